@@ -1,0 +1,35 @@
+# tenon-core: everything from src/support down to src/loops. It needs no LLVM.
+
+# Sets `variable` to the C files in and below the folders.
+function(tenon_sources variable)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
+  list(TRANSFORM ARGN APPEND /*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Writes generated/`output` with a line `macro(name)` for each of the sources that has a line starting `macro(name,`.
+# So adding a file of table rows needs no edit elsewhere.
+function(tenon_list_tables output macro)
+  set(lines "")
+  foreach(source ${ARGN})
+    file(STRINGS ${source} found REGEX "^${macro}\\([a-z0-9_]+,")
+    if(found MATCHES "^${macro}\\(([a-z0-9_]+),")
+      string(APPEND lines "${macro}(${CMAKE_MATCH_1})\n")
+    endif()
+  endforeach()
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${output} CONTENT "${lines}")
+endfunction()
+
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+
+tenon_sources(TENON_RULE_SOURCES dtype_rules)
+tenon_list_tables(op_families.inc FAMILY ${TENON_RULE_SOURCES})
+tenon_sources(decompose_sources src/decompose)
+tenon_list_tables(decomposition_tables.inc DECOMPOSITIONS ${decompose_sources})
+tenon_sources(loop_sources src/loops)
+tenon_list_tables(lowering_tables.inc LOWERINGS ${loop_sources})
+tenon_sources(other_sources src/support src/sym dialect src/import src/infer src/passes)
+
+add_library(tenon-core STATIC ${other_sources} ${TENON_RULE_SOURCES} ${decompose_sources} ${loop_sources})
+target_link_libraries(tenon-core PUBLIC PkgConfig::JANSSON m ${CMAKE_DL_LIBS})

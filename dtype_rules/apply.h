@@ -1,0 +1,45 @@
+// Finds ops, and applies their rules to what is known of their arguments.
+#pragma once
+
+#include "dialect/schema.h"
+
+// The built-in rows and any added ones. Schemas are parsed on first use, so a table serves one thread at a time.
+typedef struct TnOpTable TnOpTable;
+
+TnOpTable *tn_op_table_new(void);
+void tn_op_table_free(TnOpTable *table);
+// "aten.add.Tensor"; ".default" may be left out. NULL if there is no such op.
+const TnSchema *tn_op_table_find(TnOpTable *table, const char *name);
+TnSchemaSource tn_op_table_source(TnOpTable *table);
+int tn_op_table_count(const TnOpTable *table);
+const TnSchema *tn_op_table_at(TnOpTable *table, int index);
+// Adds a row, which must outlive the table. Returns NULL and sets *error if its schema or base is bad or its name
+// taken.
+const TnSchema *tn_op_table_add(TnOpTable *table, const struct TnOpDef *def, const char **error);
+TnArena *tn_op_table_arena(TnOpTable *table);
+
+// For a derived row, the op that it derives from; else NULL.
+const TnSchema *tn_schema_base(const TnSchema *schema);
+// For a derived row, which of its arguments feeds the base's parameter; -1 if the base's default does.
+int tn_schema_base_argument(const TnSchema *schema, int base_param);
+
+typedef struct TnApplication {
+    const TnSchema *schema;
+    const TnInfo *const *arguments; // one for each parameter; NULL takes the default
+    TnSymPool *pool;                // gains the constraints on sizes that the op needs
+    TnArena *arena;                 // for the outcome
+    bool is_strict;                 // a symbolic size is never broadcast or squeezed away
+    // Optional: one for each result, or NULL. What later uses require of its dtype and rank flows back to the
+    // arguments, and a list's length settles a symbolic count. It is never copied into the results.
+    const TnInfo *const *expected;
+} TnApplication;
+
+typedef struct TnOutcome {
+    const char *error;      // why the call is ill-typed, or NULL; the pool's facts are then as they were
+    const char *unknown;    // what a rule needed and did not know, or NULL
+    const TnInfo **results; // one for each of the schema's results; a tensor that the op leaves undefined is None
+    // NULL, or one for each parameter: the argument with the dtypes and rank that the op requires, if that says more.
+    const TnInfo **narrowed;
+} TnOutcome;
+
+TnOutcome tn_apply(const TnApplication *application);

@@ -1,0 +1,106 @@
+// The row that describes an op: PyTorch's schema, its rules and its checks. docs/ops.md shows how to write one.
+#pragma once
+
+#include "dtype_rules/rule.h"
+
+// Sets of dtypes for `.accepts`.
+enum {
+    BOOLS = TN_BOOLS,
+    INTS = TN_INTS,
+    FLOATS = TN_FLOATS,
+    COMPLEXES = TN_COMPLEXES,
+    INTS_AND_BOOLS = INTS | BOOLS,
+    INEXACT = FLOATS | COMPLEXES,
+    REAL_NUMBERS = INTS | FLOATS,
+    REALS = REAL_NUMBERS | BOOLS,
+    NUMBERS = REAL_NUMBERS | COMPLEXES,
+    INDICES = TN_ONLY(I32) | TN_ONLY(I64),
+};
+
+typedef enum {
+    TN_CHECK_CALLS,   // Tenon must answer as PyTorch does, whether with types or with an error
+    TN_CHECK_REJECTS, // both must refuse, and Tenon's message must contain `expect`
+    TN_CHECK_GIVES,   // as TN_CHECK_CALLS, and the results must print as `expect`
+    TN_CHECK_STATES,  // for an op that PyTorch cannot run on a CPU: the results must print as `expect`
+} TnCheckKind;
+
+// `call` is a list of arguments in the notation of dialect/info.h, positional or as name=value, which expands:
+//   T, U     each dtype, as a tensor's (T[2, 3]) or as a ScalarType (dtype=U); the same letter is the same dtype
+//   S        a Python bool, int, float and complex
+//   <a|b|c>  each alternative, independently of the others
+//   n, m...  a symbolic size of 2 or more; PyTorch is asked at two sets of values
+// PyTorch sees floats in (0, 1) and integers that are 0, unless the call gives elements: i64[2]{1, 3}.
+typedef struct TnCheck {
+    TnCheckKind kind;
+    const char *call;
+    const char *expect;
+} TnCheck;
+
+typedef enum {
+    TN_ROW_PLAIN,
+    TN_ROW_ALIAS,    // behaves as `base`; arguments go over by name, or else by position
+    TN_ROW_IN_PLACE, // as `base`, with a result that must fit into the first argument, which it returns
+    TN_ROW_OUT,      // as `base`, with results cast into the `out` arguments
+    TN_ROW_FOREACH,  // `base` on each item of its lists
+} TnRowKind;
+
+typedef struct TnOpDef {
+    const char *schema;
+    TnRowKind kind;
+    const char *base;
+    TnDtypeRule *dtype;
+    TnDtypeSet accepts; // the dtypes that the op computes in, which shared dtype rules enforce; 0 for all
+    TnShapeRule *shape;
+    TnValueRule *value; // instead of the two above, for an op with a result that is not a tensor
+    const void *data;   // for a rule that several rows share: see row_data
+    bool is_random;     // two calls with the same arguments may differ
+    const TnCheck *checks;
+    int check_count;
+} TnOpDef;
+
+typedef struct TnOpFamily {
+    const char *name;
+    const TnOpDef *rows;
+    int count;
+} TnOpFamily;
+
+#ifdef TN_KEEP_CHECKS
+#define TN_KEPT(...) \
+    (const TnCheck[]) { __VA_ARGS__ }
+#else
+#define TN_KEPT(...) NULL
+#endif
+// With no checks, the trailing comma is a syntax error.
+#define TN_CHECKS(...) \
+    .checks = TN_KEPT(__VA_ARGS__), .check_count = sizeof((TnCheck[]){ \
+                                                       __VA_ARGS__, \
+                                                   }) / \
+                                                   sizeof(TnCheck)
+
+#define RULES(...) __VA_ARGS__
+#define OP(text, rules, ...) {.schema = text, rules, TN_CHECKS(__VA_ARGS__)}
+// A derived row is tested on its base's calls, each of which PyTorch answers anew.
+#define ALIAS(text, base_name) {.schema = (text), .kind = TN_ROW_ALIAS, .base = (base_name)}
+#define IN_PLACE(text, base_name) {.schema = (text), .kind = TN_ROW_IN_PLACE, .base = (base_name)}
+// The same with calls of its own, for when the base's do not fit its schema.
+#define ALIAS_CHECKED(text, base_name, ...) \
+    {.schema = (text), .kind = TN_ROW_ALIAS, .base = (base_name), TN_CHECKS(__VA_ARGS__)}
+#define IN_PLACE_CHECKED(text, base_name, ...) \
+    {.schema = (text), .kind = TN_ROW_IN_PLACE, .base = (base_name), TN_CHECKS(__VA_ARGS__)}
+
+// Ends a file of rows. The build finds dtype_rules/**/NAME.c by this line, and lists tn_NAME_family.
+#define FAMILY(name, table) const TnOpFamily tn_##name##_family = {#name, table, TN_COUNT_OF(table)}
+
+#define CHECK(call) {TN_CHECK_CALLS, call, NULL}
+#define CHECK_REJECTS(call, message_part) {TN_CHECK_REJECTS, call, message_part}
+#define CHECK_GIVES(call, results) {TN_CHECK_GIVES, call, results}
+#define CHECK_STATES(call, results) {TN_CHECK_STATES, call, results}
+
+// Common sets of calls. `rest` is "" or further arguments, starting with a comma.
+#define CHECK_UNARY(rest) CHECK("T[2, 3]" rest), CHECK("f32[<|0|n, 1, m>]" rest)
+#define CHECK_BINARY(rest) CHECK("T[<|3>], U[<|3>]" rest), CHECK("<f32|i64>[<n, 1|0, 1|2>], <f32|i64>[<1|3|n, 4>]" rest)
+#define CHECK_WITH_SCALAR(rest) CHECK("T[<|2, 3>], S" rest)
+#define CHECK_SCALAR_FIRST(rest) CHECK("S, T[<|2, 3>]" rest)
+#define CHECK_ALONG_DIM(rest) CHECK("T[2, 3], 1" rest), CHECK("f32[<|0|n, 0|n, m, 1>], <0|-1|1|3>" rest)
+// `dtypes` is a list of alternatives: "bool|c64".
+#define CHECK_REJECTS_DTYPES(dtypes, shape_and_rest) CHECK_REJECTS("<" dtypes ">" shape_and_rest, "")

@@ -1,0 +1,27 @@
+// A growing string on the heap, and small text tools. A zeroed TnText is empty.
+#pragma once
+
+#include "support/memory.h"
+
+typedef struct TnText {
+    char *bytes; // NUL-terminated once anything was added
+    size_t length, capacity;
+} TnText;
+
+void tn_text_add_bytes(TnText *text, const char *bytes, size_t length);
+void tn_text_add(TnText *text, const char *string);
+void tn_text_add_char(TnText *text, char character);
+void tn_text_add_int(TnText *text, int64_t value);
+// The shortest decimal that reads back as `value`, as Python prints it: "1.0", "1e-05", "inf".
+void tn_text_add_float(TnText *text, double value);
+void tn_text_format(TnText *text, const char *format, ...) TN_PRINTF(2);
+const char *tn_text_string(const TnText *text); // never NULL
+void tn_text_clear(TnText *text);
+void tn_text_free(TnText *text);
+// Copies the text into the arena and frees it.
+const char *tn_text_finish(TnText *text, TnArena *arena);
+
+bool tn_starts_with(const char *string, const char *prefix);
+bool tn_ends_with(const char *string, const char *suffix);
+// Insertions, deletions, replacements and swaps of neighbours: for suggesting a name.
+int tn_edit_distance(const char *a, const char *b);
