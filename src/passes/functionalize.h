@@ -1,0 +1,15 @@
+// Rewrites mutation into values.
+#pragma once
+
+#include "dialect/ir.h"
+
+// Needs inferred infos and inlined calls, and gives every new value its info. Afterwards:
+// - ops take and give value tensors, and none writes to an argument or is expected to return an alias;
+// - `as_strided` reads its argument as contiguous from offset 0, and states its offset;
+// - a function argument or literal that the program mutates is written once, by a torch.overwrite.tensor.contents just
+//   before the return;
+// - a signature keeps its `!torch.tensor`s, with torch.copy.to_vtensor and torch.copy.to_tensor at its edges.
+//
+// A function that hands a `!torch.tensor` to an op of unknown effect is left as it is. Reports and returns false, with
+// the module half rewritten, if a result would depend on whether two tensors share memory and that cannot be decided.
+bool tn_functionalize(TnModule *module);
