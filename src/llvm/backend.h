@@ -1,0 +1,76 @@
+// The interface of libtenon-llvm.so, which exports one symbol: a TnBackend named TN_BACKEND_SYMBOL.
+//
+// It takes a function that is typed (every value has an info), functional, and made of ops for which tn_lowers holds.
+// The module's pool must hold the facts of that inference: its assumptions are checked when the program runs.
+#pragma once
+
+#include "dialect/ir.h"
+#include "runtime/result.h"
+
+#define TN_BACKEND_SYMBOL "tenon_backend"
+
+// What compilations share. It compiles on one thread at a time, and must outlive its executables.
+typedef struct TnEngine TnEngine;
+// Compiled code in this process. Its module must outlive it. Several threads may run it at once.
+typedef struct TnExecutable TnExecutable;
+
+// A zeroed struct asks for the fastest code for this machine.
+typedef struct TnCompileOptions {
+    const char *triple, *cpu; // as LLVM names them; NULL for the host's
+    bool no_fusion;           // one kernel for each op that computes
+    bool check_finite;        // running fails at the first op that gives a NaN
+    bool profile;
+    void (*progress)(void *data, int done, int total); // may be NULL; called on the compiling thread
+    void *progress_data;
+} TnCompileOptions;
+
+// An argument or a result. An int, float or bool travels as a 0-dim tensor of int64, float64 or bool. Lists and tuples
+// among the results are flattened, and a None is left out.
+typedef struct TnPort {
+    const char *name; // "arg0" for an argument without one; "output0" and so on
+    const TnInfo *info;
+    bool is_written; // an argument that the program overwrites
+} TnPort;
+
+typedef struct TnSignature {
+    const TnPort *inputs, *outputs;
+    int input_count, output_count;
+} TnSignature;
+
+typedef struct TnRunOptions {
+    int threads;   // 0 for OpenMP's default
+    uint64_t seed; // of random ops
+} TnRunOptions;
+
+typedef struct TnKernelProfile {
+    const char *name;
+    const char *ops; // the source ops that it computes
+    TnLocation location;
+    int64_t calls, nanoseconds; // over all runs so far
+} TnKernelProfile;
+
+typedef enum {
+    TN_EMIT_LOOPS, // the loop IR, as text
+    TN_EMIT_LLVM,
+    TN_EMIT_ASSEMBLY,
+    TN_EMIT_OBJECT, // this and the next also write a header and the weights beside the path
+    TN_EMIT_LIBRARY,
+} TnEmitKind;
+
+// Compiling reports to the module's context, and returns NULL or false.
+typedef struct TnBackend {
+    TnEngine *(*engine_new)(void);
+    void (*engine_free)(TnEngine *engine);
+    TnExecutable *(*compile)(TnEngine *engine, TnModule *module, TnOp *function, const TnCompileOptions *options);
+    void (*executable_free)(TnExecutable *executable);
+    const TnSignature *(*signature)(const TnExecutable *executable);
+    // One input and one output for each port. Inputs are checked against the signature; their strides may be anything,
+    // or NULL for row-major. See TnResult for who owns an output's memory.
+    bool (*run)(TnExecutable *executable, const TnTensorData *inputs, TnResult *outputs, TnRunOptions options,
+                TnDiagnostics *diagnostics);
+    // In program order; empty unless it was compiled with `profile`. Valid until the next call.
+    const TnKernelProfile *(*profile)(TnExecutable *executable, int *count);
+    // The first three kinds are appended to `text`. The others are written to `path`, whole or not at all.
+    bool (*emit)(TnModule *module, TnOp *function, const TnCompileOptions *options, TnEmitKind kind, const char *path,
+                 TnText *text);
+} TnBackend;
