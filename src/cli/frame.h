@@ -1,0 +1,19 @@
+// What the files of the frame share, and commands do not need.
+#pragma once
+
+#include "cli/command.h"
+
+// NULL past the last.
+const Command *command_at(int index);
+// Every option that the command takes: its own, then the shared ones. False past the last.
+bool command_option_at(const Command *command, int index, Option *option);
+// Fills the invocation's options and operands. Returns false after a usage error.
+bool parse_arguments(Invocation *invocation, int count, char *const *arguments);
+
+void print_program_help(FILE *stream);
+void print_command_help(FILE *stream, const Command *command);
+
+// From here on, an interruption or a lack of memory removes unfinished files.
+void guard_outputs(void);
+// Removes the files that were not committed. Returns false, after reporting it, if standard output was not written.
+bool finish_outputs(Invocation *invocation);

@@ -1,0 +1,156 @@
+// Output files that appear whole or not at all: each is written beside its place, and renamed into it.
+#include "cli/frame.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_UNFINISHED = 8 };
+
+// The program's only mutable global: a signal handler has no other way to find the files.
+static const char *volatile unfinished[MAX_UNFINISHED];
+
+static void remove_unfinished(void) {
+    for (int i = 0; i < MAX_UNFINISHED; i++)
+        if (unfinished[i])
+            unlink(unfinished[i]);
+}
+
+static bool replace_unfinished(const char *old, const char *new) {
+    for (int i = 0; i < MAX_UNFINISHED; i++)
+        if (unfinished[i] == old) {
+            unfinished[i] = new;
+            return true;
+        }
+    return false;
+}
+
+static _Noreturn void fail_at_once(const char *message) {
+    remove_unfinished();
+    (void)!write(STDERR_FILENO, message, strlen(message));
+    _exit(STATUS_FAILED);
+}
+
+_Noreturn void tn_out_of_memory(void) { fail_at_once("error: out of memory\n"); }
+
+// Dying of the same signal is what tells a shell to stop its script too.
+static void on_interruption(int number) {
+    remove_unfinished();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void on_lost_mapping(int number) {
+    (void)number;
+    fail_at_once("error: an input file shrank or became unreadable while it was being read\n");
+}
+
+void guard_outputs(void) {
+    static const int interruptions[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < TN_COUNT_OF(interruptions); i++)
+        if (signal(interruptions[i], on_interruption) == SIG_IGN)
+            signal(interruptions[i], SIG_IGN);
+    signal(SIGBUS, on_lost_mapping);
+    // The write fails instead, and is reported.
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+static bool cannot_write(Invocation *invocation, const char *path, int error) {
+    return tn_error(invocation->diagnostics, (TnLocation){0}, "cannot write %s: %s", path,
+                    strerror(error ? error : EIO));
+}
+
+static FILE *open_temporary(Invocation *invocation, Output *output) {
+    const char *slash = strrchr(output->path, '/');
+    int folder_length = slash ? (int)(slash - output->path) + 1 : 0;
+    char *path = tn_arena_format(&invocation->arena, "%.*s.tenon-XXXXXX", folder_length, output->path);
+    if (!replace_unfinished(NULL, path)) {
+        errno = EMFILE;
+        return NULL;
+    }
+    int descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor < 0) {
+        replace_unfinished(path, NULL);
+        return NULL;
+    }
+    output->temporary_path = path;
+    return fdopen(descriptor, "wb");
+}
+
+static mode_t default_mode(void) {
+    mode_t mask = umask(0);
+    umask(mask);
+    return 0666 & ~mask;
+}
+
+static FILE *open_stream(Invocation *invocation, Output *output) {
+    struct stat status;
+    bool exists = stat(output->path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode))
+        return fopen(output->path, "wbe");
+    if (exists && access(output->path, W_OK) != 0)
+        return NULL;
+    // A symbolic link stays one: the file that it names is replaced.
+    char *resolved = exists ? realpath(output->path, NULL) : NULL;
+    if (resolved)
+        output->path = tn_arena_string(&invocation->arena, resolved, strlen(resolved));
+    free(resolved);
+    FILE *stream = open_temporary(invocation, output);
+    if (stream)
+        fchmod(fileno(stream), exists ? status.st_mode & 0777 : default_mode());
+    return stream;
+}
+
+Output *open_output(Invocation *invocation, const char *path) {
+    Output *output = TN_NEW(&invocation->arena, Output);
+    if (!path || strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0) {
+        *output = (Output){stdout, "-"};
+        return output;
+    }
+    output->path = path;
+    output->stream = open_stream(invocation, output);
+    if (!output->stream) {
+        cannot_write(invocation, path, errno);
+        return NULL;
+    }
+    TN_PUSH(&invocation->arena, invocation->outputs, output);
+    return output;
+}
+
+bool commit_output(Invocation *invocation, Output *output) {
+    if (output->stream == stdout)
+        return true;
+    bool is_written = !ferror(output->stream);
+    is_written &= fclose(output->stream) == 0;
+    output->stream = NULL;
+    if (!is_written || (output->temporary_path && rename(output->temporary_path, output->path) != 0))
+        return cannot_write(invocation, output->path, errno);
+    replace_unfinished(output->temporary_path, NULL);
+    return true;
+}
+
+bool write_output(Invocation *invocation, const char *path, const void *bytes, size_t length) {
+    Output *output = open_output(invocation, path);
+    if (output && length)
+        fwrite(bytes, 1, length, output->stream);
+    return output && commit_output(invocation, output);
+}
+
+bool finish_outputs(Invocation *invocation) {
+    bool is_written = fflush(stdout) == 0 && !ferror(stdout);
+    // A reader that has seen enough, such as `head`, needs no message.
+    if (!is_written && errno != EPIPE)
+        cannot_write(invocation, "standard output", errno);
+    TN_EACH (output, invocation->outputs)
+        if ((*output)->stream)
+            fclose((*output)->stream);
+    remove_unfinished();
+    for (int i = 0; i < MAX_UNFINISHED; i++)
+        unfinished[i] = NULL;
+    return is_written;
+}

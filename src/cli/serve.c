@@ -1,0 +1,23 @@
+// `tenon serve`: JSON-RPC on standard input and output, one message a line.
+#include "cli/command.h"
+#include "cli/stream.h"
+#include "service/service.h"
+
+static Status run_serve(Invocation *invocation) {
+    TnService *service = tn_service_new(invocation->ops);
+    Stream stream = {0};
+    const char *line;
+    size_t length;
+    for (StreamResult result; (result = stream_read_line(&stream, &line, &length)) != STREAM_ENDED;) {
+        if (result == STREAM_OK) {
+            tn_service_answer(service, line, length, &stream.replies);
+        } else {
+            tn_rpc_refuse(&stream.replies, TN_RPC_INVALID_REQUEST, "the message is longer than 256 MiB");
+            tn_text_add_char(&stream.replies, '\n');
+        }
+    }
+    tn_service_free(service);
+    return stream_close(&stream) ? STATUS_OK : STATUS_FAILED;
+}
+
+TN_COMMAND(serve, .summary = "answer JSON-RPC 2.0 requests on standard input, one a line", .run = run_serve);

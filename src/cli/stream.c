@@ -1,0 +1,88 @@
+// Buffers a server's input and replies, so that pipelined requests share their system calls.
+#include "cli/stream.h"
+
+#include "service/rpc.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { CHUNK_BYTES = 1 << 16 };
+
+static void send_replies(Stream *stream) {
+    for (size_t sent = 0; sent < stream->replies.length && !stream->is_broken;) {
+        ssize_t count = write(STDOUT_FILENO, stream->replies.bytes + sent, stream->replies.length - sent);
+        if (count >= 0)
+            sent += (size_t)count;
+        else if (errno != EINTR)
+            stream->is_broken = true;
+    }
+    tn_text_clear(&stream->replies);
+}
+
+static size_t unread_length(const Stream *stream) { return stream->input.length - stream->consumed; }
+static const char *unread(const Stream *stream) { return tn_text_string(&stream->input) + stream->consumed; }
+
+// False at the end of the input.
+static bool read_more(Stream *stream) {
+    send_replies(stream);
+    if (stream->consumed) {
+        memmove(stream->input.bytes, unread(stream), unread_length(stream));
+        stream->input.length -= stream->consumed;
+        stream->consumed = 0;
+    }
+    char chunk[CHUNK_BYTES];
+    while (!stream->is_broken) {
+        ssize_t count = read(STDIN_FILENO, chunk, sizeof chunk);
+        if (count >= 0) {
+            tn_text_add_bytes(&stream->input, chunk, (size_t)count);
+            return count > 0;
+        }
+        stream->is_broken = errno != EINTR;
+    }
+    return false;
+}
+
+StreamResult stream_read_line(Stream *stream, const char **line, size_t *length) {
+    if (stream->replies.length >= CHUNK_BYTES)
+        send_replies(stream);
+    StreamResult result = STREAM_OK;
+    size_t searched = 0;
+    const char *newline;
+    while (!(newline = memchr(unread(stream) + searched, '\n', unread_length(stream) - searched))) {
+        searched = unread_length(stream);
+        if (searched > TN_RPC_MAX_MESSAGE_BYTES) {
+            result = STREAM_TOO_LONG;
+            stream->consumed += searched;
+            searched = 0;
+        }
+        if (!read_more(stream))
+            break;
+    }
+    *line = unread(stream);
+    *length = newline ? (size_t)(newline - *line) : unread_length(stream);
+    stream->consumed += *length + (newline != NULL);
+    return stream->is_broken || (!newline && !*length && result == STREAM_OK) ? STREAM_ENDED : result;
+}
+
+StreamResult stream_read_bytes(Stream *stream, size_t length, const char **bytes) {
+    StreamResult result = length > TN_RPC_MAX_MESSAGE_BYTES ? STREAM_TOO_LONG : STREAM_OK;
+    while (unread_length(stream) < length) {
+        if (result == STREAM_TOO_LONG) {
+            length -= unread_length(stream);
+            stream->consumed = stream->input.length;
+        }
+        if (!read_more(stream))
+            return STREAM_ENDED;
+    }
+    *bytes = unread(stream);
+    stream->consumed += length;
+    return result;
+}
+
+bool stream_close(Stream *stream) {
+    send_replies(stream);
+    tn_text_free(&stream->input);
+    tn_text_free(&stream->replies);
+    return !stream->is_broken;
+}

@@ -1,0 +1,13 @@
+// Reads a program, whose format is told by its content: MLIR text, a .pt2 archive or an exported graph's JSON.
+#pragma once
+
+#include "dialect/ir.h"
+#include "import/file.h"
+
+typedef enum {
+    TN_WITHOUT_WEIGHTS, // an archive's weights have types only, and none of their bytes is touched
+    TN_WITH_WEIGHTS,    // stored weights point into the file; compressed ones are unpacked
+} TnWeights;
+
+// Returns NULL after reporting to the context's diagnostics. The file must outlive the module and those diagnostics.
+TnModule *tn_load_module(TnContext *context, TnFile *file, TnWeights weights);

@@ -1,0 +1,18 @@
+// Files of named tensors: safetensors in and out, and NumPy's .npy in.
+#pragma once
+
+#include "dialect/ir.h"
+#include "import/file.h"
+
+typedef TN_VECTOR(TnTensorData) TnTensorList;
+
+// Reads either format, told by its content. The tensors live as long as the file, and may be unaligned. They are
+// row-major, in the file's order; that of a .npy file has no name. Returns false after reporting why.
+bool tn_tensors_read(TnFile *file, TnDiagnostics *diagnostics, TnTensorList *tensors);
+
+// Receives a file piece by piece. Returns false to stop the writer.
+typedef bool TnWriteBytes(void *sink, const void *bytes, size_t length);
+
+// Writes named tensors of any strides. Returns false if `write` did, or after reporting a dtype that the format lacks.
+bool tn_safetensors_write(int count, const TnTensorData *tensors, TnDiagnostics *diagnostics, TnWriteBytes *write,
+                          void *sink);

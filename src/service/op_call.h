@@ -1,0 +1,22 @@
+// One op with its arguments, as `op/infer` and `op/eval` take it.
+#pragma once
+
+#include "service/service.h"
+#include "support/table.h"
+
+typedef struct TnOpCall {
+    TnRequest *request;
+    TnSymPool *pool; // the infos live in its arena
+    const TnSchema *schema;
+    json_t **given;           // for each parameter, the JSON that the request gave; NULL if it was left out
+    const TnInfo **arguments; // for each parameter, defaults included
+    TnOutcome outcome;
+    TnSet symbols; // by name
+} TnOpCall;
+
+// Reads the request's params and applies the op's rules. Returns false after failing the request. Either way, the
+// caller releases the call.
+bool tn_op_call_infer(TnRequest *request, TnOpCall *call);
+// The tensor results in order, lists flattened and Nones left out; null if their number is unknown.
+json_t *tn_op_call_types(const TnOpCall *call);
+void tn_op_call_release(TnOpCall *call);

@@ -1,0 +1,19 @@
+// The methods of `tenon serve`. docs/service.md describes them.
+#pragma once
+
+#include "dtype_rules/apply.h"
+#include "service/rpc.h"
+
+// A request's `server`.
+typedef struct TnService {
+    TnOpTable *ops;
+    TnArena arena;
+} TnService;
+
+// The table is borrowed.
+TnService *tn_service_new(TnOpTable *ops);
+void tn_service_free(TnService *service);
+// Adds the reply to one line, if it has one, and a newline.
+void tn_service_answer(TnService *service, const char *line, size_t length, TnText *reply);
+
+TnHandler tn_handle_op_infer;

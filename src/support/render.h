@@ -1,0 +1,31 @@
+// Lays diagnostics out for people, with the source line and a caret.
+#pragma once
+
+#include "support/diagnostic.h"
+#include "support/text.h"
+
+// Where each line of a source starts. A zeroed index is empty; it is rebuilt whenever it is asked about another source.
+typedef struct TnLineIndex {
+    const TnSource *source;
+    TN_VECTOR(size_t) starts;
+} TnLineIndex;
+
+// The text of a line, counted from 1, without its ending. NULL if the source has no such line.
+const char *tn_source_line(TnLineIndex *index, const TnSource *source, int line, size_t *length);
+void tn_line_index_free(TnLineIndex *index);
+// How many bytes the name, number or single character at the start of the text takes.
+size_t tn_token_length(const char *text, size_t length);
+
+// The length of the well-formed UTF-8 character at the start of the text, which is not empty; 0 if there is none.
+int tn_utf8_decode(const char *text, size_t length, uint32_t *character);
+// Adds text from an input, escaping whatever could steer a terminal: control characters (newlines too), marks that
+// change the direction of writing, and bytes that are not UTF-8.
+void tn_text_add_printable(TnText *text, const char *bytes, size_t length);
+
+static inline const char *tn_severity_name(TnSeverity severity) {
+    return severity == TN_ERROR ? "error" : severity == TN_WARNING ? "warning" : "note";
+}
+
+// Adds the lines that show a location: " --> file:3:8", the source line, a caret and the op's origin.
+void tn_render_location(TnText *text, TnLineIndex *index, TnLocation location, bool has_colour);
+void tn_render_diagnostics(TnText *text, const TnDiagnostics *diagnostics, bool has_colour);
