@@ -1,10 +1,10 @@
 // The interface of libtenon-llvm.so, which exports one symbol: a TnBackend named TN_BACKEND_SYMBOL.
 //
-// It takes a function that is typed (every value has an info), functional, and made of ops for which tn_lowers holds.
-// The module's pool must hold the facts of that inference: its assumptions are checked when the program runs.
+// It compiles a module's entry function, which is typed (every value has an info), functional, and made of ops for
+// which tn_lowers holds. The inference must be up to date with it: its constraints are checked when the program runs.
 #pragma once
 
-#include "dialect/ir.h"
+#include "infer/infer.h"
 #include "runtime/result.h"
 
 #define TN_BACKEND_SYMBOL "tenon_backend"
@@ -61,7 +61,8 @@ typedef enum {
 typedef struct TnBackend {
     TnEngine *(*engine_new)(void);
     void (*engine_free)(TnEngine *engine);
-    TnExecutable *(*compile)(TnEngine *engine, TnModule *module, TnOp *function, const TnCompileOptions *options);
+    TnExecutable *(*compile)(TnEngine *engine, TnModule *module, const TnInference *inference,
+                             const TnCompileOptions *options);
     void (*executable_free)(TnExecutable *executable);
     const TnSignature *(*signature)(const TnExecutable *executable);
     // One input and one output for each port. Inputs are checked against the signature; their strides may be anything,
@@ -71,6 +72,6 @@ typedef struct TnBackend {
     // In program order; empty unless it was compiled with `profile`. Valid until the next call.
     const TnKernelProfile *(*profile)(TnExecutable *executable, int *count);
     // The first three kinds are appended to `text`. The others are written to `path`, whole or not at all.
-    bool (*emit)(TnModule *module, TnOp *function, const TnCompileOptions *options, TnEmitKind kind, const char *path,
-                 TnText *text);
+    bool (*emit)(TnModule *module, const TnInference *inference, const TnCompileOptions *options, TnEmitKind kind,
+                 const char *path, TnText *text);
 } TnBackend;
