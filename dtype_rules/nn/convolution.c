@@ -1,0 +1,274 @@
+// Convolutions, and im2col and col2im, which unfold an image into its windows and fold it back.
+#include "dtype_rules/nn/window.h"
+
+// Dtypes.
+
+static TnDtype convolution_dtype(TnCall *call) {
+    const char *input = arg_name_at(call, 0);
+    require_same_dtype(call, "weight", input);
+    require_same_dtype(call, "bias", input);
+    return dtype_of_self(call);
+}
+
+static TnDtype conv_tbc_dtype(TnCall *call) {
+    require_same_dtype(call, "weight", "self");
+    return dtype_of_self(call);
+}
+
+static TnDtype conv_tbc_backward_dtype(TnCall *call) {
+    TnDtype input = arg_dtype(call, "input"), weight = arg_dtype(call, "weight");
+    return DTYPES(call, input, weight, arg_dtype(call, "bias"));
+}
+
+// Convolutions.
+
+// A weight is [out, in/groups, *kernel], or if transposed [in, out/groups, *kernel].
+static TnSym output_channels(TnShape input, TnShape weight, bool is_transposed) {
+    TnCall *call = input.call;
+    TnSym groups = has_arg(call, "groups") ? arg_int_from(call, "groups", 1) : size_of(call, 1);
+    TnSym grouped = shape_at(weight, 0), ungrouped = sym_mul(shape_at(weight, 1), groups);
+    REQUIRE(call, sym_and(sym_ge(grouped, groups), sym_divisible(grouped, groups)),
+            "dimension 0 of weight must be a positive multiple of groups, %s, but it has size %s", sym_text(groups),
+            sym_text(grouped));
+    TnSym needed = is_transposed ? grouped : ungrouped, found = shape_at(input, 1 - weight.rank);
+    REQUIRE(call, sym_eq(found, needed), "input must have %s channels for a weight of %s with groups=%s, but it has %s",
+            sym_text(needed), shape_text(weight), sym_text(groups), sym_text(found));
+    TnSym channels = is_transposed ? ungrouped : grouped;
+    require_shape(call, "bias", SHAPE(call, channels));
+    return sym_is(found, 0) || sym_is(needed, 0) ? size_of(call, 0) : channels;
+}
+
+// The shape that the plain convolution would take to the input's; output_padding picks among several.
+static TnShape window_spread(const TnWindow *window, TnShape input) {
+    TnCall *call = input.call;
+    int dims = window->kernel.rank;
+    TnShape extra = arg_ints_from(call, "output_padding", dims, 0), output = input;
+    for (int dim = 0; dim < dims; dim++) {
+        TnSym stride = shape_at(window->stride, dim), added = shape_at(extra, dim);
+        TnSym covered = sym_add(sym_mul(sym_sub(shape_at(input, dim - dims), 1), stride), window_extent(window, dim));
+        TnSym size = sym_add(sym_sub(covered, sym_mul(shape_at(window->padding, dim), 2)), added);
+        if (!is_empty(input))
+            REQUIRE(call, sym_lt(added, sym_max(stride, shape_at(window->dilation, dim))),
+                    "output_padding must be smaller than stride or dilation, but it is %s", shape_text(extra));
+        REQUIRE(call, sym_ge(size, is_empty(input) ? 0 : 1),
+                "padding must leave some of the output, but spatial dimension %d would have size %s", dim,
+                sym_text(size));
+        output = shape_with(output, dim - dims, size);
+    }
+    return output;
+}
+
+// Only an empty batch, or no channels, excuses an empty image or kernel.
+static void require_image_and_kernel(TnShape input, TnShape weight) {
+    int dims = weight.rank - 2;
+    TnSym leading = shape_numel(shape_slice(input, 0, -dims));
+    if (sym_proves(sym_ge(leading, 1))) {
+        require_filled(input, "input", -dims);
+        require_filled(weight, "weight", 2);
+    }
+}
+
+static TnShape convolve(TnShape input, TnShape weight, bool is_transposed) {
+    TnSym channels = output_channels(input, weight, is_transposed);
+    TnWindow window = arg_window(input.call, shape_slice(weight, 2, weight.rank));
+    require_image_and_kernel(input, weight);
+    TnShape output = is_transposed ? window_spread(&window, input) : window_slide(&window, input, "input");
+    return shape_with(output, 1 - weight.rank, channels);
+}
+
+static TnShape convolve_padded_by_name(TnShape input, TnShape weight) {
+    TnCall *call = input.call;
+    int dims = weight.rank - 2;
+    TnSym channels = output_channels(input, weight, false);
+    TnWindow window = {.kernel = shape_slice(weight, 2, weight.rank)};
+    window.padding = shape_filled(call, dims, size_of(call, 0));
+    window.stride = arg_ints_from(call, "stride", dims, 1);
+    window.dilation = arg_ints_from(call, "dilation", dims, 1);
+    if (arg_choice(call, "padding", (const char *const[]){"valid", "same", NULL}) == 0) {
+        require_image_and_kernel(input, weight);
+        return shape_with(window_slide(&window, input, "input"), -dims - 1, channels);
+    }
+    for (int dim = 0; dim < dims; dim++)
+        REQUIRE(call, sym_eq(shape_at(window.stride, dim), 1), "stride must be 1 for padding \"same\", but it is %s",
+                shape_text(window.stride));
+    require_image_and_kernel(input, weight);
+    require_filled(input, "input", -dims);
+    return shape_with(input, -dims - 1, channels);
+}
+
+// The general ops take their rank from the weight, or failing that from the input.
+static TnShape arg_any_weight(TnCall *call) {
+    if (is_ranked(call, "weight") || !is_ranked(call, "input"))
+        return arg_shape_in(call, "weight", 3, 5);
+    return arg_shape_of_rank(call, "weight", arg_shape_in(call, "input", 3, 5).rank);
+}
+
+static TnShape convolution_shape(TnCall *call) {
+    TnShape weight = arg_any_weight(call), input = arg_shape_of_rank(call, "input", weight.rank);
+    return convolve(input, weight, arg_bool(call, "transposed"));
+}
+
+static TnShape convolution_mode_shape(TnCall *call) {
+    TnShape weight = arg_any_weight(call);
+    return convolve_padded_by_name(arg_shape_of_rank(call, "input", weight.rank), weight);
+}
+
+static TnShape arg_weight(TnCall *call) { return arg_shape_of_rank(call, "weight", spatial_dims(call) + 2); }
+
+// conv1d to conv3d, and conv_transpose1d to conv_transpose3d, which are those with an output_padding.
+static TnShape conv_shape(TnCall *call) {
+    TnShape input = arg_image(call, arg_name_at(call, 0), spatial_dims(call));
+    return convolve(input, arg_weight(call), has_arg(call, "output_padding"));
+}
+
+static TnShape conv_padding_shape(TnCall *call) {
+    TnShape input = arg_image(call, "input", spatial_dims(call));
+    return convolve_padded_by_name(input, arg_weight(call));
+}
+
+static TnShape convolution_backward_shape(TnCall *call) {
+    TnShape weight = arg_any_weight(call), input = arg_shape_of_rank(call, "input", weight.rank);
+    TnShape output = convolve(input, weight, arg_bool(call, "transposed"));
+    require_shape(call, "grad_output", output);
+    TnShape bias = SHAPE(call, shape_at(output, 1));
+    return SHAPES(call, shape_if_wanted("output_mask", 0, input), shape_if_wanted("output_mask", 1, weight),
+                  shape_if_wanted("output_mask", 2, bias));
+}
+
+// [time, batch, in] with a weight of [kernel, in, out].
+static TnShape conv_tbc_output(TnCall *call, const char *name) {
+    TnShape input = arg_shape_of_rank(call, name, 3), weight = arg_shape_of_rank(call, "weight", 3);
+    require_matching(input, name, 2, weight, "weight", 1);
+    require_matching(arg_shape_of_rank(call, "bias", 1), "bias", 0, weight, "weight", 2);
+    TnSym padded = sym_add(shape_at(input, 0), sym_mul(arg_int(call, "pad"), 2));
+    TnSym length = sym_add(sym_sub(padded, shape_at(weight, 0)), 1);
+    REQUIRE(call, sym_ge(length, 0), "the kernel of %s must fit into the padded length of %s, but that is %s",
+            sym_text(shape_at(weight, 0)), name, sym_text(padded));
+    return SHAPE(call, length, shape_at(input, 1), shape_at(weight, 2));
+}
+
+static TnShape conv_tbc_shape(TnCall *call) { return conv_tbc_output(call, "self"); }
+
+static TnShape conv_tbc_backward_shape(TnCall *call) {
+    require_shape(call, "self", conv_tbc_output(call, "input"));
+    return SHAPES(call, arg_shape_of_rank(call, "input", 3), arg_shape_of_rank(call, "weight", 3),
+                  arg_shape_of_rank(call, "bias", 1));
+}
+
+// Unfolding and folding.
+
+static TnShape im2col_shape(TnCall *call) {
+    TnWindow window = arg_window(call, arg_ints_from(call, "kernel_size", 2, 1));
+    TnShape self = arg_image(call, "self", 2);
+    require_filled(self, "self", -3);
+    TnShape positions = shape_slice(window_slide(&window, self, "self"), -2, self.rank);
+    TnSym rows = sym_mul(shape_at(self, -3), shape_numel(window.kernel));
+    return shape_concat(shape_slice(self, 0, -3), SHAPE(call, rows, shape_numel(positions)));
+}
+
+static TnShape col2im_shape(TnCall *call) {
+    TnWindow window = arg_window(call, arg_ints_from(call, "kernel_size", 2, 1));
+    TnShape self = arg_shape_in(call, "self", 2, 3), image = arg_ints_from(call, "output_size", 2, 0);
+    require_filled(self, "self", -2);
+    TnSym rows = shape_at(self, -2), area = shape_numel(window.kernel);
+    REQUIRE(call, sym_divisible(rows, area),
+            "dimension %d of self must be a multiple of the kernel's area, %s, but it has size %s", self.rank - 2,
+            sym_text(area), sym_text(rows));
+    require_size(self, "self", -1, shape_numel(window_slide(&window, image, "output_size")));
+    return shape_concat(shape_append(shape_slice(self, 0, -2), sym_floordiv(rows, area)), image);
+}
+
+#define CONV_RULES(dims, shape_rule) .dtype = convolution_dtype, .accepts = NUMBERS, .shape = shape_rule, SPATIAL(dims)
+// `image` and `kernel` are the spatial sizes.
+#define CONV(schema, dims, image, kernel) \
+    OP(schema, RULES(CONV_RULES(dims, conv_shape)), CHECK("T[1, 2, " kernel "], T[3, 2, " kernel "], T[3]"), \
+       CHECK("f32[<|0, |b, >4, " image "], f32[6, 2, " kernel "], f32[6], [<1|2>], [3], [<1|2>], <2|1>"), \
+       CHECK("f32[1, 2, " kernel "], f32[3, 2, " kernel "], <f32[3]|f32[2]|f64[3]>, [<1|0>], [<0|-1>]"))
+#define CONV_PADDING(schema, dims, image, kernel) \
+    OP(schema, RULES(CONV_RULES(dims, conv_padding_shape)), CHECK("T[1, 2, " kernel "], T[3, 2, " kernel "], T[3]"), \
+       CHECK("f32[<|b, >2, " image "], f32[3, 2, " kernel "], None, [<1|2>], \"<same|valid|full>\""))
+#define CONV_TRANSPOSE(schema, dims, image, kernel) \
+    OP(schema, \
+       RULES(.dtype = convolution_dtype, .accepts = INEXACT | TN_ONLY(I64), .shape = conv_shape, SPATIAL(dims)), \
+       CHECK("T[1, 2, " kernel "], T[2, 3, " kernel "], T[3]"), \
+       CHECK("f32[<|b, >4, " image "], f32[4, 3, " kernel "], f32[6], [2], [<0|1>], [<0|1|2>], <2|1>"))
+#define CONVOLUTION(schema, rest) \
+    OP(schema, RULES(.dtype = convolution_dtype, .accepts = REAL_NUMBERS, .shape = convolution_shape), \
+       CHECK("T[1, 2, 4, 4], T[3, 2, 2, 2], T[3], [1], [0], [1], False, [0], 1" rest), \
+       CHECK("f32[b, 4, n<|, m>], f32[4, <2|4>, 3<|, 2>], None, [2], [1], [1], <False|True>, [0], 2" rest), \
+       CHECK_REJECTS("f32[1, 3, 8], f32[4, 2, 3], None, [1], [0], [1], False, [0], 1" rest, "must have 2 channels"), \
+       CHECK_REJECTS("f32[1, 2, 2], f32[4, 2, 3], None, [1], [0], [1], False, [0], 1" rest, "size 3 or more"))
+
+static const TnOpDef rows[] = {
+    CONVOLUTION("aten::convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, "
+                "SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups) -> Tensor",
+                ""),
+    CONVOLUTION("aten::_convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, "
+                "SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups, bool benchmark, bool "
+                "deterministic, bool cudnn_enabled, bool allow_tf32) -> Tensor",
+                ", False, False, True, True"),
+    CONVOLUTION("aten::_convolution.deprecated(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] "
+                "padding, SymInt[] dilation, bool transposed, int[] output_padding, SymInt groups, bool benchmark, "
+                "bool deterministic, bool cudnn_enabled) -> Tensor",
+                ", False, False, True"),
+    OP("aten::_convolution_mode(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, str padding, SymInt[] "
+       "dilation, SymInt groups) -> Tensor",
+       RULES(.dtype = convolution_dtype, .accepts = REAL_NUMBERS, .shape = convolution_mode_shape),
+       CHECK("T[1, 2, 4], T[3, 2, 2], T[3], [1], \"valid\", [1], 1"),
+       CHECK("f32[b, 2, n, m], f32[3, 2, 2, 2], None, [<1|2>], \"<same|valid>\", [1], 1")),
+    OP("aten::convolution_backward(Tensor grad_output, Tensor input, Tensor weight, SymInt[]? bias_sizes, SymInt[] "
+       "stride, SymInt[] padding, SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups, bool[3] "
+       "output_mask) -> (Tensor, Tensor, Tensor)",
+       RULES(.dtype = dtype_all_same, .accepts = FLOATS, .shape = convolution_backward_shape),
+       CHECK("T[1, 3, 3], T[1, 2, 4], T[3, 2, 2], [3], [1], [0], [1], False, [0], 1, [True, True, True]"),
+       CHECK("f64[b, 3, n], f64[b, 2, n], f64[3, 2, 3], [3], [1], [1], [1], False, [0], 1, [<True|False>, True, "
+             "<True|False>]"),
+       CHECK("f32[b, 6, 2*n], f32[b, 2, n], f32[2, 3, 2], [6], [2], [0], [1], True, [0], 2, [True, True, True]")),
+    CONV("aten::conv1d(Tensor input, Tensor weight, Tensor? bias=None, SymInt[1] stride=[1], SymInt[1] padding=[0], "
+         "SymInt[1] dilation=[1], SymInt groups=1) -> Tensor",
+         1, "n", "3"),
+    CONV("aten::conv2d(Tensor input, Tensor weight, Tensor? bias=None, SymInt[2] stride=[1, 1], SymInt[2] padding=[0, "
+         "0], SymInt[2] dilation=[1, 1], SymInt groups=1) -> Tensor",
+         2, "n, m", "3, 2"),
+    CONV("aten::conv3d(Tensor input, Tensor weight, Tensor? bias=None, SymInt[3] stride=[1, 1, 1], SymInt[3] "
+         "padding=[0, 0, 0], SymInt[3] dilation=[1, 1, 1], SymInt groups=1) -> Tensor",
+         3, "n, m, 4", "3, 2, 1"),
+    CONV_PADDING("aten::conv1d.padding(Tensor input, Tensor weight, Tensor? bias=None, SymInt[1] stride=[1], str "
+                 "padding=\"valid\", SymInt[1] dilation=[1], SymInt groups=1) -> Tensor",
+                 1, "n", "2"),
+    CONV_PADDING("aten::conv2d.padding(Tensor input, Tensor weight, Tensor? bias=None, SymInt[2] stride=[1, 1], str "
+                 "padding=\"valid\", SymInt[2] dilation=[1, 1], SymInt groups=1) -> Tensor",
+                 2, "n, m", "2, 1"),
+    CONV_PADDING("aten::conv3d.padding(Tensor input, Tensor weight, Tensor? bias=None, SymInt[3] stride=[1, 1, 1], str "
+                 "padding=\"valid\", SymInt[3] dilation=[1, 1, 1], SymInt groups=1) -> Tensor",
+                 3, "n, m, 4", "2, 1, 3"),
+    CONV_TRANSPOSE(
+        "aten::conv_transpose1d(Tensor input, Tensor weight, Tensor? bias=None, SymInt[1] stride=[1], SymInt[1] "
+        "padding=[0], SymInt[1] output_padding=[0], SymInt groups=1, SymInt[1] dilation=[1]) -> Tensor",
+        1, "n", "3"),
+    CONV_TRANSPOSE("aten::conv_transpose2d.input(Tensor input, Tensor weight, Tensor? bias=None, SymInt[2] stride=[1, "
+                   "1], SymInt[2] padding=[0, 0], SymInt[2] output_padding=[0, 0], SymInt groups=1, SymInt[2] "
+                   "dilation=[1, 1]) -> Tensor",
+                   2, "n, m", "3, 2"),
+    CONV_TRANSPOSE("aten::conv_transpose3d.input(Tensor input, Tensor weight, Tensor? bias=None, SymInt[3] stride=[1, "
+                   "1, 1], SymInt[3] padding=[0, 0, 0], SymInt[3] output_padding=[0, 0, 0], SymInt groups=1, SymInt[3] "
+                   "dilation=[1, 1, 1]) -> Tensor",
+                   3, "n, m, 4", "3, 2, 1"),
+    OP("aten::conv_tbc(Tensor self, Tensor weight, Tensor bias, int pad=0) -> Tensor",
+       RULES(.dtype = conv_tbc_dtype, .accepts = NUMBERS, .shape = conv_tbc_shape),
+       CHECK("T[4, 2, 3], T[2, 3, 5], T[5]"), CHECK("f32[n, b, 3], f32[2, <3|4>, m], f32[<m|1>], <0|2>")),
+    OP("aten::conv_tbc_backward(Tensor self, Tensor input, Tensor weight, Tensor bias, int pad) -> (Tensor, Tensor, "
+       "Tensor)",
+       RULES(.dtype = conv_tbc_backward_dtype, .shape = conv_tbc_backward_shape),
+       CHECK("f32[n, b, m], f32[n, b, 2], f32[3, 2, m], <f32|f64>[m], 1")),
+    OP("aten::im2col(Tensor self, int[2] kernel_size, int[2] dilation, int[2] padding, int[2] stride) -> Tensor",
+       RULES(.dtype = dtype_of_self, .accepts = INEXACT | BOOLS, .shape = im2col_shape),
+       CHECK("T[1, 2, 4, 4], [2, 2], [1, 1], [0, 0], [1, 1]"),
+       CHECK("f32[<|c, |b, c, |b, 0, >n, m], [2, 3], [<1|2>, 1], [1, 2], [<0|1|2>, 3]")),
+    OP("aten::col2im(Tensor self, SymInt[2] output_size, int[2] kernel_size, int[2] dilation, int[2] padding, int[2] "
+       "stride) -> Tensor",
+       RULES(.dtype = dtype_of_self, .accepts = INEXACT | BOOLS, .shape = col2im_shape),
+       CHECK("T[1, 8, 9], [4, 4], [2, 2], [1, 1], [0, 0], [1, 1]"),
+       CHECK("f32[<|b, ><4*c|6>, <9|8>], [4, 4], [2, 2], [1, 1], [1, 1], [2, 2]")),
+};
+FAMILY(convolution, rows);
