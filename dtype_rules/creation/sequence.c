@@ -1,0 +1,212 @@
+// Vectors made from a formula: ranges, evenly spaced points, windows, and the positions in a triangle.
+#include "dtype_rules/pointwise/forms.h"
+
+#include <math.h>
+
+static TnSym bound_or(TnCall *call, const char *name, int64_t if_absent) {
+    double value;
+    if (arg_known_real(call, name, &value) && !isfinite(value))
+        reject(call, "%s must be finite, but it is %g", name, value);
+    return has_arg(call, name) && !stopped(call) ? arg_number(call, name) : size_of(call, if_absent);
+}
+
+typedef struct {
+    TnSym distance, step; // both are integers, or at least one is a float
+} Span;
+
+static bool is_integral(Span span) { return !sym_is_float(span.distance) && !sym_is_float(span.step); }
+
+static Span arg_span(TnCall *call) {
+    TnSym start = bound_or(call, "start", 0), end = bound_or(call, "end", 0), step = bound_or(call, "step", 1);
+    Span span = {sym_sub(end, start), step};
+    double constant_step;
+    if (!sym_is_float(step))
+        REQUIRE(call, sym_ne(step, 0), "step must not be 0, but it is");
+    else if (arg_known_real(call, "step", &constant_step) && constant_step == 0)
+        reject(call, "step must not be 0, but it is");
+    if (stopped(call))
+        return (Span){size_of(call, 0), size_of(call, 1)};
+    TnSym whole_steps =
+        is_integral(span) ? sym_floordiv(span.distance, step) : sym_floor(sym_truediv(span.distance, step));
+    REQUIRE(call, sym_ge(whole_steps, 0), "step must lead from start, %s, towards end, %s, but it is %s",
+            sym_text(start), sym_text(end), sym_text(step));
+    return span;
+}
+
+static TnDtype arange_dtype(TnCall *call) {
+    if (has_arg(call, "dtype"))
+        return dtype_given_or_float(call);
+    return tn_dtype_in(PROMOTE(call, "start", "end", "step"), INTS_AND_BOOLS) ? TN_DTYPE_I64 : TN_DTYPE_F32;
+}
+
+static TnShape arange_shape(TnCall *call) {
+    Span span = arg_span(call);
+    return SHAPE(call, is_integral(span) ? sym_ceildiv(span.distance, span.step)
+                                         : sym_ceil(sym_truediv(span.distance, span.step)));
+}
+
+// Unlike arange, it includes the end.
+static TnShape range_shape(TnCall *call) {
+    Span span = arg_span(call);
+    if (is_integral(span))
+        return SHAPE(call, sym_add(sym_floordiv(span.distance, span.step), 1));
+    return SHAPE(call, sym_floor(sym_add(sym_truediv(span.distance, span.step), 1)));
+}
+
+static TnDtype dtype_given_or_int64(TnCall *call) {
+    return accepted(call, "dtype", arg_scalar_type(call, "dtype", TN_DTYPE_I64));
+}
+
+static TnShape dim_arange_shape(TnCall *call) {
+    TnShape like = arg_shape_at_least(call, "like", 1);
+    return SHAPE(call, shape_at(like, arg_axis(call, "dim", like)));
+}
+
+// Of the ends' dtypes, it only matters whether one is complex.
+static TnDtype linspace_dtype(TnCall *call) {
+    bool is_complex = arg_dtype_in(call, "start", COMPLEXES) || arg_dtype_in(call, "end", COMPLEXES);
+    TnDtype dtype = arg_scalar_type(call, "dtype", is_complex ? TN_DTYPE_C64 : TN_DTYPE_F32);
+    if (is_complex && !tn_dtype_in(dtype, COMPLEXES))
+        reject(call, "dtype must be complex, since start or end is, but it is %s", tn_dtype_name(dtype));
+    // A single point needs no arithmetic.
+    return sym_proves(sym_gt(arg_int(call, "steps"), 1)) ? accepted(call, "dtype", dtype) : dtype;
+}
+
+static TnShape linspace_shape(TnCall *call) {
+    arg_shape_of_rank(call, "start", 0);
+    arg_shape_of_rank(call, "end", 0);
+    return SHAPE(call, arg_count(call, "steps"));
+}
+
+static TnShape window_shape(TnCall *call) { return SHAPE(call, arg_count(call, "window_length")); }
+
+// 1 + 2 + ... + n, or 0 for a negative n.
+static TnSym triangular(TnSym n) {
+    n = sym_max(n, 0);
+    return sym_floordiv(sym_mul(n, sym_add(n, 1)), 2);
+}
+
+// The number of positions on and below a diagonal: row i has clamp(i + 1 + offset, 0, columns) of them.
+static TnSym lower_count(TnSym rows, TnSym columns, TnSym offset) {
+    offset = sym_max(sym_min(offset, columns), sym_neg(rows));
+    TnSym last = sym_add(rows, offset);
+    return sym_sub(sym_sub(triangular(last), triangular(offset)), triangular(sym_sub(last, columns)));
+}
+
+static TnShape tril_indices_shape(TnCall *call) {
+    TnSym rows = arg_count(call, "row"), columns = arg_count(call, "col");
+    return SHAPE(call, size_of(call, 2), lower_count(rows, columns, arg_int(call, "offset")));
+}
+
+static TnShape triu_indices_shape(TnCall *call) {
+    TnSym rows = arg_count(call, "row"), columns = arg_count(call, "col");
+    return SHAPE(call, size_of(call, 2), lower_count(columns, rows, sym_neg(arg_int(call, "offset"))));
+}
+
+#define ARANGE_RULES RULES(.dtype = arange_dtype, .accepts = REAL_NUMBERS, .shape = arange_shape)
+#define RANGE_RULES RULES(.dtype = dtype_given_or_float, .accepts = REAL_NUMBERS, .shape = range_shape)
+#define CHECK_ENDS CHECK("<0|-1.5|2>, <2|4.25|-3>"), CHECK("1, n"), CHECK("1, 4, dtype=T")
+#define CHECK_STEPS \
+    CHECK("<0|-1.5|7>, <7|0.3>, <2|-3|0.1|0>"), CHECK("1, n, 3"), CHECK("n, 0, -2"), CHECK("0, 5, 2, dtype=T")
+#define SPACED(schema, ends) \
+    OP(schema, RULES(.dtype = linspace_dtype, .accepts = NUMBERS, .shape = linspace_shape), CHECK(ends ", <-1|0|n>"), \
+       CHECK(ends ", 3, dtype=<int32|float64|complex128|bool>"))
+#define WINDOW(schema, rest) \
+    OP(schema, RULES(.dtype = dtype_given_or_float, .accepts = FLOATS, .shape = window_shape), \
+       CHECK("<-1|0|1|n>" rest), CHECK("4" rest ", dtype=T"))
+#define TRIANGLE(schema, shape_rule) \
+    OP(schema, RULES(.dtype = dtype_given_or_int64, .accepts = REAL_NUMBERS, .shape = (shape_rule)), \
+       CHECK("<-1|0|3|n>, <0|4|m>, <-9|-1|0|2|9>"), CHECK("2, 3, dtype=T"))
+
+static const TnOpDef rows[] = {
+    OP("aten::arange(Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? "
+       "pin_memory=None) -> Tensor",
+       ARANGE_RULES, CHECK("<0|-1|n|2.5|True>"), CHECK("3, dtype=T")),
+    OP("aten::arange.start(Scalar start, Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? "
+       "device=None, bool? pin_memory=None) -> Tensor",
+       ARANGE_RULES, CHECK_ENDS),
+    OP("aten::arange.start_step(Scalar start, Scalar end, Scalar step=1, *, ScalarType? dtype=None, Layout? "
+       "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+       ARANGE_RULES, CHECK_STEPS),
+    OP("aten::range(Scalar start, Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, "
+       "bool? pin_memory=None) -> Tensor",
+       RANGE_RULES, CHECK_ENDS),
+    OP("aten::range.step(Scalar start, Scalar end, Scalar step=1, *, ScalarType? dtype=None, Layout? layout=None, "
+       "Device? device=None, bool? pin_memory=None) -> Tensor",
+       RANGE_RULES, CHECK_STEPS),
+    OP("aten::_dim_arange(Tensor like, int dim) -> Tensor", RULES(.dtype = dtype_index, .shape = dim_arange_shape),
+       CHECK_ALONG_DIM("")),
+
+    SPACED("aten::linspace(Scalar start, Scalar end, int steps, *, ScalarType? dtype=None, Layout? layout=None, "
+           "Device? device=None, bool? pin_memory=None) -> Tensor",
+           "S, 2"),
+    SPACED("aten::logspace(Scalar start, Scalar end, int steps, float base=10., *, ScalarType? dtype=None, Layout? "
+           "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+           "S, 2"),
+    SPACED("aten::linspace.Tensor_Tensor(Tensor start, Tensor end, int steps, *, ScalarType? dtype=None, Layout? "
+           "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+           "<i64[]|f64[]|c128[]|f32[1]>, f32[]"),
+    SPACED("aten::logspace.Tensor_Tensor(Tensor start, Tensor end, int steps, float base=10., *, ScalarType? "
+           "dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+           "<i64[]|f64[]|c128[]|f32[1]>, f32[]"),
+    SPACED("aten::linspace.Tensor_Scalar(Tensor start, Scalar end, int steps, *, ScalarType? dtype=None, Layout? "
+           "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+           "<f64[]|c128[]|f32[1]>, S"),
+    SPACED("aten::logspace.Tensor_Scalar(Tensor start, Scalar end, int steps, float base=10., *, ScalarType? "
+           "dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+           "<f64[]|c128[]|f32[1]>, S"),
+    SPACED("aten::linspace.Scalar_Tensor(Scalar start, Tensor end, int steps, *, ScalarType? dtype=None, Layout? "
+           "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+           "S, <f64[]|c128[]|f32[1]>"),
+    SPACED("aten::logspace.Scalar_Tensor(Scalar start, Tensor end, int steps, float base=10., *, ScalarType? "
+           "dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+           "S, <f64[]|c128[]|f32[1]>"),
+
+    WINDOW("aten::bartlett_window(int window_length, *, ScalarType? dtype=None, Layout? layout=None, Device? "
+           "device=None, bool? pin_memory=None) -> Tensor",
+           ""),
+    WINDOW("aten::blackman_window(int window_length, *, ScalarType? dtype=None, Layout? layout=None, Device? "
+           "device=None, bool? pin_memory=None) -> Tensor",
+           ""),
+    WINDOW("aten::hamming_window(int window_length, *, ScalarType? dtype=None, Layout? layout=None, Device? "
+           "device=None, bool? pin_memory=None) -> Tensor",
+           ""),
+    WINDOW("aten::hann_window(int window_length, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, "
+           "bool? pin_memory=None) -> Tensor",
+           ""),
+    WINDOW("aten::kaiser_window(int window_length, *, ScalarType? dtype=None, Layout? layout=None, Device? "
+           "device=None, bool? pin_memory=None) -> Tensor",
+           ""),
+    WINDOW("aten::bartlett_window.periodic(int window_length, bool periodic, *, ScalarType? dtype=None, Layout? "
+           "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+           ", False"),
+    WINDOW("aten::blackman_window.periodic(int window_length, bool periodic, *, ScalarType? dtype=None, Layout? "
+           "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+           ", False"),
+    WINDOW("aten::hamming_window.periodic(int window_length, bool periodic, *, ScalarType? dtype=None, Layout? "
+           "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+           ", False"),
+    WINDOW("aten::hann_window.periodic(int window_length, bool periodic, *, ScalarType? dtype=None, Layout? "
+           "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+           ", False"),
+    WINDOW("aten::kaiser_window.periodic(int window_length, bool periodic, *, ScalarType? dtype=None, Layout? "
+           "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+           ", False"),
+    WINDOW("aten::hamming_window.periodic_alpha(int window_length, bool periodic, float alpha, *, ScalarType? "
+           "dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+           ", True, 0.5"),
+    WINDOW("aten::kaiser_window.beta(int window_length, bool periodic, float beta, *, ScalarType? dtype=None, Layout? "
+           "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+           ", True, 0.5"),
+    WINDOW("aten::hamming_window.periodic_alpha_beta(int window_length, bool periodic, float alpha, float beta, *, "
+           "ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
+           ", True, 0.5, 0.5"),
+
+    TRIANGLE("aten::tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=4, Layout? layout=None, Device? "
+             "device=None, bool? pin_memory=None) -> Tensor",
+             tril_indices_shape),
+    TRIANGLE("aten::triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=4, Layout? layout=None, Device? "
+             "device=None, bool? pin_memory=None) -> Tensor",
+             triu_indices_shape),
+};
+FAMILY(sequence, rows);

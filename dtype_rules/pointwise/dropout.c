@@ -1,0 +1,50 @@
+// Dropout and its gradient.
+#include "dtype_rules/pointwise/forms.h"
+
+// Whether elements are surely dropped at random. Otherwise the input may pass through, whatever it is.
+static bool drops_elements(TnCall *call) {
+    double p;
+    return arg_known_real(call, "p", &p) && p > 0 && p < 1 && has_elements(call, "input", 1) && arg_bool(call, "train");
+}
+
+static TnDtype dropout_dtype(TnCall *call) {
+    require_probability(call, "p");
+    if (drops_elements(call))
+        require_dtype(call, "input", FLOATS);
+    return dtype_of_self(call);
+}
+
+static TnShape feature_dropout_shape(TnCall *call) {
+    return arg_shape_at_least(call, "input", drops_elements(call) ? 2 : 0);
+}
+
+// The second result is the mask. A `train` of None counts as true.
+static TnDtype native_dropout_dtypes(TnCall *call) {
+    if (has_elements(call, "input", 1) && (!has_arg(call, "train") || arg_bool(call, "train"))) {
+        require_probability(call, "p");
+        require_dtype(call, "input", INEXACT);
+    }
+    return DTYPES(call, dtype_of_self(call), TN_DTYPE_BOOL);
+}
+
+#define DROPOUT(schema, shape_rule) \
+    OP(schema, RULES(.dtype = dropout_dtype, .shape = (shape_rule), .is_random = true), \
+       CHECK("T[2, 3], <0.0|0.5|1.0>, <True|False>"), CHECK("f32[<|0|n|n, m>], <0.5|1.5>, <True|False>"))
+
+static const TnOpDef rows[] = {
+    DROPOUT("aten::dropout(Tensor input, float p, bool train) -> Tensor", shape_of_self),
+    IN_PLACE("aten::dropout_(Tensor(a!) self, float p, bool train) -> Tensor(a!)", "aten.dropout"),
+    DROPOUT("aten::alpha_dropout(Tensor input, float p, bool train) -> Tensor", shape_of_self),
+    IN_PLACE("aten::alpha_dropout_(Tensor(a!) self, float p, bool train) -> Tensor(a!)", "aten.alpha_dropout"),
+    DROPOUT("aten::feature_dropout(Tensor input, float p, bool train) -> Tensor", feature_dropout_shape),
+    IN_PLACE("aten::feature_dropout_(Tensor(a!) self, float p, bool train) -> Tensor(a!)", "aten.feature_dropout"),
+    DROPOUT("aten::feature_alpha_dropout(Tensor input, float p, bool train) -> Tensor", feature_dropout_shape),
+    IN_PLACE("aten::feature_alpha_dropout_(Tensor(a!) self, float p, bool train) -> Tensor(a!)",
+             "aten.feature_alpha_dropout"),
+    OP("aten::native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)",
+       RULES(.dtype = native_dropout_dtypes, .shape = shape_of_self, .is_random = true),
+       CHECK("T[n, 3], 0.5, <True|False|None>"), CHECK_REJECTS("f32[2], 1.5, True", "between 0 and 1")),
+    OP("aten::native_dropout_backward(Tensor grad_output, Tensor mask, float scale) -> Tensor",
+       ELEMENTWISE(dtype_promoted_to_float, ALL_DTYPES), CHECK_BINARY(", 2.0")),
+};
+FAMILY(dropout, rows);

@@ -1,0 +1,54 @@
+// Running sums, products and extremes along a dimension, and their gradients.
+#include "dtype_rules/pointwise/forms.h"
+
+static TnShape input_along_dim(TnCall *call) {
+    TnShape input = arg_shape(call, "input");
+    arg_axis(call, "dim", input);
+    return input;
+}
+
+// The gradient is scattered to the positions that the extremes came from.
+static TnDtype cummaxmin_backward_dtype(TnCall *call) {
+    if (has_elements(call, "input", 1)) {
+        require_dtype(call, "indices", INDICES);
+        require_same_dtype(call, "grad", "input");
+    }
+    return arg_dtype(call, "input");
+}
+
+static TnShape cummaxmin_backward_shape(TnCall *call) {
+    TnShape input = input_along_dim(call);
+    if (input.rank > 1 && has_elements(call, "input", 1)) {
+        TnShape indices = arg_shape_of_rank(call, "indices", input.rank),
+                grad = arg_shape_of_rank(call, "grad", input.rank);
+        for (int axis = 0; axis < input.rank; axis++)
+            REQUIRE(call, sym_le(shape_at(indices, axis), shape_at(grad, axis)),
+                    "indices must be no larger than grad, which is %s, but it is %s", shape_text(grad),
+                    shape_text(indices));
+    }
+    return input;
+}
+
+#define SCANS(dtype_rule, dtypes) RULES(.dtype = (dtype_rule), .accepts = (dtypes), .shape = shape_along_dim)
+
+static const TnOpDef rows[] = {
+    OP("aten::cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor", SCANS(dtype_accumulated, NUMBERS),
+       CHECK_ALONG_DIM(""), CHECK("T[2, 3], 0, dtype=U")),
+    OP("aten::cumprod(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor", SCANS(dtype_accumulated, NUMBERS),
+       CHECK_ALONG_DIM(""), CHECK("T[2, 3], 0, dtype=U")),
+    IN_PLACE("aten::cumsum_(Tensor(a!) self, int dim, *, ScalarType? dtype=None) -> Tensor(a!)", "aten.cumsum"),
+    IN_PLACE("aten::cumprod_(Tensor(a!) self, int dim, *, ScalarType? dtype=None) -> Tensor(a!)", "aten.cumprod"),
+    OP("aten::logcumsumexp(Tensor self, int dim) -> Tensor", SCANS(dtype_of_self, INEXACT), CHECK_ALONG_DIM("")),
+    ALIAS("aten::_logcumsumexp(Tensor self, int dim) -> Tensor", "aten.logcumsumexp"),
+    OP("aten::cummax(Tensor self, int dim) -> (Tensor values, Tensor indices)", SCANS(dtype_self_and_index, REALS),
+       CHECK_ALONG_DIM("")),
+    OP("aten::cummin(Tensor self, int dim) -> (Tensor values, Tensor indices)", SCANS(dtype_self_and_index, REALS),
+       CHECK_ALONG_DIM("")),
+    OP("aten::cumprod_backward(Tensor grad, Tensor input, int dim, Tensor output) -> Tensor",
+       RULES(.dtype = dtype_of_self, .shape = input_along_dim),
+       CHECK("<f32|f64>[n, 3], f32[n, 3], <0|-1|2>, f32[n, 3]")),
+    OP("aten::cummaxmin_backward(Tensor grad, Tensor input, Tensor indices, int dim) -> Tensor",
+       RULES(.dtype = cummaxmin_backward_dtype, .shape = cummaxmin_backward_shape),
+       CHECK("T[3], <T|f32>[3], <i64|f32>[3], 0"), CHECK("f32[n, 3], f32[n, 3], i64[<n, 3|n, 4|3>], <1|2>")),
+};
+FAMILY(scan, rows);
