@@ -1,0 +1,76 @@
+// Argument readers and size arithmetic for the families that move elements about.
+#include "dtype_rules/structure/structure.h"
+
+bool arg_has_rank(TnCall *call, const char *name) {
+    const TnInfo *info = arg_info(call, name);
+    return info->kind == TN_INFO_TENSOR ? info->rank != TN_UNKNOWN : tn_info_is_number(info);
+}
+
+TnSym arg_numel(TnCall *call, const char *name) {
+    return arg_has_rank(call, name) ? shape_numel(arg_shape(call, name)) : unknown_size(call);
+}
+
+TnSym arg_int_from(TnCall *call, const char *name, int least) {
+    TnSym value = arg_int(call, name);
+    REQUIRE(call, sym_ge(value, least), "%s must be at least %d, but it is %s", name, least, sym_text(value));
+    return stopped(call) ? size_of(call, 1) : value;
+}
+
+int arg_tensor_count(TnCall *call, const char *name) {
+    int count = arg_length(call, name);
+    if (count == 0)
+        reject(call, "%s must hold at least one tensor, but it is empty", name);
+    return count;
+}
+
+int arg_existing_axis(TnCall *call, const char *name, TnShape shape) {
+    if (shape.rank == 0)
+        reject(call, "%s must name a dimension, but the tensor has none", name);
+    return arg_axis(call, name, shape);
+}
+
+int axis_in_list(TnShape list, const char *name, int index, int rank) {
+    return wrap_axis(list.call, name, constant_of(list.call, shape_at(list, index)), rank);
+}
+
+TnSym *new_sizes(TnCall *call, int count) { return TN_NEW_ARRAY(call_arena(call), TnSym, count); }
+
+TnShape *new_shapes(TnCall *call, int count) { return TN_NEW_ARRAY(call_arena(call), TnShape, count); }
+
+TnShape shape_raised(TnShape shape, int rank) {
+    if (shape.rank >= rank)
+        return shape;
+    return shape_concat(shape_filled(shape.call, rank - shape.rank, size_of(shape.call, 1)), shape);
+}
+
+TnShape shape_swapped(TnShape shape, int a, int b) {
+    return shape_with(shape_with(shape, a, shape_at(shape, b)), b, shape_at(shape, a));
+}
+
+// Programs write INT64_MAX and the like for "no bound". No size comes near this, and sums with it cannot overflow.
+static const int64_t beyond_any_size = INT64_C(1) << 62;
+
+// Each bound is clamped on one side only, which keeps the expression short; the final max does the rest.
+TnSym slice_length(TnSym size, TnSym start, TnSym end) {
+    if (!end || (sym_is_constant(end) && end->value >= beyond_any_size))
+        end = size;
+    else if (end != size)
+        end = sym_select(sym_lt(end, 0), sym_add(end, size), sym_min(end, size));
+    if (!start || sym_is(start, 0) || (sym_is_constant(start) && start->value <= -beyond_any_size))
+        return sym_max(end, 0);
+    TnSym length = sym_sub(end, start);
+    if (!sym_proves(sym_ge(start, 0)))
+        length = sym_select(sym_lt(start, 0), sym_min(sym_sub(length, size), end), length);
+    return sym_max(length, 0);
+}
+
+TnShape shape_unknown_sizes(TnCall *call, int rank) {
+    TnSym *sizes = new_sizes(call, rank);
+    for (int i = 0; i < rank; i++)
+        sizes[i] = unknown_size(call);
+    return shape_of(call, rank, sizes);
+}
+
+TnSym diagonal_length(TnSym rows, TnSym columns, TnSym offset) {
+    return sym_max(sym_min(sym_add(rows, sym_min(offset, 0)), sym_sub(columns, sym_max(offset, 0))), 0);
+}
