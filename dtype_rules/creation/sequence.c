@@ -1,4 +1,4 @@
-// Vectors made from a formula: ranges, evenly spaced points, windows, and the positions in a triangle.
+// Vectors made from a formula: ranges, evenly spaced points and windows.
 #include "dtype_rules/pointwise/forms.h"
 
 #include <math.h>
@@ -53,10 +53,6 @@ static TnShape range_shape(TnCall *call) {
     return SHAPE(call, sym_floor(sym_add(sym_truediv(span.distance, span.step), 1)));
 }
 
-static TnDtype dtype_given_or_int64(TnCall *call) {
-    return accepted(call, "dtype", arg_scalar_type(call, "dtype", TN_DTYPE_I64));
-}
-
 static TnShape dim_arange_shape(TnCall *call) {
     TnShape like = arg_shape_at_least(call, "like", 1);
     return SHAPE(call, shape_at(like, arg_axis(call, "dim", like)));
@@ -80,29 +76,6 @@ static TnShape linspace_shape(TnCall *call) {
 
 static TnShape window_shape(TnCall *call) { return SHAPE(call, arg_count(call, "window_length")); }
 
-// 1 + 2 + ... + n, or 0 for a negative n.
-static TnSym triangular(TnSym n) {
-    n = sym_max(n, 0);
-    return sym_floordiv(sym_mul(n, sym_add(n, 1)), 2);
-}
-
-// The number of positions on and below a diagonal: row i has clamp(i + 1 + offset, 0, columns) of them.
-static TnSym lower_count(TnSym rows, TnSym columns, TnSym offset) {
-    offset = sym_max(sym_min(offset, columns), sym_neg(rows));
-    TnSym last = sym_add(rows, offset);
-    return sym_sub(sym_sub(triangular(last), triangular(offset)), triangular(sym_sub(last, columns)));
-}
-
-static TnShape tril_indices_shape(TnCall *call) {
-    TnSym rows = arg_count(call, "row"), columns = arg_count(call, "col");
-    return SHAPE(call, size_of(call, 2), lower_count(rows, columns, arg_int(call, "offset")));
-}
-
-static TnShape triu_indices_shape(TnCall *call) {
-    TnSym rows = arg_count(call, "row"), columns = arg_count(call, "col");
-    return SHAPE(call, size_of(call, 2), lower_count(columns, rows, sym_neg(arg_int(call, "offset"))));
-}
-
 #define ARANGE_RULES RULES(.dtype = arange_dtype, .accepts = REAL_NUMBERS, .shape = arange_shape)
 #define RANGE_RULES RULES(.dtype = dtype_given_or_float, .accepts = REAL_NUMBERS, .shape = range_shape)
 #define CHECK_ENDS CHECK("<0|-1.5|2>, <2|4.25|-3>"), CHECK("1, n"), CHECK("1, 4, dtype=T")
@@ -114,9 +87,6 @@ static TnShape triu_indices_shape(TnCall *call) {
 #define WINDOW(schema, rest) \
     OP(schema, RULES(.dtype = dtype_given_or_float, .accepts = FLOATS, .shape = window_shape), \
        CHECK("<-1|0|1|n>" rest), CHECK("4" rest ", dtype=T"))
-#define TRIANGLE(schema, shape_rule) \
-    OP(schema, RULES(.dtype = dtype_given_or_int64, .accepts = REAL_NUMBERS, .shape = (shape_rule)), \
-       CHECK("<-1|0|3|n>, <0|4|m>, <-9|-1|0|2|9>"), CHECK("2, 3, dtype=T"))
 
 static const TnOpDef rows[] = {
     OP("aten::arange(Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? "
@@ -201,12 +171,5 @@ static const TnOpDef rows[] = {
     WINDOW("aten::hamming_window.periodic_alpha_beta(int window_length, bool periodic, float alpha, float beta, *, "
            "ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
            ", True, 0.5, 0.5"),
-
-    TRIANGLE("aten::tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=4, Layout? layout=None, Device? "
-             "device=None, bool? pin_memory=None) -> Tensor",
-             tril_indices_shape),
-    TRIANGLE("aten::triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=4, Layout? layout=None, Device? "
-             "device=None, bool? pin_memory=None) -> Tensor",
-             triu_indices_shape),
 };
 FAMILY(sequence, rows);

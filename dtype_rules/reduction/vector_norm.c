@@ -28,14 +28,6 @@ static TnShape frobenius_shape(TnCall *call) {
     return shape_reduced(call);
 }
 
-// A `dim` of -1 means that no dimension is excepted.
-static TnShape norm_except_dim_shape(TnCall *call) {
-    if (arg_constant(call, "dim") == -1)
-        return scalar_shape(call);
-    TnShape v = arg_shape_at_least(call, "v", 1);
-    return shape_reduce(v, all_axes(v) & ~(1ULL << arg_axis(call, "dim", v)), true);
-}
-
 static TnDtype dist_dtype(TnCall *call) { return tn_dtype_real_of(difference_dtype(call)); }
 
 static TnShape dist_shape(TnCall *call) {
@@ -74,9 +66,6 @@ static const TnOpDef rows[] = {
     OP("aten::frobenius_norm.dim(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",
        RULES(.dtype = dtype_real_of_self, .accepts = INEXACT, .shape = frobenius_shape), CHECK_OVER_DIMS(""),
        CHECK_REJECTS("f32[2, 3, 4], [0, 1, 2]", "at most 2")),
-    OP("aten::norm_except_dim(Tensor v, int pow=2, int dim=0) -> Tensor",
-       RULES(.dtype = dtype_real_of_self, .accepts = INEXACT, .shape = norm_except_dim_shape), CHECK("T[2, 3]"),
-       CHECK("f32[<|n|n, m, 4>], 2, <-1|0|1|3>")),
     OP("aten::dist(Tensor self, Tensor other, Scalar p=2) -> Tensor",
        RULES(.dtype = dist_dtype, .accepts = INEXACT, .shape = dist_shape), CHECK_BINARY("")),
     OP("aten::renorm(Tensor self, Scalar p, int dim, Scalar maxnorm) -> Tensor",
