@@ -100,7 +100,7 @@ static TnShape sample_weights_backward_shape(TnCall *call) {
 static TnShape one_hot_shape(TnCall *call) {
     TnShape self = arg_shape(call, "self");
     TnSym classes = arg_int(call, "num_classes");
-    if (!is_one(call, sym_add(classes, 2)))
+    if (!is_placeholder(call, classes))
         return shape_append(self, arg_int_from(call, "num_classes", 1));
     REQUIRE(call, sym_gt(shape_numel(self), 0), "num_classes must be given for an empty self, but it is -1");
     return shape_append(self, data_size(call, size_of(call, 1), NULL));

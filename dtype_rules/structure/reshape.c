@@ -1,13 +1,6 @@
 // Ops that keep the order of a tensor's elements and change its sizes: view, flatten, squeeze, expand and their kin.
 #include "dtype_rules/structure/structure.h"
 
-// Whether a requested size is -1. Where shapes are strict, a computed size is required not to be.
-static bool is_placeholder(TnCall *call, TnSym size) {
-    if (sym_is_constant(size))
-        return size->value == -1;
-    return sym_range(size).low < 0 && is_one(call, sym_add(size, 2));
-}
-
 // An integer of which so little is known that it is not worth branching on.
 static bool is_opaque(TnSym size) { return sym_has(size, TN_SYMBOL_UNKNOWN) && sym_range(size).low < 0; }
 

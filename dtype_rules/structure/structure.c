@@ -74,3 +74,9 @@ TnShape shape_unknown_sizes(TnCall *call, int rank) {
 TnSym diagonal_length(TnSym rows, TnSym columns, TnSym offset) {
     return sym_max(sym_min(sym_add(rows, sym_min(offset, 0)), sym_sub(columns, sym_max(offset, 0))), 0);
 }
+
+bool is_placeholder(TnCall *call, TnSym size) {
+    if (sym_is_constant(size))
+        return size->value == -1;
+    return sym_range(size).low < 0 && is_one(call, sym_add(size, 2));
+}

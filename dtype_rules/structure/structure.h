@@ -12,6 +12,8 @@ bool arg_has_rank(TnCall *call, const char *name);
 TnSym arg_numel(TnCall *call, const char *name);
 // An int argument, which must not be less than `least`.
 TnSym arg_int_from(TnCall *call, const char *name, int least);
+// Whether a requested size is -1. Where shapes are strict, a computed size is required not to be.
+bool is_placeholder(TnCall *call, TnSym size);
 // The length of a list of tensors, which must not be empty.
 int arg_tensor_count(TnCall *call, const char *name);
 // The dimension that an int argument names, of a tensor that must have one.

@@ -1,0 +1,274 @@
+// Discrete Fourier transforms. A real signal of length n has n//2 + 1 independent frequencies.
+#include "dtype_rules/structure/structure.h"
+
+// A row's data.
+typedef enum { COMPLEX_TO_COMPLEX, REAL_TO_COMPLEX, COMPLEX_TO_REAL } Transform;
+
+static const Transform c2c = COMPLEX_TO_COMPLEX, r2c = REAL_TO_COMPLEX, c2r = COMPLEX_TO_REAL;
+
+// GPUs transform float16 too.
+enum { FFT_FLOATS = TN_ONLY(F16) | TN_ONLY(F32) | TN_ONLY(F64) };
+
+static Transform transform_of(TnCall *call) { return *(const Transform *)row_data(call); }
+
+static TnSym frequencies(TnSym length) { return sym_add(sym_floordiv(length, 2), 1); }
+
+static TnDtype fft_dtype(TnCall *call) {
+    TnDtype real = tn_dtype_real_of(float_for(dtype_of_self(call)));
+    return transform_of(call) == COMPLEX_TO_REAL ? real : tn_dtype_complex_of(real);
+}
+
+// `length` is that of the signal, or NULL to take it from the tensor. Only the last dimension is halved or doubled.
+static TnShape transformed(TnCall *call, TnShape shape, int axis, TnSym length, bool is_last) {
+    Transform transform = is_last ? transform_of(call) : COMPLEX_TO_COMPLEX;
+    TnSym size = shape_at(shape, axis);
+    if (!length)
+        length = transform == COMPLEX_TO_REAL ? sym_mul(sym_sub(size, 1), 2) : size;
+    REQUIRE(call, sym_ge(length, 1), "the signal along dimension %d must have at least 1 point, but it has %s", axis,
+            sym_text(length));
+    return shape_with(shape, axis, transform == REAL_TO_COMPLEX ? frequencies(length) : length);
+}
+
+static void require_norm(TnCall *call) {
+    const TnInfo *norm = arg_info(call, "norm");
+    if (norm->kind == TN_INFO_STRING && norm->string)
+        arg_choice(call, "norm", (const char *const[]){"backward", "forward", "ortho", NULL});
+}
+
+static TnShape fft_shape(TnCall *call) {
+    require_norm(call);
+    TnShape self = arg_shape(call, "self");
+    int dim = arg_existing_axis(call, "dim", self);
+    return transformed(call, self, dim, arg_int_or(call, "n", NULL), true);
+}
+
+static TnShape fftn_shape(TnCall *call) {
+    require_norm(call);
+    TnShape self = arg_shape(call, "self"), lengths = arg_ints(call, "s"), dims = arg_ints(call, "dim"), result = self;
+    bool has_lengths = has_arg(call, "s"), has_dims = has_arg(call, "dim");
+    int count = has_dims ? dims.rank : has_lengths ? lengths.rank : self.rank;
+    if (has_lengths && lengths.rank != count)
+        reject(call, "s and dim must be equally long, but they are %s and %s", shape_text(lengths), shape_text(dims));
+    if (count > self.rank)
+        reject(call, "self must have the %d dimensions to be transformed, but it has shape %s", count,
+               shape_text(self));
+    if (count == 0 && transform_of(call) != COMPLEX_TO_COMPLEX)
+        reject(call, "dim must name at least one dimension, but it names none");
+    arg_axes(call, "dim", self);
+    for (int i = 0; i < count && !stopped(call); i++) {
+        int axis = has_dims ? axis_in_list(dims, "dim", i, self.rank) : self.rank - count + i;
+        TnSym length = has_lengths && !is_placeholder(call, lengths.sizes[i]) ? lengths.sizes[i] : NULL;
+        result = transformed(call, result, axis, length, i == count - 1);
+    }
+    return result;
+}
+
+static TnShape fft_kernel_shape(TnCall *call) {
+    TnShape self = arg_shape(call, "self");
+    if (transform_of(call) == COMPLEX_TO_COMPLEX) {
+        arg_axes(call, "dim", self);
+        return self;
+    }
+    TnShape dims = arg_ints(call, "dim");
+    if (dims.rank == 0 || self.rank == 0)
+        reject(call, "dim must name at least one dimension of self, but it is %s", shape_text(dims));
+    arg_axes(call, "dim", self);
+    int last = axis_in_list(dims, "dim", -1, self.rank);
+    if (transform_of(call) == COMPLEX_TO_REAL)
+        return shape_with(self, last, arg_int_from(call, "last_dim_size", 1));
+    return arg_bool(call, "onesided") ? shape_with(self, last, frequencies(shape_at(self, last))) : self;
+}
+
+static TnShape fftshift_shape(TnCall *call) {
+    TnShape self = arg_shape_at_least(call, "self", 1), dims = arg_ints(call, "dim");
+    for (int i = 0; i < dims.rank; i++)
+        axis_in_list(dims, "dim", i, self.rank);
+    return self;
+}
+
+static TnShape fftfreq_shape(TnCall *call) {
+    TnSym length = arg_int_from(call, "n", 0);
+    return SHAPE(call, transform_of(call) == REAL_TO_COMPLEX ? frequencies(length) : length);
+}
+
+static bool is_complex(TnCall *call, const char *name) {
+    return has_arg(call, name) && arg_dtype_in(call, name, COMPLEXES);
+}
+
+static bool stft_has_complex_input(TnCall *call) { return is_complex(call, "self") || is_complex(call, "window"); }
+
+static bool stft_returns_complex(TnCall *call) {
+    if (has_arg(call, "return_complex"))
+        return arg_bool(call, "return_complex");
+    if (!stft_has_complex_input(call))
+        reject(call, "return_complex must be given for a real input, but it is None");
+    return true;
+}
+
+static TnDtype stft_dtype(TnCall *call) {
+    dtype_of_self(call);
+    TnDtype real = tn_dtype_real_of(accepted(call, "window", PROMOTE(call, "self", "window")));
+    return stft_returns_complex(call) ? tn_dtype_complex_of(real) : real;
+}
+
+// The length of each frame, and the step from one to the next.
+typedef struct Framing {
+    TnSym length, hop, window;
+} Framing;
+
+static Framing read_framing(TnCall *call) {
+    TnSym length = arg_int_from(call, "n_fft", 1);
+    TnSym hop = arg_int_or(call, "hop_length", sym_floordiv(length, 4)),
+          window = arg_int_or(call, "win_length", length);
+    REQUIRE(call, sym_gt(hop, 0), "hop_length must be positive, but it is %s", sym_text(hop));
+    REQUIRE(call, sym_and(sym_gt(window, 0), sym_le(window, length)),
+            "win_length must be from 1 to n_fft, %s, but it is %s", sym_text(length), sym_text(window));
+    require_shape(call, "window", SHAPE(call, window));
+    return (Framing){length, stopped(call) ? size_of(call, 1) : hop, window};
+}
+
+static TnShape stft_shape(TnCall *call) {
+    Framing framing = read_framing(call);
+    TnShape self = arg_shape_in(call, "self", 1, 2);
+    TnSym samples = shape_at(self, -1), margin = sym_floordiv(framing.length, 2);
+    if (arg_bool(call, "center")) {
+        if (arg_choice(call, "pad_mode", (const char *const[]){"reflect", "constant", "replicate", "circular", NULL}) ==
+            0)
+            REQUIRE(call, sym_lt(margin, samples),
+                    "self must be longer than n_fft//2, %s, to be reflected, but its length is %s", sym_text(margin),
+                    sym_text(samples));
+        samples = sym_add(samples, sym_mul(margin, 2));
+    }
+    REQUIRE(call, sym_le(framing.length, samples), "n_fft must be at most the signal's length, %s, but it is %s",
+            sym_text(samples), sym_text(framing.length));
+    TnSym span = framing.length;
+    if (arg_bool(call, "align_to_window"))
+        span = framing.window;
+    bool is_complex_input = stft_has_complex_input(call);
+    bool is_onesided = has_arg(call, "onesided") ? arg_bool(call, "onesided") : !is_complex_input;
+    if (is_onesided && is_complex_input)
+        reject(call, "onesided must not be set for a complex input, but it is True");
+    TnSym frames = sym_add(sym_floordiv(sym_sub(samples, span), framing.hop), 1);
+    TnShape result =
+        shape_append(shape_with(self, -1, is_onesided ? frequencies(framing.length) : framing.length), frames);
+    return stft_returns_complex(call) ? result : shape_append(result, size_of(call, 2));
+}
+
+static TnDtype istft_dtype(TnCall *call) {
+    TnDtype self = dtype_of_self(call), signal = self;
+    if (!arg_bool(call, "return_complex")) {
+        require_dtype(call, "window", REALS);
+        signal = tn_dtype_real_of(self);
+    }
+    return has_arg(call, "window") ? tn_dtype_promote(signal, arg_dtype(call, "window")) : signal;
+}
+
+static TnShape istft_shape(TnCall *call) {
+    Framing framing = read_framing(call);
+    TnShape self = arg_shape_in(call, "self", 2, 3);
+    TnSym bins = shape_at(self, -2), frames = shape_at(self, -1);
+    REQUIRE(call, sym_gt(shape_numel(self), 0), "self must not be empty, but it has shape %s", shape_text(self));
+    REQUIRE(call, sym_le(framing.hop, framing.window), "hop_length must be at most win_length, %s, but it is %s",
+            sym_text(framing.window), sym_text(framing.hop));
+    bool is_onesided =
+        has_arg(call, "onesided") ? arg_bool(call, "onesided") : holds(call, sym_ne(bins, framing.length));
+    TnSym needed = is_onesided ? frequencies(framing.length) : framing.length;
+    REQUIRE(call, sym_eq(bins, needed), "self must have %s frequencies, but it has %s", sym_text(needed),
+            sym_text(bins));
+    if (is_onesided && arg_bool(call, "return_complex"))
+        reject(call, "return_complex must be False for a one-sided input, but it is True");
+    TnSym samples = sym_add(framing.length, sym_mul(framing.hop, sym_sub(frames, 1)));
+    if (has_arg(call, "length"))
+        samples = arg_int_from(call, "length", 0);
+    else if (arg_bool(call, "center"))
+        samples = sym_sub(samples, sym_mul(sym_floordiv(framing.length, 2), 2));
+    return shape_append(shape_slice(self, 0, -2), samples);
+}
+
+#define TRANSFORMS(kind, dtypes, rule) RULES(.dtype = fft_dtype, .accepts = (dtypes), .shape = (rule), .data = &(kind))
+enum { REAL_SIGNALS = INTS_AND_BOOLS | FFT_FLOATS, SIGNALS = REAL_SIGNALS | COMPLEXES };
+#define FFT(schema, kind, dtypes) \
+    OP(schema, TRANSFORMS(kind, dtypes, fft_shape), CHECK("T[2, 3]"), CHECK("f32[<|1|n, m>], <None|0|5>, <0|-1|2>"), \
+       CHECK("f32[4], norm=<\"ortho\"|\"unit\">"))
+#define FFTN(schema, kind, dtypes) \
+    OP(schema, TRANSFORMS(kind, dtypes, fftn_shape), CHECK("T[2, 3]"), \
+       CHECK("f32[<4|n, m, 1|n, m, 4>], <None|[5]|[-1, 6]|[0, 2]>"), \
+       CHECK("f32[n, m, 4], <None|[5, -1]>, <[1]|[2, 0]|[0, -3]|[0, 3]>"))
+#define FFT_KERNEL(schema, kind, dtypes, rest) \
+    OP(schema, TRANSFORMS(kind, dtypes, fft_kernel_shape), CHECK("T[2, 3], " rest))
+#define FFTFREQ(schema, kind) \
+    OP(schema, RULES(.dtype = dtype_given_or_float, .accepts = INEXACT, .shape = fftfreq_shape, .data = &(kind)), \
+       CHECK("<0|5|n>"), CHECK("4, dtype=U"))
+#define STFT(schema, rest) \
+    OP(schema, RULES(.dtype = stft_dtype, .accepts = FFT_FLOATS | COMPLEXES, .shape = stft_shape), \
+       CHECK("T[16], 8, window=<None|f64[8]|c64[8]>, return_complex=<None|True|False>" rest), \
+       CHECK("f32[<3|n + 8|m, 20|2, 2, 20>], 7, <None|0|3>, <None|4|9>, onesided=<None|False>, " \
+             "return_complex=True" rest))
+
+static const TnOpDef rows[] = {
+    FFT("aten::fft_fft(Tensor self, SymInt? n=None, int dim=-1, str? norm=None) -> Tensor", c2c, SIGNALS),
+    ALIAS("aten::fft_ifft(Tensor self, SymInt? n=None, int dim=-1, str? norm=None) -> Tensor", "aten.fft_fft.default"),
+    FFT("aten::fft_rfft(Tensor self, SymInt? n=None, int dim=-1, str? norm=None) -> Tensor", r2c, REAL_SIGNALS),
+    ALIAS("aten::fft_ihfft(Tensor self, SymInt? n=None, int dim=-1, str? norm=None) -> Tensor",
+          "aten.fft_rfft.default"),
+    FFT("aten::fft_irfft(Tensor self, SymInt? n=None, int dim=-1, str? norm=None) -> Tensor", c2r, SIGNALS),
+    ALIAS("aten::fft_hfft(Tensor self, SymInt? n=None, int dim=-1, str? norm=None) -> Tensor",
+          "aten.fft_irfft.default"),
+    FFTN("aten::fft_fftn(Tensor self, SymInt[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor", c2c, SIGNALS),
+    ALIAS("aten::fft_ifftn(Tensor self, SymInt[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
+          "aten.fft_fftn.default"),
+    ALIAS("aten::fft_fft2(Tensor self, SymInt[1]? s=None, int[1] dim=[-2, -1], str? norm=None) -> Tensor",
+          "aten.fft_fftn.default"),
+    ALIAS("aten::fft_ifft2(Tensor self, SymInt[1]? s=None, int[1] dim=[-2, -1], str? norm=None) -> Tensor",
+          "aten.fft_fftn.default"),
+    FFTN("aten::fft_rfftn(Tensor self, SymInt[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor", r2c,
+         REAL_SIGNALS),
+    ALIAS("aten::fft_ihfftn(Tensor self, SymInt[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
+          "aten.fft_rfftn.default"),
+    ALIAS("aten::fft_rfft2(Tensor self, SymInt[1]? s=None, int[1] dim=[-2, -1], str? norm=None) -> Tensor",
+          "aten.fft_rfftn.default"),
+    ALIAS("aten::fft_ihfft2(Tensor self, SymInt[1]? s=None, int[1] dim=[-2, -1], str? norm=None) -> Tensor",
+          "aten.fft_rfftn.default"),
+    FFTN("aten::fft_irfftn(Tensor self, SymInt[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor", c2r, SIGNALS),
+    ALIAS("aten::fft_hfftn(Tensor self, SymInt[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
+          "aten.fft_irfftn.default"),
+    ALIAS("aten::fft_irfft2(Tensor self, SymInt[1]? s=None, int[1] dim=[-2, -1], str? norm=None) -> Tensor",
+          "aten.fft_irfftn.default"),
+    ALIAS("aten::fft_hfft2(Tensor self, SymInt[1]? s=None, int[1] dim=[-2, -1], str? norm=None) -> Tensor",
+          "aten.fft_irfftn.default"),
+    FFT_KERNEL("aten::_fft_c2c(Tensor self, SymInt[] dim, int normalization, bool forward) -> Tensor", c2c, COMPLEXES,
+               "<[0]|[0, 1]>, 0, True"),
+    FFT_KERNEL("aten::_fft_r2c(Tensor self, int[] dim, int normalization, bool onesided) -> Tensor", r2c, FFT_FLOATS,
+               "<[0]|[0, 1]>, 0, <True|False>"),
+    FFT_KERNEL("aten::_fft_c2r(Tensor self, int[] dim, int normalization, SymInt last_dim_size) -> Tensor", c2r,
+               COMPLEXES, "[0, 1], 0, <4|5>"),
+    FFT_KERNEL("prims::fft_c2c(Tensor self, *, int[] dim, bool forward) -> Tensor", c2c, COMPLEXES,
+               "dim=[1], forward=True"),
+    FFT_KERNEL("prims::fft_r2c(Tensor self, *, int[] dim, bool onesided) -> Tensor", r2c, FFT_FLOATS,
+               "dim=[1], onesided=<True|False>"),
+    FFT_KERNEL("prims::fft_c2r(Tensor self, *, int[] dim, SymInt last_dim_size) -> Tensor", c2r, COMPLEXES,
+               "dim=[1], last_dim_size=5"),
+    OP("aten::fft_fftshift(Tensor self, int[1]? dim=None) -> Tensor", MOVES(fftshift_shape), CHECK_UNARY(""),
+       CHECK("f32[n, m], <[0]|[1, -1]|[2]>")),
+    ALIAS("aten::fft_ifftshift(Tensor self, int[1]? dim=None) -> Tensor", "aten.fft_fftshift.default"),
+    FFTFREQ("aten::fft_fftfreq(int n, float d=1., *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, "
+            "bool? pin_memory=None) -> Tensor",
+            c2c),
+    FFTFREQ("aten::fft_rfftfreq(int n, float d=1., *, ScalarType? dtype=None, Layout? layout=None, Device? "
+            "device=None, bool? pin_memory=None) -> Tensor",
+            r2c),
+    STFT("aten::stft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool "
+         "normalized=False, bool? onesided=None, bool? return_complex=None, bool? align_to_window=None) -> Tensor",
+         ""),
+    STFT("aten::stft.center(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, "
+         "bool center=True, str pad_mode=\"reflect\", bool normalized=False, bool? onesided=None, bool? "
+         "return_complex=None, bool? align_to_window=None) -> Tensor",
+         ", center=<True|False>"),
+    OP("aten::istft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? window=None, bool "
+       "center=True, bool normalized=False, bool? onesided=None, int? length=None, bool return_complex=False) -> "
+       "Tensor",
+       RULES(.dtype = istft_dtype, .accepts = COMPLEXES, .shape = istft_shape),
+       CHECK("T[5, 3], 8, window=<None|f64[8]>"),
+       CHECK("c64[<5|5, n|m, 8, n|4, 3>], 8, center=<True|False>, length=<None|4>, return_complex=<True|False>")),
+};
+FAMILY(fft, rows);
