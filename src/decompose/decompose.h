@@ -10,11 +10,18 @@ typedef struct TnDecomposeOptions {
     // More ops to keep. As in torch-mlir, a name may start with "torch." and may leave out ".default".
     const char *const *legal_ops;
     int legal_op_count;
+    // Optional: told why an op's decomposition was not applied. It is a fault if the formula was ill-typed or changed
+    // the op's type. The reason lasts only for the call.
+    void (*declined)(void *data, const TnOp *op, const char *reason, bool is_fault);
+    const struct TnDecompositionTable *const *tables; // NULL-terminated; NULL for the built-in ones
 } TnDecomposeOptions;
 
 // Needs inferred infos, and gives every new value its own. It leaves alone ops that are ill-typed, that touch a mutable
 // tensor, or of which too little is known; what it makes unused stays for tn_remove_dead_code. Reports and returns
-// false if a decomposition is at fault: it is ill-typed, changes the op's type, or never ends.
+// false if decompositions form a cycle.
 bool tn_decompose(TnModule *module, const TnDecomposeOptions *options);
 
 bool tn_is_core_op(const TnSchema *schema);
+// Whether a table has an entry for the op itself. A derived row needs none.
+bool tn_has_decomposition(const TnSchema *schema);
+const struct TnDecompositionTable *const *tn_decomposition_tables(void); // NULL-terminated
