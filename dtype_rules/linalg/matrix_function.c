@@ -114,12 +114,6 @@ static TnShape any_norm_shape(TnCall *call) {
     return shape_reduced(call);
 }
 
-static TnShape frobenius_norm_shape(TnCall *call) {
-    if (arg_length(call, "dim") > 2)
-        reject(call, "dim must have at most two items, but it has %d", arg_length(call, "dim"));
-    return shape_reduced(call);
-}
-
 // Condition, rank and pseudo-inverse.
 
 // Norms other than the spectral one need the inverse.
@@ -219,9 +213,6 @@ static const TnOpDef rows[] = {
        "dtype=None) -> Tensor",
        RULES(FUNCTION(any_norm_dtype, INEXACT, any_norm_shape)), CHECK("T[2, 3], \"<fro|nuc>\""),
        CHECK("f32[<n|n, m|b, n, m>], \"fro\", <None|[0]|[0, 1]>, <False|True>")),
-    OP("aten::frobenius_norm.dim(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",
-       RULES(FUNCTION(dtype_real_of_self, INEXACT, frobenius_norm_shape)), CHECK("T[2, 3], [0]"),
-       CHECK("f32[b, n, m], [<|1|0, 2|0, 1, 2>], <False|True>")),
     OP("aten::nuclear_norm(Tensor self, bool keepdim=False) -> Tensor",
        RULES(FUNCTION(dtype_real_of_self, FULL_PRECISION, whole_matrix_norm_shape)), CHECK_MATRICES(", <False|True>")),
     OP("aten::nuclear_norm.dim(Tensor self, int[2] dim, bool keepdim=False) -> Tensor",

@@ -97,20 +97,25 @@ static TnShape convolve_padded_by_name(TnShape input, TnShape weight) {
 }
 
 // The general ops take their rank from the weight, or failing that from the input.
-static TnShape arg_any_weight(TnCall *call) {
-    if (is_ranked(call, "weight") || !is_ranked(call, "input"))
+static TnShape arg_any_weight(TnCall *call, const char *input) {
+    if (is_ranked(call, "weight") || !is_ranked(call, input))
         return arg_shape_in(call, "weight", 3, 5);
-    return arg_shape_of_rank(call, "weight", arg_shape_in(call, "input", 3, 5).rank);
+    return arg_shape_of_rank(call, "weight", arg_shape_in(call, input, 3, 5).rank);
 }
 
 static TnShape convolution_shape(TnCall *call) {
-    TnShape weight = arg_any_weight(call), input = arg_shape_of_rank(call, "input", weight.rank);
+    TnShape weight = arg_any_weight(call, "input"), input = arg_shape_of_rank(call, "input", weight.rank);
     return convolve(input, weight, arg_bool(call, "transposed"));
 }
 
 static TnShape convolution_mode_shape(TnCall *call) {
-    TnShape weight = arg_any_weight(call);
+    TnShape weight = arg_any_weight(call, "input");
     return convolve_padded_by_name(arg_shape_of_rank(call, "input", weight.rank), weight);
+}
+
+static TnShape library_convolution_shape(TnCall *call) {
+    TnShape weight = arg_any_weight(call, "self"), input = arg_shape_of_rank(call, "self", weight.rank);
+    return convolve(input, weight, has_arg(call, "output_padding"));
 }
 
 static TnShape arg_weight(TnCall *call) { return arg_shape_of_rank(call, "weight", spatial_dims(call) + 2); }
@@ -127,7 +132,7 @@ static TnShape conv_padding_shape(TnCall *call) {
 }
 
 static TnShape convolution_backward_shape(TnCall *call) {
-    TnShape weight = arg_any_weight(call), input = arg_shape_of_rank(call, "input", weight.rank);
+    TnShape weight = arg_any_weight(call, "input"), input = arg_shape_of_rank(call, "input", weight.rank);
     TnShape output = convolve(input, weight, arg_bool(call, "transposed"));
     require_shape(call, "grad_output", output);
     TnShape bias = SHAPE(call, shape_at(output, 1));
@@ -198,6 +203,15 @@ static TnShape col2im_shape(TnCall *call) {
        CHECK("f32[b, 4, n<|, m>], f32[4, <2|4>, 3<|, 2>], None, [2], [1], [1], <False|True>, [0], 2" rest), \
        CHECK_REJECTS("f32[1, 3, 8], f32[4, 2, 3], None, [1], [0], [1], False, [0], 1" rest, "must have 2 channels"), \
        CHECK_REJECTS("f32[1, 2, 2], f32[4, 2, 3], None, [1], [0], [1], False, [0], 1" rest, "size 3 or more"))
+
+// The kernels behind the ops above, which take the kernel's size again.
+#define CONV_KERNEL(schema, dims, kernel) \
+    OP(schema, RULES(.dtype = convolution_dtype, .accepts = REAL_NUMBERS, .shape = conv_shape, SPATIAL(dims)), \
+       CHECK("<f32|i64|c64>[b, 2, " kernel "], <f32|i64>[2, 2, " kernel "], [" kernel "], None, [" kernel \
+             "], [" kernel "]"))
+#define CUDNN_CONVOLUTION(schema, rest, result) \
+    OP(schema, RULES(.dtype = convolution_dtype, .accepts = FLOATS, .shape = library_convolution_shape), \
+       CHECK_STATES("f16[b, 4, 8, 8], f16[4, 4, 3, 3], " rest, result))
 
 static const TnOpDef rows[] = {
     CONVOLUTION("aten::convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, SymInt[] padding, "
@@ -270,5 +284,48 @@ static const TnOpDef rows[] = {
        RULES(.dtype = dtype_of_self, .accepts = INEXACT | BOOLS, .shape = col2im_shape),
        CHECK("T[1, 8, 9], [4, 4], [2, 2], [1, 1], [0, 0], [1, 1]"),
        CHECK("f32[<|b, ><4*c|6>, <9|8>], [4, 4], [2, 2], [1, 1], [1, 1], [2, 2]")),
+    CONV_KERNEL("aten::thnn_conv2d(Tensor self, Tensor weight, SymInt[2] kernel_size, Tensor? bias=None, SymInt[2] "
+                "stride=[1, 1], SymInt[2] padding=[0, 0]) -> Tensor",
+                2, "3, 2"),
+    CONV_KERNEL("aten::_slow_conv2d_forward(Tensor self, Tensor weight, SymInt[2] kernel_size, Tensor? bias, SymInt[2] "
+                "stride, SymInt[2] padding) -> Tensor",
+                2, "3, 2"),
+    CONV_KERNEL("aten::slow_conv_dilated2d(Tensor self, Tensor weight, SymInt[2] kernel_size, Tensor? bias=None, "
+                "SymInt[2] stride=[1, 1], SymInt[2] padding=[0, 0], SymInt[2] dilation=[1, 1]) -> Tensor",
+                2, "3, 2"),
+    CONV_KERNEL("aten::slow_conv_transpose2d(Tensor self, Tensor weight, SymInt[2] kernel_size, Tensor? bias=None, "
+                "SymInt[2] stride=[1, 1], SymInt[2] padding=[0, 0], SymInt[2] output_padding=[0, 0], SymInt[2] "
+                "dilation=[1, 1]) -> Tensor",
+                2, "5, 6"),
+    CONV_KERNEL("aten::slow_conv3d(Tensor self, Tensor weight, SymInt[3] kernel_size, Tensor? bias=None, SymInt[3] "
+                "stride=[1, 1, 1], SymInt[3] padding=[0, 0, 0]) -> Tensor",
+                3, "3, 2, 1"),
+    CONV_KERNEL("aten::slow_conv3d_forward(Tensor self, Tensor weight, SymInt[3] kernel_size, Tensor? bias, SymInt[3] "
+                "stride, SymInt[3] padding) -> Tensor",
+                3, "3, 2, 1"),
+    CONV_KERNEL("aten::slow_conv_dilated3d(Tensor self, Tensor weight, SymInt[3] kernel_size, Tensor? bias=None, "
+                "SymInt[3] stride=[1, 1, 1], SymInt[3] padding=[0, 0, 0], SymInt[3] dilation=[1, 1, 1]) -> Tensor",
+                3, "3, 2, 1"),
+    CONV_KERNEL("aten::slow_conv_transpose3d(Tensor self, Tensor weight, SymInt[3] kernel_size, Tensor? bias=None, "
+                "SymInt[3] stride=[1, 1, 1], SymInt[3] padding=[0, 0, 0], SymInt[3] output_padding=[0, 0, 0], "
+                "SymInt[3] dilation=[1, 1, 1]) -> Tensor",
+                3, "3, 4, 3"),
+    CUDNN_CONVOLUTION("aten::cudnn_convolution(Tensor self, Tensor weight, SymInt[] padding, SymInt[] stride, SymInt[] "
+                      "dilation, SymInt groups, bool benchmark, bool deterministic, bool allow_tf32) -> Tensor",
+                      "[1, 1], [2, 2], [1, 1], 1, False, False, True", "f16[b, 4, 4, 4]"),
+    CUDNN_CONVOLUTION("aten::cudnn_convolution_transpose(Tensor self, Tensor weight, SymInt[] padding, SymInt[] "
+                      "output_padding, SymInt[] stride, SymInt[] dilation, SymInt groups, bool benchmark, bool "
+                      "deterministic, bool allow_tf32) -> Tensor",
+                      "[1, 1], [1, 1], [2, 2], [1, 1], 1, False, False, True", "f16[b, 4, 16, 16]"),
+    CUDNN_CONVOLUTION("aten::cudnn_convolution_relu(Tensor self, Tensor weight, Tensor? bias, SymInt[] stride, "
+                      "SymInt[] padding, SymInt[] dilation, SymInt groups) -> Tensor",
+                      "f16[4], [1, 1], [0, 0], [1, 1], 1", "f16[b, 4, 6, 6]"),
+    CUDNN_CONVOLUTION("aten::cudnn_convolution_add_relu(Tensor self, Tensor weight, Tensor z, Scalar? alpha, Tensor? "
+                      "bias, SymInt[] stride, SymInt[] padding, SymInt[] dilation, SymInt groups) -> Tensor",
+                      "f16[b, 4, 6, 6], 1, None, [1, 1], [0, 0], [1, 1], 1", "f16[b, 4, 6, 6]"),
+    OP("aten::mkldnn_convolution(Tensor self, Tensor weight, Tensor? bias, SymInt[] padding, SymInt[] stride, SymInt[] "
+       "dilation, SymInt groups) -> Tensor",
+       RULES(.dtype = convolution_dtype, .accepts = FLOATS, .shape = library_convolution_shape),
+       CHECK("f32[b, 2, n, m], f32[4, 2, 3, 3], f32[4], [1, 1], [2, 1], [1, 1], 1")),
 };
 FAMILY(convolution, rows);

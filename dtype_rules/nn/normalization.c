@@ -136,6 +136,32 @@ static TnShape batch_norm_backward_shape(TnCall *call) {
 
 static TnShape channel_shape(TnCall *call) { return SHAPE(call, shape_at(per_channel_input(call), 1)); }
 
+// cuDNN's op and the steps of SyncBatchNorm, which only CUDA has. Their statistics are float32 for a 16-bit input.
+
+static TnDtype wide_statistics_dtype(TnCall *call) { return widened(input_dtype(call)); }
+
+static TnDtype cudnn_batch_norm_dtype(TnCall *call) {
+    TnDtype statistics = arg_dtype(call, "weight");
+    return DTYPES(call, norm_dtype(call), statistics, statistics, TN_DTYPE_U8);
+}
+
+static TnShape cudnn_batch_norm_shape(TnCall *call) {
+    TnShape input = per_channel_input(call), saved = saved_statistics(input, arg_bool(call, "training"));
+    return SHAPES(call, input, saved, saved, SHAPE(call, unknown_size(call)));
+}
+
+static TnDtype backward_reduce_dtype(TnCall *call) {
+    TnDtype sums = arg_dtype(call, "mean");
+    return DTYPES(call, sums, sums, has_arg(call, "weight") ? arg_dtype(call, "weight") : sums);
+}
+
+static TnShape backward_reduce_shape(TnCall *call) {
+    TnShape channels = channel_shape(call), absent = absent_shape(call);
+    TnShape sums = arg_bool(call, "input_g") ? channels : absent;
+    return SHAPES(call, sums, sums, arg_bool(call, "weight_g") ? channels : absent,
+                  arg_bool(call, "bias_g") ? channels : absent);
+}
+
 // Layer and RMS normalisation, over the last dimensions.
 
 static TnShape layer_norm_shape(TnCall *call) {
@@ -383,5 +409,31 @@ static const TnOpDef rows[] = {
     ALIAS_CHECKED("aten::_weight_norm_differentiable_backward(Tensor grad_w, Tensor saved_v, Tensor saved_g, Tensor "
                   "saved_norms, int dim) -> (Tensor, Tensor)",
                   "aten._weight_norm_interface_backward", CHECK("f32[n, m], f32[n, m], f32[n, 1], f32[n, 1], 0")),
+    OP("aten::cudnn_batch_norm(Tensor input, Tensor weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, "
+       "bool training, float exponential_average_factor, float epsilon) -> (Tensor, Tensor, Tensor, Tensor)",
+       RULES(NORM(cudnn_batch_norm_dtype, cudnn_batch_norm_shape)),
+       CHECK_STATES("f16[b, c, n], f32[c], f32[c], None, None, True, 0.1, 0.1", "f16[b, c, n], f32[c], f32[c], u8[?]")),
+    OP("aten::batch_norm_stats(Tensor input, float eps) -> (Tensor, Tensor)",
+       RULES(NORM(wide_statistics_dtype, channel_shape)), CHECK_STATES("f16[b, c, n], 0.1", "f32[c], f32[c]")),
+    OP("aten::batch_norm_gather_stats(Tensor input, Tensor mean, Tensor invstd, Tensor? running_mean, Tensor? "
+       "running_var, float momentum, float eps, int count) -> (Tensor, Tensor)",
+       RULES(NORM(wide_statistics_dtype, channel_shape)),
+       CHECK_STATES("f16[b, c, n], f32[2, c], f32[2, c], None, None, 0.1, 0.1, 4", "f32[c], f32[c]")),
+    OP("aten::batch_norm_gather_stats_with_counts(Tensor input, Tensor mean, Tensor invstd, Tensor? running_mean, "
+       "Tensor? running_var, float momentum, float eps, Tensor counts) -> (Tensor, Tensor)",
+       RULES(NORM(wide_statistics_dtype, channel_shape)),
+       CHECK_STATES("f16[b, c, n], f32[2, c], f32[2, c], None, None, 0.1, 0.1, f32[2]", "f32[c], f32[c]")),
+    OP("aten::batch_norm_elemt(Tensor input, Tensor? weight, Tensor? bias, Tensor mean, Tensor invstd, float eps) -> "
+       "Tensor",
+       RULES(NORM(input_dtype, per_channel_input)),
+       CHECK_STATES("f16[b, c, n], None, None, f32[c], f32[c], 0.1", "f16[b, c, n]")),
+    OP("aten::batch_norm_backward_reduce(Tensor grad_out, Tensor input, Tensor mean, Tensor invstd, Tensor? weight, "
+       "bool input_g, bool weight_g, bool bias_g) -> (Tensor, Tensor, Tensor, Tensor)",
+       RULES(NORM(backward_reduce_dtype, backward_reduce_shape)),
+       CHECK_STATES("f16[b, c], f16[b, c], f32[c], f32[c], f16[c], True, True, False", "f32[c], f32[c], f16[c], None")),
+    OP("aten::batch_norm_backward_elemt(Tensor grad_out, Tensor input, Tensor mean, Tensor invstd, Tensor? weight, "
+       "Tensor sum_dy, Tensor sum_dy_xmu, Tensor count) -> Tensor",
+       RULES(NORM(input_dtype, per_channel_input)),
+       CHECK_STATES("f16[b, c], f16[b, c], f32[c], f32[c], None, f32[c], f32[c], i32[2]", "f16[b, c]")),
 };
 FAMILY(normalization, rows);
