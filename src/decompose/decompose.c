@@ -4,6 +4,7 @@
 #include "decompose/table.h"
 #include "dtype_rules/apply.h"
 #include "dtype_rules/row.h"
+#include "passes/mutable_type.h"
 #include "passes/term.h"
 
 #include <string.h>
@@ -93,20 +94,12 @@ static const Plan *plan_for(Driver *driver, const TnSchema *schema) {
     return plan;
 }
 
-static bool is_mutable(const TnType *type) {
-    bool has_members = type->kind >= TN_TYPE_LIST && type->kind <= TN_TYPE_DICT;
-    for (int i = 0; has_members && i < type->count; i++)
-        if (is_mutable(type->members[i]))
-            return true;
-    return type->kind == TN_TYPE_TENSOR;
-}
-
 static bool is_on_values(const TnOp *op) {
     for (int i = 0; i < op->operand_count; i++)
-        if (!tn_operand(op, i)->info || is_mutable(tn_operand(op, i)->type))
+        if (!tn_operand(op, i)->info || tn_type_is_mutable(tn_operand(op, i)->type))
             return false;
     for (int i = 0; i < op->result_count; i++)
-        if (!op->results[i].info || is_mutable(op->results[i].type))
+        if (!op->results[i].info || tn_type_is_mutable(op->results[i].type))
             return false;
     return true;
 }

@@ -1,0 +1,48 @@
+// Makes the update of running statistics explicit.
+#include "passes/statistics.h"
+
+#include "passes/formula.h"
+
+#include <string.h>
+
+static bool is_instance_norm(const TnSchema *schema) { return tn_schema_find(schema, "use_input_stats") >= 0; }
+
+bool tn_updates_statistics(const TnOp *op) {
+    static const char *const names[] = {"aten.batch_norm.default", "aten.native_batch_norm.default",
+                                        "aten._native_batch_norm_legit.default", "aten.instance_norm.default"};
+    size_t i = 0;
+    while (op->schema && i < TN_COUNT_OF(names) && strcmp(op->schema->name, names[i]) != 0)
+        i++;
+    if (!op->schema || i == TN_COUNT_OF(names))
+        return false;
+    const TnInfo *flag = tn_operand_named(op, is_instance_norm(op->schema) ? "use_input_stats" : "training")->info;
+    return flag->kind == TN_INFO_BOOL && sym_is(flag->scalar, 1) &&
+           (tn_operand_named(op, "running_mean")->info->kind == TN_INFO_TENSOR ||
+            tn_operand_named(op, "running_var")->info->kind == TN_INFO_TENSOR);
+}
+
+// Instances are averaged over the batch first.
+static TnTerm blend(TnRewrite *op, const char *name, TnTensor observed) {
+    TnTensor old = t_arg(op, name);
+    if (t_is_none(old))
+        return old;
+    TnSym momentum = t_number(op, "momentum");
+    observed = t_reshape(t_mean(observed, t_axis_set(observed, 0), true), t_sizes(old));
+    TnTensor kept = t_mul(t_widen(old), sym_sub(t_int(op, 1), momentum));
+    return t_cast(t_add(t_mul(observed, momentum), kept), t_dtype(old));
+}
+
+// The running variance is the unbiased one.
+TnTerm t_updated_statistics(TnRewrite *op) {
+    TnTensor x = t_widen(t_arg(op, "input"));
+    TnAxes axes = t_axes_from(x, 2) | (is_instance_norm(t_schema(op)) ? 0 : t_axis_set(x, 0));
+    TnTensor mean = t_mean(x, axes, true), centred = t_sub(x, mean);
+    TnTensor variance = t_div(t_sum(t_mul(centred, centred), axes, true), sym_sub(t_count(x, axes), 1));
+    return T_LIST(op, blend(op, "running_mean", mean), blend(op, "running_var", variance));
+}
+
+TnTerm t_without_statistics(TnRewrite *op) {
+    if (tn_starts_with(t_schema(op)->name, "aten._native_batch_norm_legit"))
+        return t_forward(op, "aten._native_batch_norm_legit.no_stats", 0, NULL);
+    return T_FORWARD(op, t_schema(op)->name, NAMED("running_mean", NULL), NAMED("running_var", NULL));
+}
