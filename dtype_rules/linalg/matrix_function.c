@@ -194,7 +194,7 @@ static const TnOpDef rows[] = {
     ALIAS("aten::matrix_exp(Tensor self) -> Tensor", "aten.linalg_matrix_exp"),
     OP("aten::matrix_exp_backward(Tensor self, Tensor grad) -> Tensor",
        RULES(FUNCTION(exp_backward_dtype, INEXACT, exp_backward_shape)), CHECK("f32[<|b, >n, n], <f32|f64|i64>[n, n]")),
-    OP("aten::linalg_matrix_sqrth(Tensor self) -> Tensor", RULES(FUNCTION(dtype_of_self, INEXACT, square_shape)),
+    OP("aten::linalg_matrix_sqrth(Tensor self) -> Tensor", RULES(FUNCTION(dtype_of_self, FULL_PRECISION, square_shape)),
        CHECK_SQUARES("")),
 
     OP("aten::linalg_matrix_norm(Tensor self, Scalar ord, int[] dim=[-2, -1], bool keepdim=False, *, ScalarType? "

@@ -41,11 +41,14 @@ static TnDtype int_mm_dtype(TnCall *call) {
     return TN_DTYPE_I32;
 }
 
-static TnDtype scaled_mm_dtype(TnCall *call) {
+static TnDtype scaled_dtype(TnCall *call, TnDtype if_none) {
     require_dtype(call, "self", TN_FLOAT8S);
     require_dtype(call, "mat2", TN_FLOAT8S);
-    return has_arg(call, "out_dtype") ? arg_scalar_type(call, "out_dtype", TN_DTYPE_NONE) : arg_dtype(call, "self");
+    return arg_scalar_type(call, "out_dtype", if_none);
 }
+
+static TnDtype scaled_mm_dtype(TnCall *call) { return scaled_dtype(call, arg_dtype(call, "self")); }
+static TnDtype scaled_grouped_mm_dtype(TnCall *call) { return scaled_dtype(call, TN_DTYPE_BF16); }
 
 static TnDtype int8_weight_dtype(TnCall *call) {
     require_dtype(call, "mat2", TN_ONLY(I8));
@@ -145,6 +148,14 @@ static TnShape scaled_mm_shape(TnCall *call) {
     TnShape product = mm_shape(call);
     require_count(call, "bias", shape_at(product, 1));
     return product;
+}
+
+// Two 4-bit weights share a byte of mat2, whose rows are the output's columns.
+static TnShape int4_weight_shape(TnCall *call) {
+    TnShape self = arg_shape_of_rank(call, "self", 2), weight = arg_shape_of_rank(call, "mat2", 2);
+    require_dtype(call, "mat2", TN_ONLY(U8));
+    require_size(self, "self", 1, sym_mul(shape_at(weight, 1), 2));
+    return shape_with(self, 1, shape_at(weight, 0));
 }
 
 static TnShape int8_weight_shape(TnCall *call) {
@@ -276,6 +287,18 @@ static const TnOpDef rows[] = {
     OP("aten::_weight_int8pack_mm(Tensor self, Tensor mat2, Tensor scales) -> Tensor",
        RULES(.dtype = int8_weight_dtype, .accepts = FLOATS, .shape = int8_weight_shape),
        CHECK("f32[n, 32], <i8|f32>[m, <32|16>], f32[m]")),
+    OP("aten::_weight_int4pack_mm_for_cpu(Tensor self, Tensor mat2, int qGroupSize, Tensor qScaleAndZeros) -> Tensor",
+       RULES(.dtype = dtype_of_self, .accepts = FLOATS, .shape = int4_weight_shape),
+       CHECK("f32[n, 32], <u8|i8>[16, 16], 32, f32[1, 16, 2]")),
+    OP("aten::_scaled_mm_v2(Tensor self, Tensor mat2, Tensor[] scale_a, int[] recipe_a, int[] swizzle_a, Tensor[] "
+       "scale_b, int[] recipe_b, int[] swizzle_b, Tensor? bias, ScalarType? out_dtype, int[] contraction_dim=[], bool "
+       "use_fast_accum=False) -> Tensor",
+       RULES(.dtype = scaled_mm_dtype, .shape = scaled_mm_shape),
+       CHECK("float8_e4m3fn[16, 32], float8_e4m3fn[32, 16], [f32[]], [0], [0], [f32[]], [0], [0], None, bfloat16")),
+    OP("aten::_scaled_grouped_mm(Tensor self, Tensor mat2, Tensor scale_a, Tensor scale_b, Tensor? offs=None, Tensor? "
+       "bias=None, Tensor? scale_result=None, ScalarType? out_dtype=None, bool use_fast_accum=False) -> Tensor",
+       RULES(.dtype = scaled_grouped_mm_dtype, .shape = grouped_mm_shape),
+       CHECK_STATES("float8_e4m3fn[n, 32], float8_e4m3fn[2, 32, 16], f32[n], f32[2, 16], i32[2]", "bf16[n, 16]")),
     OP("aten::_grouped_mm(Tensor self, Tensor mat2, Tensor? offs=None, Tensor? bias=None, ScalarType? out_dtype=None) "
        "-> Tensor",
        RULES(.dtype = grouped_mm_dtype, .accepts = FLOATS, .shape = grouped_mm_shape),

@@ -125,10 +125,6 @@ static TnShape efficient_shape(TnCall *call) {
                   scalar_shape(call));
 }
 
-static const TnInfo *tensor_of(TnDtype dtype, TnShape shape) {
-    return tn_info_tensor(call_arena(shape.call), TN_DTYPE_BIT(dtype), shape.rank, shape.sizes);
-}
-
 // The nine results of the flash and cuDNN kernels. The lengths of ragged batches are None.
 static const TnInfo *kernel_results(TnShape output, TnShape logsumexp, TnDtype state, TnShape seed,
                                     const TnInfo *mask) {
@@ -138,21 +134,21 @@ static const TnInfo *kernel_results(TnShape output, TnShape logsumexp, TnDtype s
     TnSym key_length = shape_at(arg_shape_of_rank(call, "key", 4), 2);
     if (arg_bool(call, "return_debug_mask"))
         mask = tn_info_tensor(arena, TN_DTYPE_BIT(dtype), TN_UNKNOWN, NULL);
-    const TnInfo *results[] = {tensor_of(dtype, output),
-                               tensor_of(TN_DTYPE_F32, logsumexp),
+    const TnInfo *results[] = {tensor_info(dtype, output),
+                               tensor_info(TN_DTYPE_F32, logsumexp),
                                tn_info_none(),
                                tn_info_none(),
                                tn_info_scalar(arena, TN_INFO_INT, shape_at(output, 2)),
                                tn_info_scalar(arena, TN_INFO_INT, key_length),
-                               tensor_of(state, seed),
-                               tensor_of(state, scalar_shape(call)),
+                               tensor_info(state, seed),
+                               tensor_info(state, scalar_shape(call)),
                                mask};
     return tn_info_list(arena, TN_COUNT_OF(results), results);
 }
 
 static const TnInfo *flash_value(TnCall *call) {
     TnShape output = fused_output(call);
-    const TnInfo *mask = tensor_of(attention_dtype(call), SHAPE(call, size_of(call, 0)));
+    const TnInfo *mask = tensor_info(attention_dtype(call), SHAPE(call, size_of(call, 0)));
     return kernel_results(output, shape_without(output, -1), TN_DTYPE_U64, SHAPE(call, size_of(call, 2)), mask);
 }
 

@@ -109,18 +109,17 @@ static TnShape native_batch_norm_shape(TnCall *call) {
 static TnShape batch_norm_with_update_shape(TnCall *call) { return batch_norm_results(call, true, true); }
 static TnShape batch_norm_no_update_shape(TnCall *call) { return batch_norm_results(call, false, true); }
 
-// The last result tells which library did the work, which depends on the device.
+// The last result tells which library did the work, which depends on the device. An empty input needs none, and gets
+// statistics even outside training.
 static const TnInfo *batch_norm_impl_index_value(TnCall *call) {
-    TnArena *arena = call_arena(call);
-    TnDtypeSet statistics = TN_DTYPE_BIT(statistics_dtype(call)), dtype = TN_DTYPE_BIT(input_dtype(call));
+    TnDtype statistics = statistics_dtype(call), dtype = input_dtype(call);
     TnShape input = batch_norm_shape(call);
     TnSym zero = size_of(call, 0), channels = shape_at(input, 1);
     TnSym saved = arg_bool(call, "training") ? channels : sym_select(sym_eq(shape_numel(input), 0), channels, zero);
-    const TnInfo *mean = tn_info_tensor(arena, statistics, 1, &saved);
-    const TnInfo *results[] = {tn_info_tensor(arena, dtype, input.rank, input.sizes), mean, mean,
-                               tn_info_tensor(arena, TN_ONLY(U8), 1, &zero),
-                               tn_info_scalar(arena, TN_INFO_INT, unknown_size(call))};
-    return tn_info_list(arena, TN_COUNT_OF(results), results);
+    const TnInfo *mean = tensor_info(statistics, SHAPE(call, saved));
+    const TnInfo *results[] = {tensor_info(dtype, input), mean, mean, tensor_info(TN_DTYPE_U8, SHAPE(call, zero)),
+                               tn_info_scalar(call_arena(call), TN_INFO_INT, unknown_size(call))};
+    return tn_info_list(call_arena(call), TN_COUNT_OF(results), results);
 }
 
 static TnShape gradients(TnShape input, TnShape parameter) {

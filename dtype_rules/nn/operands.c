@@ -105,6 +105,10 @@ TnDtype widened(TnDtype dtype) {
     return tn_dtype_in(dtype, TN_HALVES | TN_FLOAT8S) ? TN_DTYPE_F32 : dtype;
 }
 
+const TnInfo *tensor_info(TnDtype dtype, TnShape shape) {
+    return tn_info_tensor(call_arena(shape.call), TN_DTYPE_BIT(dtype), shape.rank, shape.sizes);
+}
+
 TnShape shape_if_wanted(const char *mask, int index, TnShape shape) {
     TnCall *call = shape.call;
     int length = arg_length(call, mask);

@@ -39,5 +39,8 @@ void require_castable(TnCall *call, const char *name, TnDtype result);
 // The dtype in which PyTorch accumulates: float32 for the narrower floats.
 TnDtype widened(TnDtype dtype);
 
+// For a value rule's results.
+const TnInfo *tensor_info(TnDtype dtype, TnShape shape);
+
 // The shape, or an absent result if that item of the bool list `mask` is false.
 TnShape shape_if_wanted(const char *mask, int index, TnShape shape);

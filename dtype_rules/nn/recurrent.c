@@ -106,6 +106,15 @@ static TnShape packed_layer_shape(TnCall *call) {
     return layer_results(data, arg_shape_of_rank(call, hidden_name(call), 3));
 }
 
+// One layer and direction of an LSTM. Whether there is a workspace depends on the grad mode.
+static const TnInfo *mkldnn_layer_value(TnCall *call) {
+    TnDtype dtype = dtype_of_self(call);
+    TnShape output = shape_with(arg_shape_of_rank(call, "input", 3), 2, arg_int_from(call, "hidden_size", 0));
+    const TnInfo *results[] = {tensor_info(dtype, output), tensor_info(dtype, arg_shape(call, "hx_")),
+                               tensor_info(dtype, arg_shape(call, "cx_")), tn_info_any()};
+    return tn_info_list(call_arena(call), TN_COUNT_OF(results), results);
+}
+
 // Cells.
 
 static TnShape cell_shape(TnCall *call) {
@@ -202,6 +211,12 @@ static const TnOpDef rows[] = {
     PACKED_LAYER("aten::lstm.data(Tensor data, Tensor batch_sizes, Tensor[] hx, Tensor[] params, bool has_biases, int "
                  "num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor, Tensor)",
                  LSTM, TWO_STATES, "8"),
+    OP("aten::mkldnn_rnn_layer(Tensor input, Tensor weight0, Tensor weight1, Tensor weight2, Tensor weight3, Tensor "
+       "hx_, Tensor cx_, bool reverse, int[] batch_sizes, int mode, int hidden_size, int num_layers, bool has_biases, "
+       "bool bidirectional, bool batch_first, bool train) -> (Tensor, Tensor, Tensor, Tensor)",
+       RULES(.accepts = FLOATS, .value = mkldnn_layer_value),
+       CHECK("f32[n, b, 3], " WEIGHTS(
+           "f32", "8") ", f32[8], f32[8], f32[b, 2], f32[b, 2], False, [], 2, 2, 1, True, False, False, False")),
     CELL("aten::rnn_tanh_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) "
          "-> Tensor",
          RNN, cell_dtype, NUMBERS, ONE_STATE, "2"),
