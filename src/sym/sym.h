@@ -75,6 +75,7 @@ typedef struct TnSymNode {
         const TnSymbol *symbol;
     };
     int id;                // dense, from 0, in order of creation
+    int weight;            // the number of nodes when written out
     unsigned symbol_kinds; // bit k is set if a symbol of TnSymbolKind k occurs in it
 } TnSymNode;
 
