@@ -16,6 +16,7 @@ void tn_context_destroy(TnContext *context) {
     tn_diagnostics_free(&context->diagnostics);
     tn_set_free(&context->names);
     tn_set_free(&context->types);
+    tn_map_free(&context->op_meanings);
     tn_arena_free(&context->arena);
     free(context);
 }

@@ -8,6 +8,7 @@
 typedef struct TnContext {
     TnArena arena;
     TnSet names, types;
+    TnMap op_meanings; // a cache, by op name
     TnSchemaSource schemas;
     TnDiagnostics diagnostics;
 } TnContext;

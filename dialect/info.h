@@ -59,6 +59,8 @@ static inline TnDtype tn_info_dtype(const TnInfo *info) {
     return info->kind == TN_INFO_TENSOR ? tn_dtype_single(info->dtypes) : TN_DTYPE_NONE;
 }
 
+// How many `elements` a tensor has; 0 if they are not known.
+int tn_info_element_count(const TnInfo *tensor);
 bool tn_info_equal(const TnInfo *a, const TnInfo *b);
 // The info with `change` applied to every expression in it; the same pointer if none changed.
 const TnInfo *tn_info_map(TnArena *arena, const TnInfo *info, TnSym (*change)(void *data, TnSym a), void *data);
