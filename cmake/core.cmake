@@ -22,6 +22,7 @@ function(tenon_list_tables output macro)
 endfunction()
 
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 
 tenon_sources(TENON_RULE_SOURCES dtype_rules)
 tenon_list_tables(op_families.inc FAMILY ${TENON_RULE_SOURCES})
@@ -32,4 +33,4 @@ tenon_list_tables(lowering_tables.inc LOWERINGS ${loop_sources})
 tenon_sources(other_sources src/support src/sym dialect src/import src/infer src/passes)
 
 add_library(tenon-core STATIC ${other_sources} ${TENON_RULE_SOURCES} ${decompose_sources} ${loop_sources})
-target_link_libraries(tenon-core PUBLIC PkgConfig::JANSSON m ${CMAKE_DL_LIBS})
+target_link_libraries(tenon-core PUBLIC PkgConfig::JANSSON PkgConfig::ZLIB m ${CMAKE_DL_LIBS})

@@ -16,3 +16,9 @@ typedef bool TnWriteBytes(void *sink, const void *bytes, size_t length);
 // Writes named tensors of any strides. Returns false if `write` did, or after reporting a dtype that the format lacks.
 bool tn_safetensors_write(int count, const TnTensorData *tensors, TnDiagnostics *diagnostics, TnWriteBytes *write,
                           void *sink);
+
+// Fills in the strides of a contiguous tensor, and returns its number of elements; or -1 if a size is negative, or if
+// the bytes of that many elements of the widest dtype could not be counted.
+int64_t tn_row_major_strides(int rank, const int64_t *sizes, int64_t *strides);
+// Hands over the elements in row-major order. Returns false if `write` did.
+bool tn_tensor_write_elements(const TnTensorData *tensor, TnWriteBytes *write, void *sink);

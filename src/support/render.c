@@ -60,27 +60,6 @@ size_t tn_token_length(const char *text, size_t length) {
     return end;
 }
 
-int tn_utf8_decode(const char *text, size_t length, uint32_t *character) {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    unsigned char first = text[0];
-    *character = first;
-    if (first < 0x80)
-        return 1;
-    int count = first >= 0xf8 ? 0 : first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : first >= 0xc0 ? 2 : 0;
-    if (!count || (size_t)count > length)
-        return 0;
-    uint32_t code = first & (0x7fU >> count);
-    for (int i = 1; i < count; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3f);
-    }
-    if (code < smallest[count] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-        return 0;
-    *character = code;
-    return count;
-}
-
 static bool steers_terminal(uint32_t code) {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
            (code >= 0x2066 && code <= 0x2069);

@@ -3,6 +3,7 @@
 
 #include "support/diagnostic.h"
 #include "support/text.h"
+#include "support/unicode.h"
 
 // Where each line of a source starts. A zeroed index is empty; it is rebuilt whenever it is asked about another source.
 typedef struct TnLineIndex {
@@ -16,8 +17,6 @@ void tn_line_index_free(TnLineIndex *index);
 // How many bytes the name, number or single character at the start of the text takes.
 size_t tn_token_length(const char *text, size_t length);
 
-// The length of the well-formed UTF-8 character at the start of the text, which is not empty; 0 if there is none.
-int tn_utf8_decode(const char *text, size_t length, uint32_t *character);
 // Adds text from an input, escaping whatever could steer a terminal: control characters (newlines too), marks that
 // change the direction of writing, and bytes that are not UTF-8.
 void tn_text_add_printable(TnText *text, const char *bytes, size_t length);

@@ -1,0 +1,224 @@
+// Finds the graph and the weights in a .pt2 archive. Pickles are never opened.
+#include "import/archive.h"
+
+#include "import/graph.h"
+#include "import/json.h"
+#include "import/zip.h"
+
+#include <string.h>
+
+// One of the two folders of tensors.
+typedef struct Store {
+    const char *folder; // with the archive's top folder, and a final slash
+    TnJsonFile config;
+    TnMap entries; // by interned name
+} Store;
+
+typedef struct Archive {
+    TnContext *context;
+    TnZip zip;
+    TnArena scratch;
+    TnWeights weights;
+    const char *root;  // the top folder with its slash, or ""
+    const char *model; // "model"
+    Store stores[2];
+} Archive;
+
+#define FAIL(archive, ...) tn_error((archive)->zip.diagnostics, tn_file_location((archive)->zip.file), __VA_ARGS__)
+
+// The first member with that path inside some folder; macOS adds twins in a folder of its own.
+static TnZipMember *find_anywhere(Archive *archive, const char *path) {
+    TN_EACH (member, archive->zip.members) {
+        if (!tn_ends_with(member->name, path) || tn_starts_with(member->name, "__MACOSX/"))
+            continue;
+        size_t start = strlen(member->name) - strlen(path);
+        if (start == 0 || member->name[start - 1] == '/')
+            return member;
+    }
+    return NULL;
+}
+
+static bool refuse_other_archive(Archive *archive) {
+    if (find_anywhere(archive, "constants.pkl"))
+        return FAIL(archive, "this is a TorchScript file; Tenon reads exported programs. In Python: "
+                             "torch.export.save(torch.export.export(model, example_inputs), \"model.pt2\")");
+    if (find_anywhere(archive, "data.pkl"))
+        return FAIL(archive,
+                    "this is a pickled checkpoint from torch.save, which holds no graph. Load it into its model, then: "
+                    "torch.export.save(torch.export.export(model, example_inputs), \"model.pt2\")");
+    if (find_anywhere(archive, "serialized_exported_program.json"))
+        return FAIL(archive,
+                    "this archive was saved by PyTorch 2.7 or older; export the model again with 2.8 or newer");
+    if (find_anywhere(archive, "archive_format"))
+        return FAIL(archive,
+                    "this .pt2 archive holds no graph; it may be an AOTInductor package. Use torch.export.save");
+    return FAIL(archive, "this zip archive is not a .pt2 archive: it has no models/model.json");
+}
+
+// An archive may hold several programs: the one called "model" is read, or else the first.
+static TnZipMember *find_graph(Archive *archive) {
+    TnZipMember *graph = find_anywhere(archive, "models/model.json"),
+                *marker = find_anywhere(archive, "archive_format");
+    if (!graph && marker) {
+        int root_length = (int)(strlen(marker->name) - strlen("archive_format"));
+        const char *folder = tn_arena_format(&archive->scratch, "%.*smodels/", root_length, marker->name);
+        TN_EACH (member, archive->zip.members)
+            if (!graph && tn_starts_with(member->name, folder) && tn_ends_with(member->name, ".json") &&
+                !strchr(member->name + strlen(folder), '/'))
+                graph = member;
+    }
+    if (!graph)
+        return NULL;
+    const char *base = strrchr(graph->name, '/') + 1;
+    archive->model = tn_arena_string(&archive->scratch, base, strlen(base) - strlen(".json"));
+    archive->root = tn_arena_string(&archive->scratch, graph->name, base - graph->name - strlen("models/"));
+    return tn_zip_find(&archive->zip, graph->name);
+}
+
+static const TnSource *read_text(Archive *archive, TnZipMember *member) {
+    enum { MAX_TEXT_BYTES = 1 << 30 };
+    if (member->size > MAX_TEXT_BYTES) {
+        FAIL(archive, "%s is larger than 1 GiB", member->name);
+        return NULL;
+    }
+    TnFile *file = archive->zip.file;
+    TnSource *source = TN_NEW(&file->arena, TnSource);
+    source->name = tn_arena_format(&file->arena, "%s/%s", file->source.name, member->name + strlen(archive->root));
+    source->text = tn_zip_read(&archive->zip, member);
+    source->length = member->size;
+    return source->text ? source : NULL;
+}
+
+static bool open_store(Archive *archive, Store *store, const char *kind) {
+    store->folder = tn_arena_format(&archive->scratch, "%sdata/%s/", archive->root, kind);
+    TnZipMember *member = tn_zip_find(
+        &archive->zip, tn_arena_format(&archive->scratch, "%s%s_%s_config.json", store->folder, archive->model, kind));
+    if (!member)
+        return true;
+    store->config = (TnJsonFile){read_text(archive, member), archive->zip.diagnostics};
+    if (!store->config.source)
+        return false;
+    const TnJson *entries =
+        tn_json_need(&store->config, tn_json_read(&store->config, &archive->scratch), "config", TN_JSON_OBJECT);
+    TN_EACH (entry, *entries)
+        tn_map_put(&store->entries, tn_name(archive->context, entry->key), entry);
+    return !store->config.has_failed;
+}
+
+static int64_t read_count(TnJsonFile *config, const TnJson *number) {
+    const TnJson *count = tn_json_need(config, number, "as_int", TN_JSON_INT);
+    return count->integer >= 0 || tn_json_fail(config, count, "a weight's sizes, strides and offset cannot be negative")
+               ? count->integer
+               : 0;
+}
+
+// Sets the strides, and returns the offset of the first element.
+static int64_t read_layout(Archive *archive, TnJsonFile *config, const TnJson *meta, TnTensorData *weight) {
+    const TnJson *sizes = tn_json_need(config, meta, "sizes", TN_JSON_ARRAY);
+    const TnJson *recorded = tn_json_need(config, meta, "strides", TN_JSON_ARRAY);
+    bool agrees = sizes->count == weight->rank && recorded->count == weight->rank &&
+                  tn_dtype_of_export_code(tn_json_need(config, meta, "dtype", TN_JSON_INT)->integer) == weight->dtype;
+    int64_t *strides = TN_NEW_ARRAY(&archive->zip.file->arena, int64_t, weight->rank);
+    for (int i = 0; i < weight->rank && agrees; i++) {
+        agrees = read_count(config, &sizes->items[i]) == weight->sizes[i];
+        strides[i] = read_count(config, &recorded->items[i]);
+    }
+    if (!agrees)
+        tn_json_fail(config, meta, "the stored dtype or shape of %s is not the one that the graph declares",
+                     weight->name);
+    weight->strides = strides;
+    return read_count(config, tn_json_need(config, meta, "storage_offset", TN_JSON_OBJECT));
+}
+
+static bool fits_within(const TnTensorData *weight, int64_t offset, uint64_t byte_count) {
+    int64_t last = offset, step;
+    for (int i = 0; i < weight->rank; i++)
+        if (__builtin_mul_overflow(weight->sizes[i] - 1, weight->strides[i], &step) ||
+            __builtin_add_overflow(last, step, &last))
+            return false;
+    return (uint64_t)last < byte_count / (uint64_t)tn_dtype_bytes(weight->dtype);
+}
+
+static bool is_empty(const TnTensorData *weight) {
+    for (int i = 0; i < weight->rank; i++)
+        if (weight->sizes[i] == 0)
+            return true;
+    return false;
+}
+
+static bool load_entry(Archive *archive, Store *store, const TnJson *entry, TnTensorData *weight) {
+    static const double zero[2];
+    TnJsonFile *config = &store->config;
+    bool needs_bytes = archive->weights == TN_WITH_WEIGHTS;
+    if (tn_json_optional(config, entry, "use_pickle", TN_JSON_BOOL)->integer)
+        return !needs_bytes ||
+               FAIL(archive,
+                    "%s is pickled, and Tenon never runs a pickle; export it as a plain tensor, not a subclass",
+                    weight->name);
+    const char *path = tn_json_need(config, entry, "path_name", TN_JSON_STRING)->string;
+    int64_t offset = read_layout(archive, config, tn_json_need(config, entry, "tensor_meta", TN_JSON_OBJECT), weight);
+    if (config->has_failed)
+        return false;
+    TnZipMember *member = tn_zip_find(&archive->zip, tn_arena_format(&archive->scratch, "%s%s", store->folder, path));
+    if (!member)
+        return !needs_bytes ||
+               FAIL(archive, "the archive lacks %s%s, the data of %s", store->folder, path, weight->name);
+    // The file of a fake tensor is empty, and PyTorch reads it as zeros.
+    if (member->size == 0 || is_empty(weight)) {
+        weight->strides = TN_NEW_ARRAY(&archive->zip.file->arena, int64_t, weight->rank);
+        weight->bytes = needs_bytes ? zero : NULL;
+        return true;
+    }
+    if (!fits_within(weight, offset, member->size))
+        return tn_json_fail(config, entry, "the offset and strides of %s reach past the %llu bytes of %s", weight->name,
+                            (unsigned long long)member->size, member->name);
+    const char *bytes = needs_bytes ? tn_zip_read(&archive->zip, member) : NULL;
+    weight->bytes = bytes ? bytes + offset * tn_dtype_bytes(weight->dtype) : NULL;
+    return bytes || !needs_bytes;
+}
+
+static bool load_weight(void *data, TnTensorData *weight) {
+    Archive *archive = data;
+    for (Store *store = archive->stores; store < archive->stores + TN_COUNT_OF(archive->stores); store++) {
+        const TnJson *entry = tn_map_get(&store->entries, weight->name);
+        if (entry)
+            return load_entry(archive, store, entry, weight);
+    }
+    if (archive->weights == TN_WITHOUT_WEIGHTS)
+        return true;
+    if (tn_zip_find(&archive->zip,
+                    tn_arena_format(&archive->scratch, "%s%s.pt", archive->stores[0].folder, archive->model)))
+        return FAIL(archive,
+                    "the weights are pickled, as PyTorch 2.8 saved them; save the program again with a newer PyTorch");
+    return FAIL(archive, "the archive has no data for %s", weight->name);
+}
+
+static bool is_little_endian(Archive *archive) {
+    TnZipMember *member = tn_zip_find(&archive->zip, tn_arena_format(&archive->scratch, "%sbyteorder", archive->root));
+    if (!member || member->size != strlen("big") || archive->weights == TN_WITHOUT_WEIGHTS)
+        return true;
+    return FAIL(archive, "the weights are big-endian, which Tenon does not read");
+}
+
+static TnModule *import_members(Archive *archive) {
+    TnZipMember *graph = find_graph(archive);
+    if (!graph) {
+        refuse_other_archive(archive);
+        return NULL;
+    }
+    const TnSource *source = read_text(archive, graph);
+    if (!source || !is_little_endian(archive) || !open_store(archive, &archive->stores[0], "weights") ||
+        !open_store(archive, &archive->stores[1], "constants"))
+        return NULL;
+    return tn_import_graph(archive->context, archive->zip.file, source, load_weight, archive);
+}
+
+TnModule *tn_import_archive(TnContext *context, TnFile *file, TnWeights weights) {
+    Archive archive = {context, {file, &context->diagnostics, file->bytes, file->length}, .weights = weights};
+    TnModule *module = tn_zip_open(&archive.zip) ? import_members(&archive) : NULL;
+    for (size_t i = 0; i < TN_COUNT_OF(archive.stores); i++)
+        tn_map_free(&archive.stores[i].entries);
+    tn_zip_close(&archive.zip);
+    tn_arena_free(&archive.scratch);
+    return module;
+}

@@ -1,0 +1,8 @@
+// Finds the text in a file as people have it.
+#pragma once
+
+#include "import/file.h"
+
+// Sets the text of the file's source to UTF-8 without a byte-order mark, followed by a NUL. The file may be gzipped, or
+// in UTF-16. Returns false after reporting why it cannot.
+bool tn_file_decode(TnFile *file, TnDiagnostics *diagnostics);

@@ -1,0 +1,12 @@
+// Turns the JSON of a graph that torch.export wrote into a module.
+#pragma once
+
+#include "dialect/ir.h"
+#include "import/file.h"
+
+// Gives a weight its strides and bytes, if it has any. Its name, dtype and sizes are those that the graph declares.
+// Returns false after reporting why.
+typedef bool TnWeightLoader(void *store, TnTensorData *weight);
+
+// `load` may be NULL. The source must live as long as the file. Returns NULL after reporting why.
+TnModule *tn_import_graph(TnContext *context, TnFile *file, const TnSource *source, TnWeightLoader *load, void *store);
