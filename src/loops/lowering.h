@@ -18,7 +18,9 @@ typedef struct TnElement {
     int rank;
     const TnSym *sizes;
     TnIndex index; // a loop for each dimension
+    // The driver's.
     struct TnLowerer *lowerer;
+    TnDtype operand_dtype; // `dtype` before it is widened
     const TnInfo *defined; // the result before later constraints simplified it
 } TnElement;
 

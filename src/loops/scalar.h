@@ -88,7 +88,7 @@ typedef struct TnScalarNode {
         TnCombine combine;
         TnDtype narrow;
     };
-    TnSym sym; // of an INDEX, and of an int64 constant
+    TnSym sym; // of an INDEX, and of a constant int64
     // The rest is derived.
     const TnSym *free; // the loop variables that it depends on, by id
     int free_count;
@@ -103,6 +103,7 @@ struct TnGraph {
     TnMap variables;           // symbol to TnVariable
     TnMap indirect;            // expression to its indirect symbol
     TnMap outlined;            // REDUCE to the READ that stands for it
+    TnMap checks; // interned op and message to TnRunCheck
     TN_VECTOR(TnArray) arrays; // each after those that it reads
     // The op being lowered.
     const TnOp *op;
@@ -132,3 +133,5 @@ static inline TnScalar tn_bool(TnGraph *graph, bool value) { return tn_integer(g
 TnScalar tn_identity(TnGraph *graph, TnCombine combine, TnDtype dtype);
 // An int64; a bool for a condition, a float64 for a float.
 TnScalar tn_index(TnGraph *graph, TnSym sym);
+// Always an int64, with a `sym`.
+TnScalar tn_position(TnGraph *graph, TnSym sym);

@@ -1,0 +1,50 @@
+// Sums, maxima, and the softmax family that is built from them.
+#include "loops/lowering.h"
+
+static TnScalar reduce(TnElement *e) {
+    TnArray self = s_array(e, "self");
+    TnReduced reduced = s_reduced(e, self, s_axes(e, "dim", self->rank));
+    return s_reduce_over(e->row->variant, reduced.loops, s_cast(s_load(self, reduced.at), e->result_dtype));
+}
+
+static TnSym row_of(TnElement *e) { return index_at(e->index, s_axis(e, "dim", e->rank)); }
+
+static TnScalar less_row_maximum(TnElement *e) {
+    TnScalar x = s_arg(e, "self");
+    return s_sub(x, s_reduce(TN_MAX, row_of(e), x));
+}
+
+static TnScalar softmax(TnElement *e) {
+    TnScalar weight = s_shared(e, s_exp(less_row_maximum(e)));
+    return s_mul(weight, s_div(1, s_reduce(TN_SUM, row_of(e), weight)));
+}
+
+static TnScalar log_softmax(TnElement *e) {
+    TnScalar shifted = less_row_maximum(e);
+    return s_sub(shifted, s_log(s_reduce(TN_SUM, row_of(e), s_exp(shifted))));
+}
+
+// y * (grad - sum(grad * y))
+static TnScalar softmax_backward(TnElement *e) {
+    TnScalar grad = s_arg_uncast(e, "grad_output"), y = s_arg_uncast(e, "output");
+    return s_mul(y, s_sub(grad, s_reduce(TN_SUM, row_of(e), s_mul(grad, y))));
+}
+
+// grad - exp(y) * sum(grad)
+static TnScalar log_softmax_backward(TnElement *e) {
+    TnScalar grad = s_arg_uncast(e, "grad_output"), y = s_arg_uncast(e, "output");
+    return s_sub(grad, s_mul(s_exp(y), s_reduce(TN_SUM, row_of(e), grad)));
+}
+
+static const TnLowering rows[] = {
+    {"aten.sum.default", reduce, .variant = TN_SUM},
+    {"aten.sum.dim_IntList", reduce, .variant = TN_SUM},
+    {"aten.amax.default", reduce, .variant = TN_MAX},
+    {"aten.softmax.int", softmax},
+    {"aten._softmax.default", softmax},
+    {"aten.log_softmax.int", log_softmax},
+    {"aten._log_softmax.default", log_softmax},
+    {"aten._softmax_backward_data.default", softmax_backward},
+    {"aten._log_softmax_backward_data.default", log_softmax_backward},
+};
+LOWERINGS(softmax, rows);
