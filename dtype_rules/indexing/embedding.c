@@ -13,7 +13,7 @@ static TnShape embedding_shape(TnCall *call) {
 
 static TnShape embedding_backward_shape(TnCall *call) {
     TnSym rows = arg_int_from(call, "num_weights", 0);
-    if (!arg_has_rank(call, "#0"))
+    if (!is_ranked(call, "#0"))
         return SHAPE(call, rows, unknown_size(call));
     TnShape grad = arg_shape_at_least(call, arg_name_at(call, 0), 1);
     TnSym count = arg_numel(call, "indices"), width = shape_at(grad, -1);

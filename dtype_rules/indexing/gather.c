@@ -14,7 +14,7 @@ static TnDtype gather_dtype(TnCall *call) {
 
 // `index` must have the rank of the other tensor and fit inside it, except along `free_axis`.
 static void require_index_within(TnCall *call, TnShape index, const char *name, int free_axis) {
-    if (!arg_has_rank(call, name))
+    if (!is_ranked(call, name))
         return;
     TnShape other = arg_shape(call, name);
     TnSym is_empty = sym_eq(shape_numel(index), 0),
@@ -30,7 +30,7 @@ static void require_index_within(TnCall *call, TnShape index, const char *name, 
 
 static TnShape gather_shape(TnCall *call) {
     TnShape index = arg_shape(call, "index");
-    if (arg_has_rank(call, "self") && sym_is_constant(arg_int(call, "dim")))
+    if (is_ranked(call, "self") && sym_is_constant(arg_int(call, "dim")))
         require_index_within(call, index, "self", arg_axis(call, "dim", arg_shape(call, "self")));
     return index;
 }
@@ -40,7 +40,7 @@ static TnShape scatter_shape(TnCall *call) {
     if (!sym_is_constant(arg_int(call, "dim")))
         return self;
     int dim = arg_axis(call, "dim", self);
-    if (!arg_has_rank(call, "index"))
+    if (!is_ranked(call, "index"))
         return self;
     TnShape index = arg_shape(call, "index");
     require_index_within(call, index, "self", dim);
@@ -76,7 +76,7 @@ static TnDtype long_index_op_dtype(TnCall *call) {
 }
 
 static TnSym index_length(TnCall *call) {
-    return arg_has_rank(call, "index") ? shape_numel(arg_shape_in(call, "index", 0, 1)) : unknown_size(call);
+    return is_ranked(call, "index") ? shape_numel(arg_shape_in(call, "index", 0, 1)) : unknown_size(call);
 }
 
 // Nothing can be picked from nothing.
@@ -111,7 +111,7 @@ static TnShape index_update_shape(TnCall *call) {
     TnShape expected = shape_with(shape_raised(self, 1), dim, index_length(call));
     if (self.rank > 1)
         require_shape(call, "source", expected);
-    else if (arg_has_rank(call, "source"))
+    else if (is_ranked(call, "source"))
         require_same_shape(shape_raised(arg_shape(call, "source"), 1), "source", expected, "index");
     return self;
 }
@@ -144,7 +144,7 @@ static TnDtype take_along_dim_dtype(TnCall *call) {
 static TnShape take_along_dim_shape(TnCall *call) {
     if (!has_arg(call, "dim"))
         return SHAPE(call, arg_numel(call, "indices"));
-    int rank = arg_shape(call, arg_has_rank(call, "self") ? "self" : "indices").rank;
+    int rank = arg_shape(call, is_ranked(call, "self") ? "self" : "indices").rank;
     TnShape self = arg_shape_of_rank(call, "self", rank), indices = arg_shape_of_rank(call, "indices", rank);
     int dim = arg_existing_axis(call, "dim", self);
     return broadcast(shape_with(self, dim, shape_at(indices, dim)), "self", indices, "indices");

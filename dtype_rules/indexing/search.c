@@ -17,7 +17,7 @@ static TnShape searchsorted_shape(TnCall *call) {
         arg_bool(call, "right"))
         reject(call, "side must agree with right=True, but it is \"left\"");
     TnShape self = arg_shape(call, "self");
-    if (!arg_has_rank(call, "sorted_sequence"))
+    if (!is_ranked(call, "sorted_sequence"))
         return self;
     TnShape sequence = arg_shape_at_least(call, "sorted_sequence", 1);
     require_shape(call, "sorter", sequence);
@@ -78,13 +78,13 @@ static TnShape histogram_shape(TnCall *call) {
 
 // The bins along each coordinate of the points, which are the rows of self.
 static TnShape bin_grid(TnCall *call) {
-    TnShape self = arg_has_rank(call, "self") ? arg_shape_at_least(call, "self", 2) : shape_unknown_sizes(call, 2);
+    TnShape self = is_ranked(call, "self") ? arg_shape_at_least(call, "self", 2) : shape_unknown_sizes(call, 2);
     bool is_one_count = arg_info(call, "bins")->kind == TN_INFO_INT;
     int dims = is_one_count ? result_count(call, shape_at(self, -1)) : arg_length(call, "bins");
     REQUIRE(call, sym_eq(shape_at(self, -1), dims),
             "bins must have an item for each of the %s coordinates, but it has %d", sym_text(shape_at(self, -1)), dims);
     require_range(call, dims);
-    if (arg_has_rank(call, "self"))
+    if (is_ranked(call, "self"))
         require_shape(call, "weight", shape_without(self, -1));
     TnShape grid = scalar_shape(call);
     for (int i = 0; i < dims; i++)

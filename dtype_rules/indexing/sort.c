@@ -37,7 +37,7 @@ static TnShape unique_shape(TnCall *call) {
     TnShape values = SHAPE(call, distinct_count(call, arg_numel(call, "self"))), empty = SHAPE(call, size_of(call, 0));
     TnShape inverse = empty;
     if (arg_bool(call, "return_inverse"))
-        inverse = arg_has_rank(call, "self") ? arg_shape(call, "self") : unknown_shape(call);
+        inverse = is_ranked(call, "self") ? arg_shape(call, "self") : unknown_shape(call);
     TnShape results[] = {values, inverse, arg_bool(call, "return_counts") ? values : empty};
     return shape_list(call, call_schema(call)->result_count, results);
 }

@@ -21,21 +21,23 @@ typedef struct Subscript {
 } Subscript;
 
 static void take_index(TnCall *call, Subscript *subscript, const char *item) {
+    TnShape index = arg_shape(call, item);
+    bool is_mask = arg_dtype_in(call, item, MASKS);
+    // A mask with no dimensions covers none.
+    if (is_mask && index.rank == 0)
+        return;
     // Indices that a None separates put their dimensions first.
     if (subscript->position < 0)
         subscript->position = subscript->kept.rank;
     else if (subscript->position != subscript->kept.rank)
         subscript->position = 0;
-    TnShape index = arg_shape(call, item);
     int axis = subscript->next_axis;
-    if (!arg_dtype_in(call, item, MASKS)) {
+    if (!is_mask) {
         subscript->picked = broadcast(subscript->picked, "the indices before it", index, item);
         subscript->has_empty = sym_or(subscript->has_empty, sym_eq(shape_at(subscript->self, axis), 0));
         subscript->next_axis++;
         return;
     }
-    if (index.rank == 0)
-        reject(call, "%s must have a dimension if it is a mask, but it has none", item);
     require_same_shape(index, item, shape_slice(subscript->self, axis, axis + index.rank),
                        "the part of self that it masks");
     TnSym numel = shape_numel(index);
@@ -96,7 +98,7 @@ static bool are_indices_ranked(TnCall *call) {
     if (indices->kind != TN_INFO_LIST || indices->length == TN_UNKNOWN)
         return false;
     for (int i = 0; i < indices->length; i++)
-        if (indices->items[i]->kind != TN_INFO_NONE && !arg_has_rank(call, arg_item(call, "indices", i)))
+        if (indices->items[i]->kind != TN_INFO_NONE && !is_ranked(call, arg_item(call, "indices", i)))
             return false;
     return true;
 }
@@ -106,7 +108,7 @@ static TnShape index_put_shape(TnCall *call) {
     if (!are_indices_ranked(call))
         return self;
     TnShape target = subscripted(call, self);
-    if (arg_has_rank(call, "values"))
+    if (is_ranked(call, "values"))
         require_expands_to(arg_shape(call, "values"), "values", target, "the indexed part of self");
     return self;
 }
@@ -128,13 +130,13 @@ static TnShape self_and_mask(TnCall *call) {
 }
 
 static TnShape masked_select_shape(TnCall *call) {
-    bool is_bounded = arg_has_rank(call, "self") && arg_has_rank(call, "mask");
+    bool is_bounded = is_ranked(call, "self") && is_ranked(call, "mask");
     return SHAPE(call, is_bounded ? count_of_set(call, shape_numel(self_and_mask(call)))
                                   : data_size(call, size_of(call, 0), NULL));
 }
 
 static TnShape masked_scatter_backward_shape(TnCall *call) {
-    if (arg_has_rank(call, "grad_output") && arg_has_rank(call, "mask"))
+    if (is_ranked(call, "grad_output") && is_ranked(call, "mask"))
         self_and_mask(call);
     return arg_sizes(call, "sizes");
 }
@@ -145,7 +147,7 @@ static TnShape masked_select_backward_shape(TnCall *call) {
 }
 
 static TnSym rank_of_self(TnCall *call) {
-    return arg_has_rank(call, "self") ? size_of(call, arg_shape(call, "self").rank) : unknown_size(call);
+    return is_ranked(call, "self") ? size_of(call, arg_shape(call, "self").rank) : unknown_size(call);
 }
 
 static TnShape nonzero_shape(TnCall *call) {

@@ -16,7 +16,7 @@ static Items read_items(TnCall *call, Adjustment *adjust) {
     TnShape *shapes = new_shapes(call, count);
     for (int i = 0; i < count; i++) {
         const char *item = arg_item(call, name, i);
-        if (!arg_has_rank(call, item))
+        if (!is_ranked(call, item))
             shapes[i] = (TnShape){call, TN_UNKNOWN, NULL};
         else
             shapes[i] = adjust ? adjust(arg_shape(call, item)) : arg_shape(call, item);
@@ -101,7 +101,7 @@ static TnShape cat_shape(TnCall *call) {
 
 static TnShape stack_shape(TnCall *call) {
     int count = arg_tensor_count(call, "tensors"), leader = 0;
-    while (leader < count - 1 && !arg_has_rank(call, arg_item(call, "tensors", leader)))
+    while (leader < count - 1 && !is_ranked(call, arg_item(call, "tensors", leader)))
         leader++;
     if (stopped(call))
         return scalar_shape(call);
@@ -149,7 +149,7 @@ static TnShape block_diag_shape(TnCall *call) {
     for (int i = 0; i < count; i++) {
         const char *item = arg_item(call, "tensors", i);
         TnShape block =
-            arg_has_rank(call, item) ? as_matrix(arg_shape_in(call, item, 0, 2)) : shape_unknown_sizes(call, 2);
+            is_ranked(call, item) ? as_matrix(arg_shape_in(call, item, 0, 2)) : shape_unknown_sizes(call, 2);
         rows = sym_add(rows, shape_at(block, 0));
         columns = sym_add(columns, shape_at(block, 1));
     }
@@ -257,8 +257,8 @@ static TnShape meshgrid_shape(TnCall *call) {
     TnShape grid = scalar_shape(call), *grids = new_shapes(call, count);
     for (int i = 0; i < count; i++) {
         const char *item = arg_item(call, "tensors", i);
-        grid = shape_append(grid, arg_has_rank(call, item) ? shape_numel(arg_shape_in(call, item, 0, 1))
-                                                           : unknown_size(call));
+        grid = shape_append(grid,
+                            is_ranked(call, item) ? shape_numel(arg_shape_in(call, item, 0, 1)) : unknown_size(call));
     }
     if (has_arg(call, "indexing") && arg_choice(call, "indexing", (const char *const[]){"ij", "xy", NULL}) && count > 1)
         grid = shape_swapped(grid, 0, 1);

@@ -10,7 +10,7 @@ static TnShape tiled(TnShape self, TnShape repeats) {
 
 static TnShape repeat_shape(TnCall *call) {
     TnShape repeats = arg_sizes(call, "repeats");
-    if (!arg_has_rank(call, "self"))
+    if (!is_ranked(call, "self"))
         return tiled(shape_unknown_sizes(call, repeats.rank), repeats);
     TnShape self = arg_shape(call, "self");
     if (repeats.rank < self.rank)

@@ -35,7 +35,7 @@ static TnShape fit_sizes(TnCall *call, const char *name, TnSym numel) {
 }
 
 static TnShape view_shape(TnCall *call) {
-    return fit_sizes(call, arg_name_at(call, 1), arg_has_rank(call, "#0") ? arg_numel(call, "#0") : NULL);
+    return fit_sizes(call, arg_name_at(call, 1), is_ranked(call, "#0") ? arg_numel(call, "#0") : NULL);
 }
 
 static TnShape view_as_shape(TnCall *call) {
@@ -49,7 +49,7 @@ static TnShape view_as_shape(TnCall *call) {
 static TnShape ravel_shape(TnCall *call) { return SHAPE(call, arg_numel(call, "self")); }
 
 static TnShape flatten_shape(TnCall *call) {
-    if (!arg_has_rank(call, "#0") && sym_is(arg_int(call, "#1"), 0) && sym_is(arg_int(call, "#2"), -1))
+    if (!is_ranked(call, "#0") && sym_is(arg_int(call, "#1"), 0) && sym_is(arg_int(call, "#2"), -1))
         return SHAPE(call, unknown_size(call));
     TnShape self = arg_shape(call, "#0");
     const char *start_name = arg_name_at(call, 1), *end_name = arg_name_at(call, 2);
@@ -110,7 +110,7 @@ static TnShape unsqueeze_shape(TnCall *call) {
 
 static TnShape expand_shape(TnCall *call) {
     TnShape asked = arg_ints(call, "size");
-    bool has_rank = arg_has_rank(call, "self");
+    bool has_rank = is_ranked(call, "self");
     TnShape self = has_rank ? arg_shape(call, "self") : shape_unknown_sizes(call, asked.rank);
     if (self.rank > asked.rank)
         reject(call, "size must have at least the %d dimensions of self, but it is %s", self.rank, shape_text(asked));
@@ -134,7 +134,7 @@ static TnShape expand_shape(TnCall *call) {
 
 static TnShape expand_as_shape(TnCall *call) {
     TnShape other = arg_shape(call, "other");
-    if (arg_has_rank(call, "self"))
+    if (is_ranked(call, "self"))
         require_expands_to(arg_shape(call, "self"), "self", other, "other");
     return other;
 }

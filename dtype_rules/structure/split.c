@@ -54,7 +54,7 @@ static TnShape chunk_shape(TnCall *call) {
 static TnShape split_with_sizes_shape(TnCall *call) {
     const char *name = arg_name_at(call, 1);
     int count = arg_length(call, name);
-    bool has_rank = arg_has_rank(call, "self");
+    bool has_rank = is_ranked(call, "self");
     Cut cut = has_rank ? read_cut(call) : (Cut){.size = unknown_size(call)};
     TnShape *pieces = new_shapes(call, count);
     TnSym total = size_of(call, 0);

@@ -1,19 +1,8 @@
 // Argument readers and size arithmetic for the families that move elements about.
 #include "dtype_rules/structure/structure.h"
 
-bool arg_has_rank(TnCall *call, const char *name) {
-    const TnInfo *info = arg_info(call, name);
-    return info->kind == TN_INFO_TENSOR ? info->rank != TN_UNKNOWN : tn_info_is_number(info);
-}
-
 TnSym arg_numel(TnCall *call, const char *name) {
-    return arg_has_rank(call, name) ? shape_numel(arg_shape(call, name)) : unknown_size(call);
-}
-
-TnSym arg_int_from(TnCall *call, const char *name, int least) {
-    TnSym value = arg_int(call, name);
-    REQUIRE(call, sym_ge(value, least), "%s must be at least %d, but it is %s", name, least, sym_text(value));
-    return stopped(call) ? size_of(call, 1) : value;
+    return is_ranked(call, name) ? shape_numel(arg_shape(call, name)) : unknown_size(call);
 }
 
 int arg_tensor_count(TnCall *call, const char *name) {

@@ -1,17 +1,13 @@
 // What the families that move elements about, rather than compute them, have in common.
 #pragma once
 
-#include "dtype_rules/shared.h"
+#include "dtype_rules/nn/operands.h"
 
 // The rules of an op that keeps its first argument's dtype.
 #define MOVES(shape_rule) RULES(.dtype = dtype_of_self, .shape = (shape_rule))
 
-// For a rule that can say something without this tensor's shape, and so must not ask for it and give up.
-bool arg_has_rank(TnCall *call, const char *name);
 // How many elements a tensor has; an unknown size if its rank is unknown.
 TnSym arg_numel(TnCall *call, const char *name);
-// An int argument, which must not be less than `least`.
-TnSym arg_int_from(TnCall *call, const char *name, int least);
 // Whether a requested size is -1. Where shapes are strict, a computed size is required not to be.
 bool is_placeholder(TnCall *call, TnSym size);
 // The length of a list of tensors, which must not be empty.
