@@ -8,7 +8,7 @@ typedef enum {
     TN_ASPECT_DTYPE,
     TN_ASPECT_RANK,  // also a list's length
     TN_ASPECT_SIZE,  // of dimension `index`
-    TN_ASPECT_VALUE, // of a number, or of item `index` of a list of numbers (else TN_UNKNOWN)
+    TN_ASPECT_VALUE, // of a number, or of a small tensor's element `index`
 } TnAspect;
 
 // One fact about one value.
@@ -16,6 +16,7 @@ typedef struct TnFact {
     const TnValue *value;
     TnAspect aspect;
     int index;
+    int item; // 0 for the value itself; for an item of a list, its position from 1
 } TnFact;
 
 typedef enum {
@@ -62,3 +63,9 @@ void tn_chain_print(TnText *text, TnChain chain);
 // Appends what `tenon explain FILE QUERY` prints. The query is a value ("x", "%x", "f:x" in function f), one fact of it
 // ("x.dtype", "x.rank", "x[1]"), a symbol, or NULL for the ranked roots. False after reporting an error.
 bool tn_explain_query(TnInference *inference, const char *query, TnText *text);
+// Appends one cause: its text after `prefix`, and under it its place, its line of Python and its advice.
+void tn_cause_print(TnText *text, int indent, const char *prefix, const TnCause *cause);
+// Appends "model.py:12, in encoder.layer.3" or "file.mlir:4"; nothing if the place is unknown.
+void tn_place_print(TnText *text, TnLocation location);
+// "aten.add.Tensor", or "@name" for a function.
+const char *tn_op_label(TnArena *arena, const TnOp *op);

@@ -1,0 +1,232 @@
+// Type errors: what they say, and their notes on where each clashing fact came from.
+#include "infer/probe.h"
+
+#include <string.h>
+
+// Finding causes costs far more than inferring, so only the first errors get them.
+enum { MAX_EXPLAINED = 60, MAX_CLASHES = 3, MAX_CONSTRAINT_NOTES = 3 };
+
+const char *tn_op_label(TnArena *arena, const TnOp *op) {
+    if (op->kind == TN_OP_FUNC)
+        return tn_arena_format(arena, "@%s", tn_function_name(op) ? tn_function_name(op) : "");
+    return tn_starts_with(op->name, "torch.") && strchr(op->name + 6, '.') ? op->name + 6 : op->name;
+}
+
+const char *tn_value_label(const TnInference *inference, TnArena *arena, const TnValue *value) {
+    if (value->name)
+        return tn_arena_format(arena, inference->module->is_exported ? "`%s`" : "%%%s", value->name);
+    return value->op ? tn_arena_format(arena, "the result of %s", tn_op_label(arena, value->op)) : "an argument";
+}
+
+void tn_find_error(TnInference *inference, TnOp *op, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *message = tn_arena_vformat(inference->arena, format, arguments);
+    va_end(arguments);
+    if (op->kind != TN_OP_FUNC)
+        message = tn_arena_format(inference->arena, "%s: %s", tn_op_label(inference->arena, op), message);
+    TN_PUSH(NULL, inference->findings, (TnFinding){.op = op, .location = op->location, .message = message});
+}
+
+void tn_find_note(TnInference *inference, TnLocation location, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *message = tn_arena_vformat(inference->arena, format, arguments);
+    va_end(arguments);
+    for (int i = inference->findings.count - 1; i >= 0 && !inference->findings.items[i].op; i--)
+        if (strcmp(inference->findings.items[i].message, message) == 0)
+            return;
+    TN_PUSH(NULL, inference->findings, (TnFinding){.location = location, .message = message});
+}
+
+static bool may_explain(TnInference *inference) {
+    return inference->defined && !(inference->options.is_lenient && inference->options.is_quiet) &&
+           inference->explained_count++ < MAX_EXPLAINED;
+}
+
+// An input has no line of its own to show.
+static TnLocation place_of(const TnOp *op) { return op->kind == TN_OP_FUNC ? (TnLocation){0} : op->location; }
+
+static void note_constraints(TnInference *inference, TnArena *arena, const TnOp *op, TnSym a) {
+    TnConstraints constraints = tn_constraints_on(inference, arena, NULL, a);
+    int noted = 0;
+    for (int i = constraints.count - 1; i >= 0 && noted < MAX_CONSTRAINT_NOTES; i--) {
+        const TnConstraint *constraint = &constraints.items[i];
+        if (constraint->op == op && op->kind != TN_OP_FUNC)
+            continue;
+        tn_find_note(inference, place_of(constraint->op), "%s", tn_constraint_text(arena, constraint));
+        noted++;
+    }
+}
+
+// Says where the fact came from: the first op that did more than pass it along, and any that forced it.
+static void note_origin(TnInference *inference, TnArena *arena, const TnOp *op, TnFact fact) {
+    TnChain chain = tn_explain_fact(inference, arena, fact);
+    int first = 0;
+    while (first + 1 < chain.count && chain.causes[first].kind == TN_CAUSE_PASSED)
+        first++;
+    const TnCause *cause = &chain.causes[first];
+    if (first == 0)
+        tn_find_note(inference, cause->op == op ? (TnLocation){0} : place_of(cause->op), "%s", cause->text);
+    else
+        tn_find_note(inference, place_of(cause->op), "%s is %s because %s", tn_fact_name(inference, arena, fact),
+                     tn_fact_text(arena, fact), cause->text);
+    for (int i = first + 1, noted = 0; i < chain.count && noted < MAX_CONSTRAINT_NOTES; i++) {
+        bool is_dtype_source = fact.aspect == TN_ASPECT_DTYPE && i == chain.count - 1;
+        if (chain.causes[i].kind == TN_CAUSE_REQUIRED || is_dtype_source) {
+            tn_find_note(inference, place_of(chain.causes[i].op), "%s", chain.causes[i].text);
+            noted++;
+        }
+    }
+    TnSym number = tn_read_fact(fact.value->info, fact).number;
+    if (number)
+        note_constraints(inference, arena, op, number);
+}
+
+bool tn_require(TnInference *inference, TnOp *op, TnSym condition, const char *what) {
+    if (tn_facts_assume(condition))
+        return true;
+    tn_find_error(inference, op, "%s", what);
+    if (may_explain(inference)) {
+        TnArena arena = {0};
+        note_constraints(inference, &arena, op, condition);
+        tn_arena_free(&arena);
+    }
+    return false;
+}
+
+// A number that also stands on the other side, as the 16 of [3, 16] and [2, 16] does, is not what clashes.
+static void cancel_pairs(TnInputs *clashes) {
+    int kept = 0;
+    for (int i = 0; i < clashes->count; i++) {
+        TnInput *a = &clashes->items[i];
+        for (TnInput *b = a + 1; a->fact.value && b < clashes->items + clashes->count; b++)
+            if (b->fact.value && a->operand != b->operand && a->reading.number &&
+                a->reading.number == b->reading.number)
+                a->fact.value = b->fact.value = NULL;
+        if (a->fact.value)
+            clashes->items[kept++] = *a;
+    }
+    clashes->count = kept;
+}
+
+// The inputs without which the op would be accepted.
+static TnInputs find_clashes(TnInference *inference, TnArena *arena, const TnOp *op) {
+    static const unsigned stages[] = {1U << TN_ASPECT_DTYPE, 1U << TN_ASPECT_SIZE | 1U << TN_ASPECT_VALUE,
+                                      1U << TN_ASPECT_RANK};
+    TnInputs clashes = {0};
+    for (size_t stage = 0; stage < TN_COUNT_OF(stages) && !clashes.count; stage++) {
+        TnInputs inputs = tn_inputs_of(arena, op, stages[stage]);
+        TN_EACH (input, inputs) {
+            bool is_tensor = tn_subject_of(input->fact.value->info, input->fact)->kind == TN_INFO_TENSOR;
+            if (input->fact.aspect == TN_ASPECT_RANK && !is_tensor)
+                continue;
+            TnProbe probe = tn_probe(inference, op, 1, input, TN_ANY_DTYPE, (TnFact){0});
+            if (!probe.is_rejected && (!probe.unknown || input->fact.aspect == TN_ASPECT_RANK))
+                TN_PUSH(arena, clashes, *input);
+        }
+        // With three operands of one dtype, no single one of the two that agree is to blame.
+        for (int i = 0; stage == 0 && clashes.count == 1 && i < inputs.count; i++)
+            if (inputs.items[i].reading.dtypes != clashes.items[0].reading.dtypes &&
+                (inputs.items[i].reading.dtypes & TN_FLOATS))
+                TN_PUSH(arena, clashes, inputs.items[i]);
+    }
+    cancel_pairs(&clashes);
+    return clashes;
+}
+
+static void note_operands(TnInference *inference, TnArena *arena, const TnOp *op) {
+    enum { MAX_LENGTH = 300 };
+    TnText text = {0};
+    for (int i = 0; i < op->operand_count && text.length < MAX_LENGTH; i++) {
+        const TnInfo *info = tn_operand(op, i)->info;
+        const TnParam *param = &op->schema->params[i];
+        if (info->kind != TN_INFO_TENSOR && info->kind != TN_INFO_LIST &&
+            (param->default_text || info->kind == TN_INFO_NONE))
+            continue;
+        tn_text_format(&text, "%s%s=", text.length ? ", " : "", param->name);
+        tn_info_print(&text, tn_info_simplify(arena, info));
+    }
+    if (text.length)
+        tn_find_note(inference, (TnLocation){0}, "it is called with %s", text.bytes);
+    tn_text_free(&text);
+}
+
+void tn_find_rejection(TnInference *inference, TnOp *op, const char *reason) {
+    tn_find_error(inference, op, "%s", reason);
+    if (!may_explain(inference))
+        return;
+    TnArena arena = {0};
+    if (!op->schema) {
+        note_origin(inference, &arena, op, (TnFact){tn_operand(op, 0), TN_ASPECT_RANK});
+    } else {
+        note_operands(inference, &arena, op);
+        TnInputs clashes = find_clashes(inference, &arena, op);
+        for (int i = 0; i < clashes.count && i < MAX_CLASHES; i++) {
+            TnFact fact = tn_unwrap_item(clashes.items[i].fact);
+            const TnOp *source = fact.value->op;
+            if (source && source->kind >= TN_OP_CONSTANT_INT && source->kind <= TN_OP_CONSTANT_NONE)
+                tn_find_note(inference, (TnLocation){0}, "%s is the constant %s",
+                             tn_input_name(&arena, op, &clashes.items[i]), tn_fact_text(&arena, fact));
+            else
+                note_origin(inference, &arena, op, fact);
+        }
+    }
+    tn_arena_free(&arena);
+}
+
+void tn_find_contradiction(TnInference *inference, TnValue *value, const TnInfo *inferred, const TnInfo *written) {
+    TnArena arena = {0};
+    TnOp *op = tn_owner_of(value);
+    tn_find_error(inference, op, "%s is %s, but its written type is %s", tn_value_label(inference, &arena, value),
+                  tn_info_text(&arena, tn_info_simplify(&arena, inferred)), tn_info_text(&arena, written));
+    if (inferred->kind == TN_INFO_TENSOR && value->op && may_explain(inference)) {
+        TnFact fact = {value, inferred->dtypes & written->dtypes ? TN_ASPECT_RANK : TN_ASPECT_DTYPE};
+        for (int i = inferred->rank - 1; fact.aspect != TN_ASPECT_DTYPE && inferred->rank == written->rank && i >= 0;
+             i--)
+            if (sym_is_constant(written->sizes[i]) && !sym_proves(sym_eq(inferred->sizes[i], written->sizes[i])) &&
+                (fact.aspect == TN_ASPECT_RANK || sym_proves(sym_ne(inferred->sizes[i], written->sizes[i]))))
+                fact = (TnFact){value, TN_ASPECT_SIZE, i};
+        value->info = inferred;
+        note_origin(inference, &arena, op, fact);
+    }
+    tn_arena_free(&arena);
+}
+
+static void warn_of_unknown_ops(TnInference *inference) {
+    int count = inference->unknown_ops.count;
+    if (!count || inference->options.is_quiet)
+        return;
+    TnText names = {0};
+    TN_EACH (op, inference->unknown_ops)
+        tn_text_format(&names, "%s%s", names.length ? ", " : "", tn_op_label(inference->arena, *op));
+    tn_report(&inference->module->context->diagnostics, TN_WARNING, inference->unknown_ops.items[0]->location,
+              "%s no rule, so only the written types are known: %s", count == 1 ? "this op has" : "these ops have",
+              names.bytes);
+    tn_text_free(&names);
+}
+
+void tn_report_findings(TnInference *inference) {
+    TnDiagnostics *diagnostics = &inference->module->context->diagnostics;
+    TnSeverity severity = inference->options.is_lenient ? TN_WARNING : TN_ERROR;
+    bool is_silent = inference->options.is_lenient && inference->options.is_quiet, is_shown = false;
+    TN_EACH (finding, inference->findings)
+        if (finding->op && !finding->call)
+            finding->op->is_ill_typed = true;
+    TnMap reported = {0};
+    TN_EACH (finding, inference->findings) {
+        if (finding->op) {
+            // An op that fails on its own fails under every call, which is no news.
+            TnOp *culprit = finding->call ? finding->call : finding->op;
+            is_shown = !is_silent && !(finding->call && finding->op->is_ill_typed) &&
+                       (culprit->kind == TN_OP_FUNC || !tn_map_get(&reported, culprit));
+            tn_map_put(&reported, culprit, culprit);
+            culprit->is_ill_typed = true;
+            inference->has_failed |= severity == TN_ERROR;
+        }
+        if (is_shown)
+            tn_report(diagnostics, finding->op ? severity : TN_NOTE, finding->location, "%s", finding->message);
+    }
+    tn_map_free(&reported);
+    warn_of_unknown_ops(inference);
+}

@@ -1,0 +1,246 @@
+// Runs inference over a module's functions, and keeps what it finds.
+#include "infer/state.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    BASE_FUEL = 500000,
+    FUEL_PER_OP = 30,
+    MAX_COMPARED_CONSTRAINTS = 400,
+};
+
+TnOp *tn_entry_function(const TnModule *module) {
+    for (TnOp *op = module->top; op; op = tn_op_walk(module->top, op))
+        if (op->kind == TN_OP_FUNC && tn_op_block(op, 0))
+            return op;
+    return NULL;
+}
+
+bool tn_function_is_strict(const TnModule *module, const TnOp *function) {
+    return module->is_exported || tn_op_attribute(function, "torch.assume_strict_symbolic_shapes");
+}
+
+static void clear_infos(TnOp *op) {
+    op->is_ill_typed = false;
+    for (int i = 0; i < op->result_count; i++)
+        op->results[i].info = NULL;
+    for (int i = 0; i < op->region_count; i++)
+        for (TnBlock *block = tn_op_block(op, i); block; block = block->next)
+            TN_EACH (argument, block->arguments)
+                (*argument)->info = NULL;
+}
+
+// One walk that finds the functions, the ops with no rule, and whether anything is mutated.
+static void survey(TnInference *inference) {
+    TnOp *top = inference->module->top;
+    TnMap seen = {0};
+    bool mutates = false;
+    inference->fuel = BASE_FUEL;
+    for (TnOp *op = top; op; op = tn_op_walk(top, op)) {
+        inference->fuel += FUEL_PER_OP;
+        clear_infos(op);
+        mutates = mutates || tn_op_mutates(inference, op);
+        if (op->kind == TN_OP_FUNC && tn_op_block(op, 0))
+            tn_register_function(inference, op);
+        if (!op->schema && tn_is_unknown_op(op) && !tn_map_get(&seen, op->name)) {
+            tn_map_put(&seen, op->name, op);
+            TN_PUSH(NULL, inference->unknown_ops, op);
+        }
+    }
+    tn_map_free(&seen);
+    inference->aliases = mutates ? tn_aliases_find(inference) : NULL;
+}
+
+static void assume_on_entry(TnInference *inference, TnConstraint constraint, TnOp *function) {
+    tn_facts_set_origin(inference->pool, constraint.op);
+    constraint.condition = sym_simplify(constraint.condition);
+    if (sym_proves(constraint.condition))
+        return;
+    const char *what = tn_arena_format(inference->arena, "the condition %s cannot hold",
+                                       constraint.guard ? constraint.guard->text : sym_text(constraint.condition));
+    constraint.block = tn_op_block(function, 0);
+    constraint.is_implied = false;
+    if (tn_require(inference, function, constraint.condition, what))
+        TN_PUSH(NULL, inference->constraints, constraint);
+}
+
+// Tries the block's constraints newest first, to see which add nothing, and then puts the facts back.
+static void mark_implied(TnInference *inference, TnScope scope, const TnBlock *block, int first) {
+    TnConstraint *constraints = inference->constraints.items;
+    int end = inference->constraints.count;
+    if (end - first < 2 || end - first > MAX_COMPARED_CONSTRAINTS)
+        return;
+    tn_facts_leave(inference->pool, scope);
+    scope = tn_facts_enter(inference->pool);
+    for (int i = end - 1; i >= first; i--) {
+        if (constraints[i].block != block)
+            continue;
+        TnSym condition = sym_simplify(constraints[i].condition);
+        constraints[i].is_implied = sym_proves(condition);
+        if (!sym_has(condition, TN_SYMBOL_UNKNOWN))
+            tn_facts_assume(condition);
+    }
+    tn_facts_leave(inference->pool, scope);
+    tn_facts_enter(inference->pool);
+    for (int i = first; i < end; i++) {
+        tn_facts_set_origin(inference->pool, constraints[i].op);
+        if (constraints[i].block == block)
+            tn_facts_assume(sym_simplify(constraints[i].condition));
+    }
+}
+
+// What an earlier inference hands on to the next.
+typedef struct Kept {
+    TN_VECTOR(TnConstraint) constraints;
+    TnMap argument_infos;
+} Kept;
+
+// Leaves the function's scope open, and returns it. `kept` is NULL except for the entry function.
+static TnScope infer_function(TnInference *inference, TnOp *function, const Kept *kept) {
+    TnScope scope = tn_facts_enter(inference->pool);
+    TnBlock *block = tn_op_block(function, 0);
+    int first = inference->constraints.count;
+    inference->is_strict = tn_function_is_strict(inference->module, function);
+    tn_declare_arguments(inference->module, function);
+    const TnInfo **arguments = TN_NEW_ARRAY(inference->arena, const TnInfo *, block->arguments.count);
+    for (int i = 0; i < block->arguments.count; i++) {
+        const TnInfo *earlier = kept ? tn_map_get(&kept->argument_infos, block->arguments.items[i]) : NULL;
+        arguments[i] = earlier ? earlier : block->arguments.items[i]->declared;
+    }
+    if (kept) {
+        TN_EACH (guard, inference->module->guards)
+            assume_on_entry(inference, (TnConstraint){guard->condition, TN_CONSTRAINT_GUARD, false, function, guard},
+                            function);
+        TN_EACH (constraint, kept->constraints)
+            assume_on_entry(inference, *constraint, function);
+    }
+
+    TnRun run = {.block = block, .arguments = arguments};
+    tn_run_block(inference, &run);
+    tn_record_constraints(inference, &run);
+    for (TnBlock *other = block->next; other; other = other->next)
+        tn_skip_block(inference, other);
+    tn_aliases_settle(inference);
+    if (inference->constraints.count > first)
+        tn_update_tensors(inference, block);
+    mark_implied(inference, scope, block, first);
+
+    TnSpan *span = TN_NEW(inference->arena, TnSpan);
+    *span = (TnSpan){first, inference->constraints.count - first};
+    tn_map_put(&inference->constraints_of, function, span);
+    return scope;
+}
+
+static void infer_module(TnInference *inference, const Kept *kept) {
+    inference->defined_count = inference->module->value_count;
+    inference->defined = tn_alloc((size_t)inference->defined_count + 1, sizeof *inference->defined);
+    survey(inference);
+    const void *origin = tn_facts_set_origin(inference->pool, NULL);
+
+    TnRun outside = {.block = tn_module_body(inference->module)};
+    tn_run_block(inference, &outside);
+    tn_close_block(inference, &outside);
+    for (int i = 1; i < inference->functions.count; i++)
+        tn_facts_leave(inference->pool, infer_function(inference, inference->functions.items[i], NULL));
+    inference->holds_facts = inference->functions.count > 0;
+    if (inference->holds_facts)
+        inference->entry_scope = infer_function(inference, inference->functions.items[0], kept);
+
+    tn_facts_set_origin(inference->pool, origin);
+    tn_report_findings(inference);
+}
+
+static TnInference blank_inference(TnModule *module, TnInferOptions options) {
+    return (TnInference){.module = module, .pool = module->symbols, .arena = &module->arena, .options = options};
+}
+
+static void release_tables(TnInference *inference) {
+    tn_arena_free(&inference->scratch);
+    free((void *)inference->defined);
+    tn_map_free(&inference->dtype_required_by);
+    tn_map_free(&inference->rank_required_by);
+    tn_map_free(&inference->own_symbol_of);
+    tn_map_free(&inference->element_rule_of);
+    tn_map_free(&inference->constraints_of);
+    tn_map_free(&inference->function_named);
+    tn_set_free(&inference->summaries);
+    free((void *)inference->summary_order.items);
+    free(inference->constraints.items);
+    free(inference->findings.items);
+    free((void *)inference->functions.items);
+    free((void *)inference->unknown_ops.items);
+    tn_aliases_free(inference->aliases);
+}
+
+TnInference *tn_infer(TnModule *module, TnInferOptions options) {
+    TnInference *inference = tn_alloc(1, sizeof *inference);
+    *inference = blank_inference(module, options);
+    infer_module(inference, &(Kept){0});
+    return inference;
+}
+
+static Kept keep_entry(const TnInference *inference) {
+    Kept kept = {0};
+    TnOp *entry = tn_entry_function(inference->module);
+    if (!entry)
+        return kept;
+    TN_EACH (argument, tn_op_block(entry, 0)->arguments)
+        if ((*argument)->id < inference->defined_count)
+            tn_map_put(&kept.argument_infos, *argument, inference->defined[(*argument)->id]);
+    int count = 0;
+    const TnConstraint *constraints = tn_inference_constraints(inference, entry, &count);
+    for (int i = 0; i < count; i++)
+        if (constraints[i].kind == TN_CONSTRAINT_NEEDED && constraints[i].block == tn_op_block(entry, 0) &&
+            !sym_has(constraints[i].condition, TN_SYMBOL_DATA) && !sym_has(constraints[i].condition, TN_SYMBOL_UNKNOWN))
+            TN_PUSH(NULL, kept.constraints, constraints[i]);
+    return kept;
+}
+
+bool tn_infer_again(TnInference *inference) {
+    Kept kept = keep_entry(inference);
+    tn_inference_retract(inference);
+    release_tables(inference);
+    *inference = blank_inference(inference->module, (TnInferOptions){inference->options.is_lenient, true});
+    infer_module(inference, &kept);
+    free(kept.constraints.items);
+    tn_map_free(&kept.argument_infos);
+    return !inference->has_failed;
+}
+
+bool tn_inference_failed(const TnInference *inference) { return inference->has_failed; }
+
+void tn_inference_retract(TnInference *inference) {
+    if (inference->holds_facts)
+        tn_facts_leave(inference->pool, inference->entry_scope);
+    inference->holds_facts = false;
+}
+
+void tn_inference_free(TnInference *inference) {
+    if (!inference)
+        return;
+    release_tables(inference);
+    free(inference);
+}
+
+const char *tn_infer_op(TnModule *module, TnOp *op, bool is_strict) {
+    TnInference inference = blank_inference(module, (TnInferOptions){0});
+    inference.is_strict = is_strict;
+    const void *origin = tn_facts_set_origin(module->symbols, op);
+    tn_step_forward(&inference, op);
+    tn_facts_set_origin(module->symbols, origin);
+    const char *error = inference.findings.count ? inference.findings.items[0].message : NULL;
+    release_tables(&inference);
+    return error;
+}
+
+const TnConstraint *tn_inference_constraints(const TnInference *inference, const TnOp *function, int *count) {
+    const TnSpan *span = tn_map_get(&inference->constraints_of, function);
+    *count = span ? span->count : 0;
+    return *count ? inference->constraints.items + span->first : NULL;
+}
+
+const TnInfo *tn_inference_defined(const TnInference *inference, const TnValue *value) {
+    const TnInfo *info = value->id < inference->defined_count ? inference->defined[value->id] : NULL;
+    return info ? info : value->info;
+}

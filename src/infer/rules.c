@@ -1,0 +1,121 @@
+// Applies an op's row to its operands' infos. This is the hot path: rules work in a scratch arena, and only results
+// that differ from the first operand are copied out of it.
+#include "infer/state.h"
+
+#include <string.h>
+
+static const TnInfo *keep(TnInference *inference, const TnInfo *info) {
+    TnArena *arena = inference->arena;
+    if (!info || info->kind <= TN_INFO_NONE)
+        return info && info->kind == TN_INFO_NONE ? tn_info_none() : tn_info_any();
+    TnInfo *copy = TN_COPY_ARRAY(arena, TnInfo, info, 1);
+    if (info->kind == TN_INFO_STRING && info->string)
+        copy->string = tn_name(inference->module->context, info->string);
+    if (info->kind == TN_INFO_TENSOR) {
+        copy->sizes = TN_COPY_ARRAY(arena, TnSym, info->sizes, info->rank > 0 ? info->rank : 0);
+        if (info->elements)
+            copy->elements = TN_COPY_ARRAY(arena, TnSym, info->elements, tn_element_count(info));
+    }
+    if (info->kind == TN_INFO_LIST) {
+        const TnInfo **items = TN_NEW_ARRAY(arena, const TnInfo *, info->length > 0 ? info->length : 0);
+        for (int i = 0; i < info->length; i++)
+            items[i] = keep(inference, info->items[i]);
+        copy->items = items;
+        copy->every_item = info->every_item ? keep(inference, info->every_item) : NULL;
+    }
+    return copy;
+}
+
+static const TnInfo *keep_result(TnInference *inference, const TnOp *op, const TnInfo *result) {
+    if (result && result->kind == TN_INFO_TENSOR) {
+        if (!result->elements && !(result->dtypes & TN_FLOATS))
+            result = tn_with_elements(inference, op, result);
+        const TnInfo *first = op->operand_count ? tn_operand(op, 0)->info : NULL;
+        if (first && tn_info_equal(first, result))
+            return first;
+    }
+    return keep(inference, result);
+}
+
+// A list that the same block unpacks has that many items.
+static TnInfos unpacked_length(TnInference *inference, const TnOp *op) {
+    if (op->result_count != 1 || op->results[0].type->kind != TN_TYPE_LIST ||
+        tn_may_be_reshaped(inference, &op->results[0]))
+        return NULL;
+    TN_EACH_USE (use, &op->results[0]) {
+        if (use->user->kind != TN_OP_LIST_UNPACK || use->user->parent != op->parent)
+            continue;
+        int length = use->user->result_count;
+        const TnInfo **items = TN_NEW_ARRAY(&inference->scratch, const TnInfo *, length);
+        for (int i = 0; i < length; i++)
+            items[i] = tn_info_any();
+        const TnInfo *list = tn_info_list(&inference->scratch, length, items);
+        return TN_COPY_ARRAY(&inference->scratch, const TnInfo *, &list, 1);
+    }
+    return NULL;
+}
+
+TnApplication tn_application_of(TnInference *inference, const TnOp *op) {
+    const TnInfo **arguments = TN_NEW_ARRAY(&inference->scratch, const TnInfo *, op->operand_count);
+    for (int i = 0; i < op->operand_count; i++)
+        arguments[i] = tn_info_of(inference, tn_operand(op, i));
+    return (TnApplication){.schema = op->schema,
+                           .arguments = arguments,
+                           .pool = inference->pool,
+                           .arena = &inference->scratch,
+                           .is_strict = inference->is_strict,
+                           .expected = unpacked_length(inference, op)};
+}
+
+static void narrow_operands(TnInference *inference, TnOp *op, const TnOutcome *outcome) {
+    for (int i = 0; outcome->narrowed && i < op->operand_count; i++)
+        if (outcome->narrowed[i])
+            tn_narrow(inference, tn_operand(op, i), keep(inference, outcome->narrowed[i]), op);
+}
+
+void tn_apply_forward(TnInference *inference, TnOp *op) {
+    if (op->operand_count != op->schema->param_count || op->result_count != op->schema->result_count) {
+        tn_define_as_written(inference, op);
+        return;
+    }
+    tn_arena_reset(&inference->scratch);
+    TnApplication application = tn_application_of(inference, op);
+    TnOutcome outcome = tn_apply(&application);
+    if (outcome.error) {
+        tn_find_rejection(inference, op, tn_arena_string(inference->arena, outcome.error, strlen(outcome.error)));
+        tn_forget_mutated(inference, op);
+        for (int i = 0; i < op->result_count; i++)
+            tn_define(inference, &op->results[i], tn_info_any());
+        return;
+    }
+    narrow_operands(inference, op, &outcome);
+    // Reporting a contradiction may reuse the scratch arena, so all results leave it first.
+    for (int i = 0; i < op->result_count; i++)
+        op->results[i].info = keep_result(inference, op, outcome.results[i]);
+    if (inference->aliases) {
+        tn_follow_mutation(inference, op);
+        return;
+    }
+    for (int i = 0; i < op->result_count; i++)
+        tn_define(inference, &op->results[i], op->results[i].info);
+}
+
+void tn_apply_backward(TnInference *inference, TnOp *op) {
+    if (op->operand_count != op->schema->param_count || op->result_count != op->schema->result_count)
+        return;
+    // The sweep sees each value as the block leaves it, which a mutated one was not when the op ran.
+    for (int i = 0; i < op->operand_count; i++)
+        if (tn_may_be_reshaped(inference, tn_operand(op, i)))
+            return;
+    tn_arena_reset(&inference->scratch);
+    const TnInfo **expected = TN_NEW_ARRAY(&inference->scratch, const TnInfo *, op->result_count);
+    for (int i = 0; i < op->result_count; i++)
+        expected[i] = tn_may_be_reshaped(inference, &op->results[i]) ? NULL : op->results[i].info;
+    TnApplication application = tn_application_of(inference, op);
+    application.expected = expected;
+    TnScope scope = tn_facts_enter(inference->pool);
+    TnOutcome outcome = tn_apply(&application);
+    tn_facts_leave(inference->pool, scope);
+    if (!outcome.error)
+        narrow_operands(inference, op, &outcome);
+}
