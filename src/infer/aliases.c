@@ -104,7 +104,7 @@ static int effects_on(const TnInference *inference, const TnOp *op, int index) {
     return WRITES | (reshapes && holds_mutable_tensor(type) ? RESHAPES : 0);
 }
 
-bool tn_op_mutates(const TnInference *inference, const TnOp *op) {
+bool tn_may_mutate(const TnInference *inference, const TnOp *op) {
     for (int i = 0; i < op->operand_count; i++)
         if (effects_on(inference, op, i))
             return true;
@@ -307,7 +307,7 @@ void tn_forget_mutated(TnInference *inference, TnOp *root) {
 
 void tn_follow_mutation(TnInference *inference, TnOp *op) {
     TnAliases *aliases = inference->aliases;
-    bool changes = aliases->changes_structure && tn_op_mutates(inference, op);
+    bool changes = aliases->changes_structure && tn_may_mutate(inference, op);
     TnInfos results = NULL;
     if (changes) {
         const TnInfo **infos = TN_NEW_ARRAY(inference->arena, const TnInfo *, op->result_count);

@@ -40,7 +40,7 @@ static void survey(TnInference *inference) {
     for (TnOp *op = top; op; op = tn_op_walk(top, op)) {
         inference->fuel += FUEL_PER_OP;
         clear_infos(op);
-        mutates = mutates || tn_op_mutates(inference, op);
+        mutates = mutates || tn_may_mutate(inference, op);
         if (op->kind == TN_OP_FUNC && tn_op_block(op, 0))
             tn_register_function(inference, op);
         if (!op->schema && tn_is_unknown_op(op) && !tn_map_get(&seen, op->name)) {

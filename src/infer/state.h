@@ -172,7 +172,7 @@ void tn_infer_call(TnInference *inference, TnOp *op, bool is_backward);
 
 // aliases.c
 
-bool tn_op_mutates(const TnInference *inference, const TnOp *op);
+bool tn_may_mutate(const TnInference *inference, const TnOp *op);
 struct TnAliases *tn_aliases_find(TnInference *inference);
 void tn_aliases_free(struct TnAliases *aliases);
 // Whether any op may change a tensor's sizes or a list's items.
