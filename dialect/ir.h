@@ -85,6 +85,7 @@ typedef struct TnAttribute {
         const TnTensorData *tensor;
     };
     const char *spelling; // how the input wrote it, where the fields above would lose something; printed as it is
+    bool is_property;     // generic form has it in <{...}>
 } TnAttribute;
 
 typedef struct TnUse {
@@ -101,6 +102,7 @@ struct TnValue {
     TnUse *uses;
     const TnInfo *declared; // the symbolic type that an exported graph recorded or the user gave; usually NULL
     const TnInfo *info;     // what inference found; NULL before it ran
+    const TnOrigin *origin; // of a block argument that has a loc(...)
     int id;                 // unique in the module and below its value_count: an index for side tables
 };
 
@@ -116,10 +118,14 @@ struct TnBlock {
     const char *label;
 };
 
+// How the input wrote an op. One that Tenon made has no syntax yet.
+typedef enum { TN_SYNTAX_NONE, TN_SYNTAX_CUSTOM, TN_SYNTAX_GENERIC } TnSyntax;
+
 struct TnOp {
     const char *name; // interned: "torch.aten.add.Tensor", with no ".default", even if written as a torch.operator
     const TnSchema *schema; // NULL if no row has that name, or if the operands or results do not fit it in number
     TnOpKind kind;
+    TnSyntax syntax;
     bool is_operator;  // written as `torch.operator "name"`
     bool is_ill_typed; // inference rejected it: passes leave it alone
     int operand_count, result_count, attribute_count, region_count;
@@ -144,6 +150,13 @@ typedef struct TnCleanup {
     void *resource;
 } TnCleanup;
 
+// An entry of an MLIR file's {-# section: { owner: { name: text } } #-}. The text lies in the source.
+typedef struct TnResource {
+    const char *section, *owner, *name; // interned
+    const char *text;
+    size_t length;
+} TnResource;
+
 struct TnModule {
     TnContext *context;
     TnArena arena;
@@ -153,6 +166,7 @@ struct TnModule {
     bool is_exported;              // it came from torch.export: the first function is the graph
     TN_VECTOR(TnGuard) guards;     // hold on entry to the first function
     TN_VECTOR(TnCleanup) cleanups; // run when the module is freed: for mapped files
+    TN_VECTOR(TnResource) resources;
 };
 
 TnModule *tn_module_create(TnContext *context);

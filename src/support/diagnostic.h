@@ -17,6 +17,7 @@ typedef struct TnOrigin {
     const char *code;        // the text of that line
     const char *module_path; // "encoder.layer.3.attention"
     const char *node;        // the exported node's name
+    const char *text;        // what stood inside the loc(...), to be printed back
 } TnOrigin;
 
 // A zeroed location is unknown.

@@ -1,0 +1,33 @@
+# ruff: noqa: F821
+# mypy: ignore-errors
+"""The regression tests: each .mlir or .test file runs its RUN lines. Folders called Inputs hold no tests.
+
+`tenon`, `tenon-opt`, `FileCheck`, `not` and `split-file` are on the path. %python, %cc, %cmake, %source and %build are
+substituted. lit provides `config` and `lit_config`.
+"""
+
+import os
+import sys
+
+import lit.formats
+
+if not hasattr(config, "tenon_build"):
+    lit_config.load_config(config, os.path.join(lit_config.params.get("build", "build"), "lit", "lit.site.cfg.py"))
+    raise SystemExit
+
+config.name = "tenon"
+config.test_format = lit.formats.ShTest(execute_external=True)
+config.suffixes = [".mlir", ".test"]
+config.excludes = ["Inputs"]
+config.test_source_root = os.path.dirname(__file__)
+config.test_exec_root = os.path.join(config.tenon_build, "lit")
+config.environment["PATH"] = os.pathsep.join([f"{config.tenon_build}/bin", config.llvm_tools, os.environ["PATH"]])
+config.substitutions += [
+    ("%python", sys.executable),
+    ("%cc", config.c_compiler),
+    ("%cmake", config.cmake),
+    ("%source", os.path.dirname(config.test_source_root)),
+    ("%build", config.tenon_build),
+]
+if config.sanitizers:
+    config.available_features.add("sanitized")
