@@ -14,9 +14,9 @@ void tn_fuse(TnProgram *program);
 
 typedef struct TnPlanner {
     TnProgram *program;
-    TnSteps *steps; // that are being planned
+    TnSteps *steps;   // that are being planned
     const TnOps *ops; // of the write that is being planned
-    TnMap originals; // a kernel's interned text to the first kernel with it
+    TnMap originals;  // a kernel's interned text to the first kernel with it
 } TnPlanner;
 
 // Replaces each definition by an allocation and kernels, or by nothing.
@@ -28,7 +28,7 @@ TnArray tn_plan_array(TnPlanner *planner, TnIndex loops, TnDtype dtype, TnScalar
 bool tn_is_constant(TnScalar value);
 
 // The kernel for one of the array's writes, with layouts fixed and its loops split and merged to suit them.
-TnKernel *tn_schedule(TnPlanner *planner, TnArray array, const TnWrite *write);
+TnKernel *tn_schedule(TnArray array, const TnWrite *write);
 TnScalar tn_load(TnArray array, TnIndex index, TnScalar guard);
 // The expression with each READ made a LOAD.
 TnScalar tn_fix_layouts(TnScalar value);

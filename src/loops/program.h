@@ -15,8 +15,8 @@ typedef enum {
     TN_KERNEL_CONTRACTION, // a map whose value is a pointwise function of one sum of products
 } TnKernelKind;
 
-// product = the sum over `k` of lhs * rhs. The kernel's loops are in `m` if only lhs depends on them, in `n` if only rhs
-// does, and otherwise in `batch`. Any of the four may be empty.
+// product = the sum over `k` of lhs * rhs. The kernel's loops are in `m` if only lhs depends on them, in `n` if only
+// rhs does, and otherwise in `batch`. Any of the four may be empty.
 typedef struct TnContraction {
     TnScalar product; // the REDUCE inside the kernel's value
     TnScalar lhs, rhs;
@@ -47,7 +47,7 @@ typedef enum {
     TN_STEP_DEFINE,   // `array`; planning replaces it by the next two
     TN_STEP_ALLOCATE, // `array`
     TN_STEP_KERNEL,
-    TN_STEP_RELEASE, // `array`, a constant that only served to compute others
+    TN_STEP_RELEASE, // `array`, a constant or a literal that only served to compute others
     TN_STEP_MOVE,    // `array` takes over the memory of `source`
     TN_STEP_SET,     // `symbol` = `value`
     TN_STEP_CHECK,   // computes `value` for the sake of its checks
@@ -95,14 +95,14 @@ typedef struct TnProgram {
     TnLowerOptions options;
     const TnOp *function;
     TN_VECTOR(TnProgramPort) inputs, outputs;
-    TnSym seed;     // of random ops; a run starts with it
-    TnSteps load;   // run once, before the first run
-    TnSteps entry;  // binds the inputs' symbols and checks them
+    TnSym seed;    // of random ops; a run starts with it
+    TnSteps load;  // run once, before the first run
+    TnSteps entry; // binds the inputs' symbols and checks them
     TnSteps body;
     TN_VECTOR(TnKernel *) kernels;
     TN_VECTOR(TnArray) literals;    // those in use, by number
     int slot_count, constant_count; // of a run's workspace, and of what loading computes
-    TnMap sources;                  // a write's value to the ops that were fused into it
+    TnMap sources;                  // a write to the ops that were fused into it
 } TnProgram;
 
 // Compiles the module's entry function down to planned steps. Reports and returns NULL if it cannot.

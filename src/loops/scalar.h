@@ -15,9 +15,10 @@ typedef struct TnArrayNode *TnArray;
 #define TN_SCALAR_OPS(X) \
     X(CONSTANT, "constant", 0) \
     X(INDEX, "index", 0) /* `sym`; the operands are the values of its indirect symbols */ \
-    X(READ, "read", 0)   /* of `array`; operands: the guard, then an INDEX for each dimension; 0 if the guard fails */ \
-    X(LOAD, "load", 0)   /* a READ once layouts are fixed; operands: the guard, the offset in elements */ \
-    X(CHECK, "check", 1) /* operands: the value, the condition, two details for `check`'s message */ \
+    X(READ, "read", \
+      0) /* of `array`; operands: the guard, then an INDEX for each dimension; undefined if the guard fails */ \
+    X(LOAD, "load", 0)     /* a READ once layouts are fixed; operands: the guard, the offset in elements */ \
+    X(CHECK, "check", 1)   /* operands: the value, the condition, two details for `check`'s message */ \
     X(REDUCE, "reduce", 1) /* by `combine` over `variables`; operands: the body, then each variable's extent */ \
     X(ROW, "row", 1)       /* the body at each value of one variable, kept in scratch; operands as for REDUCE */ \
     X(PICK, "pick", 0)     /* operands: a ROW, an INDEX into it */ \
@@ -103,7 +104,7 @@ struct TnGraph {
     TnMap variables;           // symbol to TnVariable
     TnMap indirect;            // expression to its indirect symbol
     TnMap outlined;            // REDUCE to the READ that stands for it
-    TnMap checks; // interned op and message to TnRunCheck
+    TnMap checks;              // interned op and message to TnRunCheck
     TN_VECTOR(TnArray) arrays; // each after those that it reads
     // The op being lowered.
     const TnOp *op;
