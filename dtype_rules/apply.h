@@ -18,6 +18,9 @@ const TnSchema *tn_op_table_at(TnOpTable *table, int index);
 const TnSchema *tn_op_table_add(TnOpTable *table, const struct TnOpDef *def, const char **error);
 TnArena *tn_op_table_arena(TnOpTable *table);
 
+// The built-in rows by family, NULL-terminated.
+const struct TnOpFamily *const *tn_op_families(void);
+
 // For a derived row, the op that it derives from; else NULL.
 const TnSchema *tn_schema_base(const TnSchema *schema);
 // For a derived row, which of its arguments feeds the base's parameter; -1 if the base's default does.

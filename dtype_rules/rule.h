@@ -91,7 +91,7 @@ TnDtype accepted(TnCall *call, const char *what, TnDtype dtype);
 TnDtype promote_args(TnCall *call, const char *const *names);
 #define PROMOTE(call, ...) promote_args(call, (const char *const[]){__VA_ARGS__, NULL})
 
-// One dtype for each tensor result; the last serves any further ones.
+// One dtype for each tensor result; the last serves any further ones. TN_DTYPE_NONE marks a result that is None.
 TnDtype dtype_list(TnCall *call, int count, const TnDtype *dtypes);
 #define DTYPES(call, ...) dtype_list(call, TN_COUNT_OF(((TnDtype[]){__VA_ARGS__})), (TnDtype[]){__VA_ARGS__})
 
