@@ -55,7 +55,7 @@ static Attention arg_attention(TnCall *call, bool is_grouped) {
     Attention attention = {.query = arg_shape_at_least(call, "query", is_grouped ? 3 : 2)};
     attention.key = arg_shared_heads(call, "key", attention.query, is_grouped);
     attention.value = arg_shared_heads(call, "value", attention.query, is_grouped);
-    require_probability(call, "dropout_p");
+    require_dropout_rate(call, "dropout_p");
     return attention;
 }
 

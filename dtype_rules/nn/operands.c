@@ -78,7 +78,7 @@ void require_positive_real(TnCall *call, const char *name, bool allows_zero) {
         reject(call, "%s must %s, but it is %g", name, allows_zero ? "not be negative" : "be positive", value);
 }
 
-void require_probability(TnCall *call, const char *name) {
+void require_dropout_rate(TnCall *call, const char *name) {
     double value;
     if (arg_known_real(call, name, &value) && !(value >= 0 && value <= 1))
         reject(call, "%s must be between 0 and 1, but it is %g", name, value);

@@ -30,7 +30,7 @@ TnSym arg_int_from(TnCall *call, const char *name, int64_t minimum);
 TnShape arg_ints_from(TnCall *call, const char *name, int count, int64_t minimum);
 // Rejects a float or Scalar that is known to be negative, or unless `allows_zero`, to be 0.
 void require_positive_real(TnCall *call, const char *name, bool allows_zero);
-void require_probability(TnCall *call, const char *name);
+void require_dropout_rate(TnCall *call, const char *name);
 
 // torch.promote_types, for tensors that the op reshapes first, so that being 0-dim makes no difference.
 TnDtype promote_dtypes(TnCall *call, TnDtype a, TnDtype b);

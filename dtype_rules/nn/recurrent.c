@@ -83,7 +83,7 @@ static TnShape layer_results(TnShape input, TnShape hidden) {
     TnShape cell = arg_shape_of_rank(call, cell_name(call), 3);
     require_size(hidden, hidden_name(call), 0, sym_mul(arg_int(call, "num_layers"), directions));
     require_shape(call, cell_name(call), shape_with(hidden, 2, shape_at(cell, 2)));
-    require_probability(call, "dropout");
+    require_dropout_rate(call, "dropout");
     const TnInfo *params = arg_info(call, "params");
     if (params->kind == TN_INFO_LIST && params->length != TN_UNKNOWN && sym_is_constant(arg_int(call, "num_layers")))
         require_parameters(call, shape_at(input, -1), shape_at(hidden, 2), shape_at(cell, 2), directions);
