@@ -1,6 +1,7 @@
 // Lists the `out` overloads, and writes their schemas from those of their bases.
 #include "dtype_rules/derived/out.h"
 
+#include <stdio.h>
 #include <string.h>
 
 // The overloads whose `out` arguments have the same names. Lists hold words separated by one space.
@@ -222,14 +223,15 @@ static const char *next_word(const char *word) {
     return word + (*word == ' ');
 }
 
-static TnOutOverload read_overload(TnArena *arena, const TnOutGroup *group, const char *word) {
+static TnOutOverload read_overload(const TnOutGroup *group, const char *word) {
     int op_length = (int)strcspn(word, ".> "), base_length = (int)strcspn(word, "> "), length = word_length(word);
-    TnOutOverload overload = {.base = tn_arena_format(arena, "aten.%.*s", base_length, word), .group = group};
+    TnOutOverload overload = {.group = group};
+    snprintf(overload.base, sizeof overload.base, "aten.%.*s", base_length, word);
     if (base_length < length)
-        overload.name =
-            tn_arena_format(arena, "aten.%.*s.%.*s", op_length, word, length - base_length - 1, word + base_length + 1);
+        snprintf(overload.name, sizeof overload.name, "aten.%.*s.%.*s", op_length, word, length - base_length - 1,
+                 word + base_length + 1);
     else
-        overload.name = tn_arena_format(arena, "%s%cout", overload.base, op_length < base_length ? '_' : '.');
+        snprintf(overload.name, sizeof overload.name, "aten.%.*s%cout", length, word, op_length < length ? '_' : '.');
     return overload;
 }
 
@@ -241,15 +243,14 @@ static bool has_same_op(const char *word, const char *name) {
     return strncmp(word, name, length) == 0 && name[length] == '.';
 }
 
-void tn_each_out_overload(TnArena *arena, const char *name, void (*visit)(void *data, const TnOutOverload *overload),
-                          void *data) {
+void tn_each_out_overload(const char *name, void (*visit)(void *data, const TnOutOverload *overload), void *data) {
     if (name && !tn_starts_with(name, "aten."))
         return;
     for (const TnOutGroup *group = groups; group < groups + TN_COUNT_OF(groups); group++)
         for (const char *word = group->bases; *word; word = next_word(word)) {
             if (name && !has_same_op(word, name + strlen("aten.")))
                 continue;
-            TnOutOverload overload = read_overload(arena, group, word);
+            TnOutOverload overload = read_overload(group, word);
             if (!name || strcmp(name, overload.name) == 0)
                 visit(data, &overload);
         }
@@ -290,6 +291,6 @@ const TnOpDef *tn_out_row(TnArena *arena, const TnOutOverload *overload, const T
     tn_text_add(&text, ") -> ");
     add_results(&text, overload->group, base);
     TnOpDef *row = TN_NEW(arena, TnOpDef);
-    *row = (TnOpDef){.schema = tn_text_finish(&text, arena), .kind = TN_ROW_OUT, .base = overload->base};
+    *row = (TnOpDef){.schema = tn_text_finish(&text, arena), .kind = TN_ROW_OUT, .base = base->name};
     return row;
 }

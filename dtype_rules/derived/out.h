@@ -5,12 +5,11 @@
 #include "dtype_rules/row.h"
 
 typedef struct TnOutOverload {
-    const char *name; // "aten.add.out"
-    const char *base; // "aten.add.Tensor"
+    char name[96]; // "aten.add.out"
+    char base[96]; // "aten.add.Tensor"
     const struct TnOutGroup *group;
 } TnOutOverload;
 
 // Calls `visit` for the overload called `name`, if there is one, or for all of them if that is NULL.
-void tn_each_out_overload(TnArena *arena, const char *name, void (*visit)(void *data, const TnOutOverload *overload),
-                          void *data);
+void tn_each_out_overload(const char *name, void (*visit)(void *data, const TnOutOverload *overload), void *data);
 const TnOpDef *tn_out_row(TnArena *arena, const TnOutOverload *overload, const TnSchema *base);
