@@ -9,6 +9,8 @@ const Command *command_at(int index);
 bool command_option_at(const Command *command, int index, Option *option);
 // Fills the invocation's options and operands. Returns false after a usage error.
 bool parse_arguments(Invocation *invocation, int count, char *const *arguments);
+// Adds the rows of each --rules file. Returns false after reporting a mistake.
+bool load_rules(Invocation *invocation);
 
 void print_program_help(FILE *stream);
 void print_command_help(FILE *stream, const Command *command);

@@ -1,6 +1,7 @@
 // Opens the files that a command reads, and keeps them until it is over.
-#include "cli/command.h"
+#include "cli/frame.h"
 #include "infer/infer.h"
+#include "service/rule_file.h"
 
 TnFile *open_file(Invocation *invocation, const char *path) {
     TnFile *file = tn_file_open(path, invocation->diagnostics);
@@ -22,4 +23,15 @@ TnModule *load_module(Invocation *invocation, const char *path, TnWeights weight
         !tn_module_specialize(module, input_count, inputs, assumption_count, assumptions))
         return NULL;
     return module;
+}
+
+bool load_rules(Invocation *invocation) {
+    int count;
+    const char **paths = option_values(invocation, "rules", &count);
+    for (int i = 0; i < count; i++) {
+        TnFile *file = open_file(invocation, paths[i]);
+        if (!file || !tn_load_rules(invocation->ops, file, invocation->diagnostics))
+            return false;
+    }
+    return true;
 }

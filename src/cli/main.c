@@ -47,7 +47,7 @@ static Status run_command(Invocation *invocation, const Command *command, int co
         print_command_help(stdout, command);
         return STATUS_OK;
     }
-    return command->run(invocation);
+    return load_rules(invocation) ? command->run(invocation) : STATUS_FAILED;
 }
 
 static Status dispatch(Invocation *invocation, int count, char **arguments) {

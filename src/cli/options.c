@@ -13,6 +13,7 @@ static const Option program_options[] = {
 };
 
 static const Option shared_options[] = {
+    {"rules", "FILE", "read rules for custom ops from a JSON file; may be repeated"},
     {"color", "auto|always|never", "whether to colour messages; auto follows the terminal and NO_COLOR", "colour"},
     {"diagnostics", "text|json", "the form of errors and warnings; json is one object a line"},
     {"help", NULL, "show this help", "h"},

@@ -76,7 +76,6 @@ static void sweep_backward(TnInference *inference, const TnRun *run) {
 
 void tn_run_block(TnInference *inference, TnRun *run) {
     int finding_count = inference->findings.count, constraint_count = inference->constraints.count;
-    TnNameMark names = tn_sym_name_mark(inference->pool);
     run->parent = inference->run;
     inference->run = run;
     inference->depth++;
@@ -91,7 +90,7 @@ void tn_run_block(TnInference *inference, TnRun *run) {
         if (!run->has_learnt)
             break;
         tn_facts_leave(inference->pool, run->scope);
-        tn_sym_reuse_names(inference->pool, names);
+        inference->findings.count = finding_count;
         inference->constraints.count = constraint_count;
     }
     const TnOp *last = run->block->last;

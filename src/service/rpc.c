@@ -58,9 +58,10 @@ static const char *fault_of(const json_t *message) {
 }
 
 static json_t *call(const TnMethod *methods, const char *name, TnRequest *request) {
-    for (const TnMethod *method = methods; method->name; method++)
-        if (strcmp(method->name, name) == 0)
-            return method->handle(request);
+    while (methods->name && strcmp(methods->name, name) != 0)
+        methods++;
+    if (methods->handle)
+        return methods->handle(request);
     return tn_request_fail(request, TN_RPC_NO_SUCH_METHOD, "there is no method called %s", name);
 }
 

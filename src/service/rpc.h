@@ -37,7 +37,8 @@ void *tn_request_fail(TnRequest *request, int code, const char *format, ...) TN_
 // The named parameter; NULL, after failing the request, unless it is a string.
 const char *tn_request_string(TnRequest *request, const char *name);
 
-// Handles one message or batch, and adds the reply, if there is one, to `reply`. The methods end with {0}.
+// Handles one message or batch, and adds the reply, if there is one, to `reply`. The last method has no name, and its
+// handler, if it has one, takes every other request.
 void tn_rpc_answer(const TnMethod *methods, void *server, TnArena *arena, const char *message, size_t length,
                    TnText *reply);
 // Adds the reply to a message that could not be read at all.

@@ -1,0 +1,160 @@
+// `tenon op`: applies one op's rules to arguments written at the prompt.
+#include "cli/command.h"
+#include "support/table.h"
+#include "sym/facts.h"
+
+#include <string.h>
+
+enum { MAX_SUGGESTIONS = 8 };
+
+typedef struct Call {
+    Invocation *invocation;
+    TnSymPool *pool;
+    TnMap symbols; // by interned name
+    const TnSchema *schema;
+    const TnInfo **arguments;
+} Call;
+
+#define FAIL(call, ...) tn_error((call)->invocation->diagnostics, (TnLocation){0}, __VA_ARGS__)
+
+// Takes "torch.ops.aten.add.Tensor", "aten::add.Tensor" and "add.Tensor" alike.
+static const char *full_name(Invocation *invocation, const char *written) {
+    written += tn_starts_with(written, "torch.") ? strlen("torch.") : 0;
+    written += tn_starts_with(written, "ops.") ? strlen("ops.") : 0;
+    const char *colons = strstr(written, "::");
+    if (colons)
+        return tn_arena_format(&invocation->arena, "%.*s.%s", (int)(colons - written), written, colons + 2);
+    const char *in_aten = tn_arena_format(&invocation->arena, "aten.%s", written);
+    bool lacks_namespace = !strchr(written, '.') || tn_op_table_find(invocation->ops, in_aten);
+    return lacks_namespace ? in_aten : written;
+}
+
+// With or without the overload, whichever is nearer.
+static int distance_to(Invocation *invocation, const char *name, const TnSchema *schema) {
+    const char *packet = tn_arena_string(&invocation->arena, schema->name, strrchr(schema->name, '.') - schema->name);
+    int whole = tn_edit_distance(name, schema->name), partial = tn_edit_distance(name, packet);
+    return whole < partial ? whole : partial;
+}
+
+static void suggest_names(Invocation *invocation, const char *name) {
+    TnText names = {0};
+    int nearest = (int)strlen(name) / 4 + 1, count = 0;
+    for (int i = 0; i < tn_op_table_count(invocation->ops); i++) {
+        const TnSchema *schema = tn_op_table_at(invocation->ops, i);
+        int distance = distance_to(invocation, name, schema);
+        if (distance < nearest) {
+            nearest = distance;
+            count = 0;
+            tn_text_clear(&names);
+        }
+        if (distance == nearest && count++ < MAX_SUGGESTIONS)
+            tn_text_format(&names, "%s%s", names.length ? ", " : "", schema->name);
+    }
+    tn_error(invocation->diagnostics, (TnLocation){0}, nearest ? "there is no op called %s" : "%s needs an overload",
+             name);
+    if (count)
+        tn_report(invocation->diagnostics, TN_NOTE, (TnLocation){0}, "did you mean %s%s?", count > 1 ? "one of " : "",
+                  names.bytes);
+    tn_text_free(&names);
+}
+
+// As in `op/infer`, a name is a size of 2 or more.
+static TnSym named_size(void *data, const char *text, size_t length) {
+    Call *call = data;
+    const char *name = tn_name_of_span(call->invocation->context, text, length);
+    if (!tn_map_get(&call->symbols, name))
+        tn_map_put(&call->symbols, name, tn_sym_symbol(call->pool, TN_SYMBOL_NAMED, name, (TnRange){2, INT64_MAX}));
+    return tn_map_get(&call->symbols, name);
+}
+
+static const TnInfo *read_value(Call *call, const TnParam *param, const char *text) {
+    TnArena *arena = &call->invocation->arena;
+    int enumerator = tn_param_enumerator(param, text);
+    if (enumerator >= 0)
+        return tn_info_scalar(arena, TN_INFO_INT, tn_sym_int(call->pool, enumerator));
+    // The shell has usually taken a string's quotes.
+    if ((param->type == TN_PARAM_STRING || param->type == TN_PARAM_DEVICE) && !param->is_list && text[0] != '"' &&
+        strcmp(text, "None") != 0)
+        return tn_info_string(arena, text);
+    const char *rest = text, *error = "unexpected text after the value";
+    const TnInfo *info = tn_info_parse(call->pool, &rest, TN_SYMBOL_UNKNOWN, named_size, call, &error);
+    if (info && !rest[strspn(rest, " ")])
+        return info;
+    FAIL(call, "cannot read '%s' as %s: %s", text, param->name, error);
+    return NULL;
+}
+
+static bool read_argument(Call *call, int position, const char *text) {
+    const TnSchema *schema = call->schema;
+    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    if (length && text[length] == '=' && text[length + 1] != '=') {
+        position = tn_schema_find(schema, tn_name_of_span(call->invocation->context, text, length));
+        if (position < 0)
+            return FAIL(call, "%s has no argument called %.*s", schema->name, (int)length, text);
+        text += length + 1;
+    }
+    if (position >= schema->param_count)
+        return FAIL(call, "%s takes at most %d arguments", schema->name, schema->param_count);
+    if (call->arguments[position])
+        return FAIL(call, "%s is given twice", schema->params[position].name);
+    return (call->arguments[position] = read_value(call, &schema->params[position], text));
+}
+
+static bool read_arguments(Call *call) {
+    Invocation *invocation = call->invocation;
+    call->arguments = TN_NEW_ARRAY(&invocation->arena, const TnInfo *, call->schema->param_count);
+    for (int i = 1; i < invocation->operands.count; i++)
+        if (!read_argument(call, i - 1, invocation->operands.items[i]))
+            return false;
+    for (int i = 0; i < call->schema->param_count; i++)
+        if (!call->arguments[i] && !call->schema->params[i].default_text)
+            return FAIL(call, "%s needs the argument %s", call->schema->name, call->schema->params[i].name);
+    return true;
+}
+
+static bool print_outcome(Call *call) {
+    TnArena *arena = &call->invocation->arena;
+    TnOutcome outcome = tn_apply(&(TnApplication){call->schema, call->arguments, call->pool, arena});
+    if (outcome.error)
+        return FAIL(call, "%s: %s", call->schema->name, outcome.error);
+    for (int i = 0; i < call->schema->result_count; i++)
+        puts(tn_info_text(arena, tn_info_simplify(arena, outcome.results[i])));
+    int count;
+    const TnAssumption *assumptions = tn_facts_assumptions(call->pool, &count);
+    for (int i = 0; i < count; i++)
+        if (!sym_has(assumptions[i].condition, TN_SYMBOL_UNKNOWN))
+            printf("where %s\n", sym_text(assumptions[i].condition));
+    if (outcome.unknown)
+        tn_report(call->invocation->diagnostics, TN_NOTE, (TnLocation){0}, "more could be said if this were known: %s",
+                  outcome.unknown);
+    return true;
+}
+
+static Status run_op(Invocation *invocation) {
+    const char *name = full_name(invocation, invocation->operands.items[0]);
+    const TnSchema *schema = tn_op_table_find(invocation->ops, name);
+    if (!schema) {
+        suggest_names(invocation, name);
+        return STATUS_FAILED;
+    }
+    if (invocation->operands.count == 1) {
+        puts(schema->text);
+        return STATUS_OK;
+    }
+    Call call = {invocation, tn_sym_pool_new(), .schema = schema};
+    bool is_answered = read_arguments(&call) && print_outcome(&call);
+    if (!is_answered)
+        tn_report(invocation->diagnostics, TN_NOTE, (TnLocation){0}, "the schema is %s", schema->text);
+    tn_map_free(&call.symbols);
+    tn_sym_pool_free(call.pool);
+    return is_answered ? STATUS_OK : STATUS_FAILED;
+}
+
+TN_COMMAND(op, .operands = "OP [ARGUMENT...]",
+           .summary = "give the result types of one call, or with no arguments the op's schema",
+           .description =
+               "Arguments go by position or as name=value:\n"
+               "  tensors  f16[n, 3]  i64[]  unk[?, 2]  f32[*]     a name is a size of 2 or more, ? is any size\n"
+               "  others   1  0.5  True  None  [n, -1]  float32  mean\n\n"
+               "  tenon op aten.add.Tensor 'f16[n, 3]' 'i64[3]'\n",
+           .run = run_op);
