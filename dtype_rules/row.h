@@ -19,16 +19,16 @@ enum {
 
 typedef enum {
     TN_CHECK_CALLS,   // Tenon must answer as PyTorch does, whether with types or with an error
+    TN_CHECK_LENIENT, // the same, but Tenon may accept a call that PyTorch refuses by an accident of its kernel
     TN_CHECK_REJECTS, // both must refuse, and Tenon's message must contain `expect`
     TN_CHECK_GIVES,   // as TN_CHECK_CALLS, and the results must print as `expect`
     TN_CHECK_STATES,  // for an op that PyTorch cannot run on a CPU: the results must print as `expect`
 } TnCheckKind;
 
 // `call` is a list of arguments in the notation of dialect/info.h, positional or as name=value, which expands:
-//   T, U     each dtype, as a tensor's (T[2, 3]) or as a ScalarType (dtype=U); the same letter is the same dtype
-//   S        a Python bool, int, float and complex
-//   <a|b|c>  each alternative, independently of the others
-//   n, m...  a symbolic size of 2 or more; PyTorch is asked at two sets of values
+//   T, U     each of the 12 common dtypes, as a tensor's (T[2, 3]) or as a ScalarType (dtype=U); the same letter is the
+//   same dtype S        a Python bool, int, float and complex <a|b|c>  each alternative, independently of the others n,
+//   m...  a symbolic size of 2 or more; PyTorch is asked at two sets of values
 // PyTorch sees floats in (0, 1) and integers that are 0, unless the call gives elements: i64[2]{1, 3}.
 typedef struct TnCheck {
     TnCheckKind kind;
@@ -92,6 +92,7 @@ typedef struct TnOpFamily {
 #define FAMILY(name, table) const TnOpFamily tn_##name##_family = {#name, table, TN_COUNT_OF(table)}
 
 #define CHECK(call) {TN_CHECK_CALLS, call, NULL}
+#define CHECK_LENIENT(call) {TN_CHECK_LENIENT, call, NULL}
 #define CHECK_REJECTS(call, message_part) {TN_CHECK_REJECTS, call, message_part}
 #define CHECK_GIVES(call, results) {TN_CHECK_GIVES, call, results}
 #define CHECK_STATES(call, results) {TN_CHECK_STATES, call, results}

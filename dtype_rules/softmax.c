@@ -8,6 +8,12 @@ static TnDtype softmax_kernel_dtype(TnCall *call) {
     return TN_DTYPE_F32;
 }
 
+// It looks for rows of -inf in the input before any cast.
+static TnDtype safe_softmax_dtype(TnCall *call) {
+    require_dtype(call, "self", REALS);
+    return dtype_given_or_self(call);
+}
+
 // The gradient has the forward input's dtype, which differs from the output's only after half_to_float.
 static TnDtype softmax_backward_dtype(TnCall *call) {
     require_same_dtype(call, "output", "grad_output");
@@ -37,7 +43,9 @@ static TnShape softmax_backward_shape(TnCall *call) {
 static const TnOpDef rows[] = {
     SOFTMAX("aten::softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor"),
     SOFTMAX("aten::log_softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor"),
-    SOFTMAX("aten::_safe_softmax(Tensor self, int dim, ScalarType? dtype=None) -> Tensor"),
+    OP("aten::_safe_softmax(Tensor self, int dim, ScalarType? dtype=None) -> Tensor",
+       RULES(.dtype = safe_softmax_dtype, .accepts = FLOATS, .shape = shape_along_dim), CHECK_ALONG_DIM(""),
+       CHECK("T[2, 3], 0, U")),
     ALIAS("aten::special_softmax(Tensor self, int dim, ScalarType? dtype=None) -> Tensor", "aten.softmax.int"),
     ALIAS("aten::special_log_softmax(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor",
           "aten.log_softmax.int"),

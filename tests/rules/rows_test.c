@@ -1,0 +1,199 @@
+// Runs every row's checks against PyTorch's recorded answers, and two properties on the same calls: a symbolic answer
+// agrees with the concrete one, and a less known input never contradicts it.
+// TENON_ROWS, a regular expression on a family's or an op's name, narrows the run.
+#include "support/table.h"
+#include "tests/rules/answers.h"
+#include "tests/rules/judge.h"
+#include "tests/suite.h"
+
+#include <regex.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { PROPERTY_CALLS_PER_CHECK = 12, FAULTS_SHOWN_PER_CHECK = 3 };
+
+typedef struct {
+    const TnSchema *schema;
+    const TnCheck *check;
+    const char *text;
+    int fault_count, check_fault_count;
+    int confirmed_count; // calls that gave the right results
+    uint64_t seed;
+} Trial;
+
+static void fault(Trial *trial, const char *format, ...) TN_PRINTF(2);
+static void fault(Trial *trial, const char *format, ...) {
+    trial->fault_count++;
+    if (trial->check_fault_count++ >= FAULTS_SHOWN_PER_CHECK)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    fprintf(stderr, "%s(%s): ", trial->schema->name, trial->text);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+}
+
+static bool is_own_check(const Trial *trial) { return trial->schema->def->check_count > 0; }
+
+static void check_concrete(Trial *trial, const Call *call, const char *answer) {
+    TnOutcome outcome = call_apply(call);
+    bool must_reject = trial->check->kind == TN_CHECK_REJECTS && is_own_check(trial);
+    bool is_error = strcmp(answer, ANSWER_ERROR) == 0, is_unanswered = strcmp(answer, ANSWER_NONE) == 0, is_right;
+    if (must_reject)
+        is_right = (is_error || is_unanswered) && outcome.error && strstr(outcome.error, trial->check->expect);
+    else if (is_error || is_unanswered)
+        is_right = outcome.error || is_unanswered || trial->check->kind == TN_CHECK_LENIENT;
+    else
+        trial->confirmed_count += is_right = !outcome.error && judge_results(call, &outcome, answer) == EXACT;
+    if (!is_right)
+        fault(trial, "PyTorch gives %s, Tenon %s%s%s", answer, results_text(call, &outcome),
+              must_reject ? "; the row expects an error with: " : "", must_reject ? trial->check->expect : "");
+}
+
+// For a call that PyTorch accepts at the values of its symbols.
+static void check_consistent(Trial *trial, const Call *call, const TnInfo *const *truth, const char *answer) {
+    TnOutcome outcome = call_apply(call);
+    const char *problem = outcome.error || judge_results(call, &outcome, answer) == WRONG ? "a contradiction"
+                          : breaks_a_constraint(call)                                     ? "a false constraint"
+                          : truth && narrows_wrongly(call, &outcome, truth)               ? "a false narrowing"
+                                                                                          : NULL;
+    if (!problem)
+        return;
+    TnText shown = {0};
+    for (int i = 0; i < call->schema->param_count; i++)
+        if (call->arguments[i])
+            tn_text_format(&shown, "%s%s", shown.length ? ", " : "", tn_info_text(call->arena, call->arguments[i]));
+    fault(trial, "PyTorch gives %s, but (%s) gives %s, with %s", answer, tn_text_string(&shown),
+          results_text(call, &outcome), problem);
+    tn_text_free(&shown);
+}
+
+static void check_properties(Trial *trial, int binding, const char *answer) {
+    for (int round = 0; round < 3; round++) {
+        Call call = call_read(trial->schema, trial->text, binding);
+        const TnInfo *const *truth = call.arguments;
+        if (round == 0)
+            make_symbolic(&call);
+        else
+            make_partial(&call, &trial->seed);
+        check_consistent(trial, &call, truth, answer);
+        call_free(&call);
+    }
+}
+
+static void check_printed_results(Trial *trial) {
+    Call call = call_read(trial->schema, trial->text, SYMBOLIC);
+    TnOutcome outcome = call_apply(&call);
+    const char *found = results_text(&call, &outcome);
+    if (strcmp(found, trial->check->expect) == 0)
+        trial->confirmed_count++;
+    else if (is_own_check(trial))
+        fault(trial, "the row expects %s, but Tenon gives %s", trial->check->expect, found);
+    call_free(&call);
+}
+
+static void check_binding(Trial *trial, int binding, const char *answer, bool with_properties) {
+    int faults_before = trial->fault_count;
+    Call call = call_read(trial->schema, trial->text, binding);
+    check_concrete(trial, &call, answer);
+    bool has_symbols = call.symbols.count > 0;
+    call_free(&call);
+    if (trial->fault_count > faults_before || strcmp(answer, ANSWER_ERROR) == 0 || strcmp(answer, ANSWER_NONE) == 0)
+        return;
+    if (has_symbols) {
+        call = call_read(trial->schema, trial->text, SYMBOLIC);
+        call_bind(&call, binding);
+        check_consistent(trial, &call, NULL, answer);
+        call_free(&call);
+    }
+    if (with_properties)
+        check_properties(trial, binding, answer);
+}
+
+// How many answers the call has: none if it does not fit, and one for each binding if it has symbols.
+static int answer_count(Trial *trial) {
+    Call call = call_read(trial->schema, trial->text, 0);
+    int count = call.error || !call.fits ? 0 : call.symbols.count ? BINDING_COUNT : 1;
+    if (count == 0 && is_own_check(trial))
+        fault(trial, "%s", call.error ? call.error : "the arguments do not fit the schema");
+    call_free(&call);
+    return count;
+}
+
+static void run_check(Trial *trial, const AnswerFile *file) {
+    TnArena arena = {0};
+    CallTexts calls = expand_check(&arena, trial->check);
+    Answers answers = answers_for(&arena, file, trial->schema->name, trial->check->call);
+    int next = 0;
+    TN_EACH (text, calls) {
+        trial->text = *text;
+        int count = answer_count(trial);
+        if (count && (trial->check->kind == TN_CHECK_GIVES || trial->check->kind == TN_CHECK_STATES))
+            check_printed_results(trial);
+        for (int binding = 0; trial->check->kind != TN_CHECK_STATES && binding < count; binding++, next++)
+            if (next < answers.count)
+                check_binding(trial, binding, answers.items[next],
+                              random_between(&trial->seed, 0, calls.count - 1) < PROPERTY_CALLS_PER_CHECK);
+    }
+    trial->text = trial->check->call;
+    if (next != answers.count)
+        fault(trial, "PyTorch's answers are not recorded: run `make oracle`");
+    tn_arena_free(&arena);
+}
+
+static int run_row(const TnSchema *schema, const AnswerFile *file) {
+    Trial trial = {schema, .seed = tn_hash_bytes(schema->name, strlen(schema->name))};
+    const TnOpDef *row = checked_row(schema);
+    for (trial.check = row->checks; trial.check < row->checks + row->check_count; trial.check++) {
+        trial.check_fault_count = 0;
+        run_check(&trial, file);
+    }
+    trial.text = "...";
+    if (trial.confirmed_count == 0 && trial.fault_count == 0)
+        fault(&trial, "no call of its checks succeeds");
+    return trial.fault_count;
+}
+
+static bool is_selected(const char *name) {
+    const char *pattern = getenv("TENON_ROWS");
+    regex_t compiled;
+    if (!pattern || regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+        return true;
+    bool matches = regexec(&compiled, name, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return matches;
+}
+
+START_TEST(family_agrees_with_pytorch) {
+    const TnOpFamily *family = tn_op_families()[_i];
+    TnOpTable *table = tn_op_table_new();
+    AnswerFile file = answers_load(tn_op_table_arena(table), family->name);
+    int first = 0, faulty_rows = 0;
+    for (int i = 0; i < _i; i++)
+        first += tn_op_families()[i]->count;
+    for (int i = 0; i < family->count; i++) {
+        const TnSchema *schema = tn_op_table_at(table, first + i);
+        if (is_selected(family->name) || is_selected(schema->name))
+            faulty_rows += run_row(schema, &file) > 0;
+    }
+    tn_op_table_free(table);
+    ck_assert_msg(faulty_rows == 0, "%d rows of %s have faults", faulty_rows, family->name);
+}
+
+START_TEST(no_op_has_two_rows) {
+    TnOpTable *table = tn_op_table_new();
+    for (int i = 0; i < tn_op_table_count(table); i++) {
+        const TnSchema *schema = tn_op_table_at(table, i);
+        ck_assert_msg(tn_op_table_find(table, schema->name) == schema, "%s has two rows", schema->name);
+    }
+    tn_op_table_free(table);
+}
+
+TEST_FILE(rows) {
+    int family_count = 0;
+    while (tn_op_families()[family_count])
+        family_count++;
+    tcase_add_loop_test(tests, family_agrees_with_pytorch, 0, family_count);
+    tcase_add_test(tests, no_op_has_two_rows);
+}
