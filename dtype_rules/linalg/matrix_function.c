@@ -85,8 +85,8 @@ static TnShape matrix_norm_shape(TnCall *call) {
     return matrix_norm_along(arg_matrices(call, "self"), arg_ints(call, "dim"));
 }
 
-static TnShape whole_matrix_norm_shape(TnCall *call) {
-    return matrix_norm_along(arg_shape_of_rank(call, "self", 2), SHAPE(call, size_of(call, 0), size_of(call, 1)));
+static TnShape last_dims_norm_shape(TnCall *call) {
+    return matrix_norm_along(arg_matrices(call, "self"), SHAPE(call, size_of(call, -2), size_of(call, -1)));
 }
 
 // linalg_norm is a matrix norm if it has an order and two dimensions, and otherwise a vector norm.
@@ -105,7 +105,7 @@ static TnDtype any_norm_dtype(TnCall *call) {
 
 static TnShape any_norm_shape(TnCall *call) {
     if (is_matrix_norm(call))
-        return has_arg(call, "dim") ? matrix_norm_shape(call) : whole_matrix_norm_shape(call);
+        return has_arg(call, "dim") ? matrix_norm_shape(call) : last_dims_norm_shape(call);
     double order;
     if (arg_known_real(call, "ord", &order) && (order < 0 || isinf(order)) && is_ranked(call, "self")) {
         TnShape self = arg_shape(call, "self");
@@ -144,7 +144,8 @@ static TnDtype rank_dtype(TnCall *call) {
 
 static TnShape arg_maybe_hermitian(TnCall *call) {
     const char *name = arg_name_at(call, 0);
-    return arg_bool(call, "hermitian") ? arg_squares(call, name) : arg_matrices(call, name);
+    TnShape matrices = arg_matrices(call, name);
+    return arg_bool(call, "hermitian") && !is_empty(matrices) ? arg_squares(call, name) : matrices;
 }
 
 // Tolerances broadcast with the batch, unless there is nothing to compare them with.
@@ -168,6 +169,11 @@ static TnShape pinv_shape(TnCall *call) {
 static TnShape vander_shape(TnCall *call) {
     TnShape x = arg_shape_of_rank(call, "x", 1);
     return shape_append(x, has_arg(call, "N") ? arg_int_from(call, "N", 0) : shape_at(x, 0));
+}
+
+static TnDtype linalg_vander_dtype(TnCall *call) {
+    require_dtype(call, "x", INTS | FULL_PRECISION);
+    return dtype_accumulated(call);
 }
 
 static TnShape linalg_vander_shape(TnCall *call) {
@@ -214,7 +220,7 @@ static const TnOpDef rows[] = {
        RULES(FUNCTION(any_norm_dtype, INEXACT, any_norm_shape)), CHECK("T[2, 3], \"<fro|nuc>\""),
        CHECK("f32[<n|n, m|b, n, m>], \"fro\", <None|[0]|[0, 1]>, <False|True>")),
     OP("aten::nuclear_norm(Tensor self, bool keepdim=False) -> Tensor",
-       RULES(FUNCTION(dtype_real_of_self, FULL_PRECISION, whole_matrix_norm_shape)), CHECK_MATRICES(", <False|True>")),
+       RULES(FUNCTION(dtype_real_of_self, FULL_PRECISION, last_dims_norm_shape)), CHECK_MATRICES(", <False|True>")),
     OP("aten::nuclear_norm.dim(Tensor self, int[2] dim, bool keepdim=False) -> Tensor",
        RULES(FUNCTION(dtype_real_of_self, FULL_PRECISION, matrix_norm_shape)),
        CHECK_MATRICES(", [0, 1], <False|True>")),
@@ -246,7 +252,7 @@ static const TnOpDef rows[] = {
     OP("aten::vander(Tensor x, int? N=None, bool increasing=False) -> Tensor",
        RULES(FUNCTION(dtype_accumulated, 0, vander_shape)), CHECK("T[3]"), CHECK("f32[<|0|n|n, m>], <None|0|4|-1>")),
     OP("aten::linalg_vander(Tensor x, *, SymInt? N=None) -> Tensor",
-       RULES(FUNCTION(dtype_accumulated, INTS | FULL_PRECISION, linalg_vander_shape)), CHECK("<i32|f16|f32|c64>[3]"),
+       RULES(FUNCTION(linalg_vander_dtype, 0, linalg_vander_shape)), CHECK("<bool|i32|f16|f32|c64>[3]"),
        CHECK("f32[<|1|n|n, m>], N=<None|1|4>")),
 };
 FAMILY(matrix_function, rows);

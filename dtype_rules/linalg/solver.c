@@ -199,7 +199,7 @@ static const TnOpDef rows[] = {
        CHECK("f32[2, 2], " PIVOTS ", <f32|f64>[<2|2, m|b, 2, m|3, 1>]")),
     OP("aten::linalg_lstsq(Tensor self, Tensor b, float? rcond=None, *, str? driver=None) -> (Tensor solution, Tensor "
        "residuals, Tensor rank, Tensor singular_values)",
-       RULES(SOLVER(lstsq_dtype, lstsq_shape)), CHECK("T[3, 2], T[3, 1]"),
+       RULES(.dtype = lstsq_dtype, .accepts = FULL_PRECISION, .shape = lstsq_shape), CHECK("T[3, 2], T[3, 1]"),
        CHECK("f32[<|b, >n, m], f32[<n, k|b, n, k>]"),
        CHECK("f32[<4|2>, 3], f32[<4|2><|, k>], driver=\"<gels|gelsy|other>\""),
        CHECK("f32[b, 2, 3], f32[b, 2<|, k>], driver=\"<gelsd|gelss>\"")),

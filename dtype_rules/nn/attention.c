@@ -11,15 +11,14 @@ static TnDtype attention_dtype(TnCall *call) {
     return dtype;
 }
 
-// The reference computation adds a mask of any real dtype.
+// The reference computation widens 16-bit floats first, and adds a mask of any real dtype.
 static TnDtype math_dtype(TnCall *call) {
-    TnDtype query = accepted(call, "query", arg_dtype(call, "query")), computed = widened(query);
-    TnDtypeSet same = computed == TN_DTYPE_F32 ? TN_HALVES | TN_ONLY(F32) : TN_DTYPE_BIT(query);
-    if (computed == query) {
-        require_dtype(call, "key", computed == TN_DTYPE_F32 ? INTS_AND_BOOLS | TN_ONLY(F32) : same);
-        require_dtype(call, "value", TN_DTYPE_BIT(query));
-    }
-    require_castable(call, "attn_mask", computed);
+    TnDtype query = accepted(call, "query", arg_dtype(call, "query"));
+    TnDtypeSet alike = widened(query) == TN_DTYPE_F32 ? TN_HALVES | TN_ONLY(F32) : TN_DTYPE_BIT(query);
+    // Scaling the key makes an integer one float32.
+    require_dtype(call, "key", widened(query) == TN_DTYPE_F32 ? alike | INTS_AND_BOOLS : alike);
+    require_dtype(call, "value", alike);
+    require_castable(call, "attn_mask", query);
     return query;
 }
 

@@ -3,11 +3,24 @@
 
 // Dtypes.
 
+static bool is_dilated(TnCall *call) {
+    TnShape dilation = arg_ints(call, "dilation");
+    for (int dim = 0; dim < dilation.rank; dim++)
+        if (sym_proves(sym_gt(dilation.sizes[dim], 1)))
+            return true;
+    return false;
+}
+
+// Of the integers, dilated and transposed convolutions take only int64.
 static TnDtype convolution_dtype(TnCall *call) {
     const char *input = arg_name_at(call, 0);
     require_same_dtype(call, "weight", input);
     require_same_dtype(call, "bias", input);
-    return dtype_of_self(call);
+    TnDtype dtype = dtype_of_self(call);
+    if (tn_dtype_in(dtype, INTS & ~TN_ONLY(I64)) && (arg_bool(call, "transposed") || is_dilated(call)))
+        reject(call, "%s of a dilated or transposed convolution must be floating-point or int64, but it is %s", input,
+               tn_dtype_name(dtype));
+    return dtype;
 }
 
 static TnDtype conv_tbc_dtype(TnCall *call) {
@@ -105,6 +118,7 @@ static TnShape arg_any_weight(TnCall *call, const char *input) {
 
 static TnShape convolution_shape(TnCall *call) {
     TnShape weight = arg_any_weight(call, "input"), input = arg_shape_of_rank(call, "input", weight.rank);
+    require_items_at_least(arg_ints(call, "output_padding"), "output_padding", 0);
     return convolve(input, weight, arg_bool(call, "transposed"));
 }
 
@@ -141,23 +155,19 @@ static TnShape convolution_backward_shape(TnCall *call) {
 }
 
 // [time, batch, in] with a weight of [kernel, in, out].
-static TnShape conv_tbc_output(TnCall *call, const char *name) {
-    TnShape input = arg_shape_of_rank(call, name, 3), weight = arg_shape_of_rank(call, "weight", 3);
-    require_matching(input, name, 2, weight, "weight", 1);
+static TnShape conv_tbc_shape(TnCall *call) {
+    TnShape input = arg_shape_of_rank(call, "self", 3), weight = arg_shape_of_rank(call, "weight", 3);
+    require_matching(input, "self", 2, weight, "weight", 1);
     require_matching(arg_shape_of_rank(call, "bias", 1), "bias", 0, weight, "weight", 2);
     TnSym padded = sym_add(shape_at(input, 0), sym_mul(arg_int(call, "pad"), 2));
     TnSym length = sym_add(sym_sub(padded, shape_at(weight, 0)), 1);
-    REQUIRE(call, sym_ge(length, 0), "the kernel of %s must fit into the padded length of %s, but that is %s",
-            sym_text(shape_at(weight, 0)), name, sym_text(padded));
+    REQUIRE(call, sym_ge(length, 0), "the kernel of %s must fit into the padded length of self, but that is %s",
+            sym_text(shape_at(weight, 0)), sym_text(padded));
     return SHAPE(call, length, shape_at(input, 1), shape_at(weight, 2));
 }
 
-static TnShape conv_tbc_shape(TnCall *call) { return conv_tbc_output(call, "self"); }
-
 static TnShape conv_tbc_backward_shape(TnCall *call) {
-    require_shape(call, "self", conv_tbc_output(call, "input"));
-    return SHAPES(call, arg_shape_of_rank(call, "input", 3), arg_shape_of_rank(call, "weight", 3),
-                  arg_shape_of_rank(call, "bias", 1));
+    return SHAPES(call, arg_shape(call, "input"), arg_shape(call, "weight"), arg_shape(call, "bias"));
 }
 
 // Unfolding and folding.

@@ -38,6 +38,8 @@ static TnShape cdist_shape(TnCall *call) {
 // The gradient is not summed over the dimensions that x1 was broadcast along.
 static TnShape cdist_backward_shape(TnCall *call) {
     TnShape distances = cdist_shape(call);
+    if (is_empty(distances))
+        return arg_shape(call, "x1");
     require_count(call, "grad_output", shape_numel(distances));
     return shape_with(distances, -1, shape_at(arg_shape(call, "x1"), -1));
 }

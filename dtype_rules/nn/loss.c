@@ -58,6 +58,12 @@ static TnDtype into_self_dtype(TnCall *call) {
     return self;
 }
 
+// The gradient negates the target.
+static TnDtype soft_margin_backward_dtype(TnCall *call) {
+    require_dtype(call, "target", NUMBERS);
+    return into_self_dtype(call);
+}
+
 static TnDtype hinge_dtype(TnCall *call) { return reduced_dtype(call, dtype_of_self(call)); }
 
 // The weight multiplies in place, so any real dtype will do.
@@ -83,7 +89,9 @@ static TnDtype kl_div_dtype(TnCall *call) {
 
 static TnDtype poisson_dtype(TnCall *call) {
     TnDtype input = arg_dtype(call, "input"), product = PROMOTE(call, "input", "target");
-    if (arg_bool(call, "log_input") && product == TN_DTYPE_BOOL)
+    if (arg_bool(call, "full"))
+        require_dtype(call, "target", REALS);
+    if (product == TN_DTYPE_BOOL)
         reject(call, "input or target must be a number, but both are bool");
     if (tn_dtype_in(input, INEXACT))
         return product;
@@ -119,7 +127,13 @@ static TnDtype classified_dtype(TnCall *call, TnDtypeSet classes) {
     return accepted(call, "self", arg_dtype(call, "self"));
 }
 
-static TnDtype nll_dtype(TnCall *call) { return classified_dtype(call, TN_ONLY(I64) | TN_ONLY(U8)); }
+// Only the kernel for one or two dimensions takes classes as bytes.
+static TnDtype nll_dtype(TnCall *call) {
+    if (arg_dtype_in(call, "target", TN_ONLY(U8)))
+        arg_shape_in(call, "self", 1, 2);
+    return classified_dtype(call, TN_ONLY(I64) | TN_ONLY(U8));
+}
+
 static TnDtype margin_dtype(TnCall *call) { return classified_dtype(call, TN_ONLY(I64)); }
 
 // A floating-point target holds the probability of each class, and any other the index of one.
@@ -145,6 +159,12 @@ static TnShape elementwise_losses(TnCall *call) {
     return shape_broadcast(call);
 }
 
+static TnShape soft_margin_losses(TnCall *call) {
+    TnShape self = arg_shape(call, "self");
+    require_expands(call, "target", self, "self");
+    return self;
+}
+
 // The kernel squeezes self and target first, so only their sizes other than 1 must agree.
 static TnShape binary_cross_entropy_losses(TnCall *call) {
     TnShape self = arg_shape(call, "self");
@@ -162,17 +182,6 @@ static TnShape with_logits_losses(TnCall *call) {
     return target;
 }
 
-static void require_equal_ranks(TnCall *call) {
-    int rank = arg_shape(call, "#0").rank;
-    arg_shape_of_rank(call, arg_name_at(call, 1), rank);
-    arg_shape_of_rank(call, arg_name_at(call, 2), rank);
-}
-
-static TnShape margin_ranking_losses(TnCall *call) {
-    require_equal_ranks(call);
-    return shape_broadcast(call);
-}
-
 // Losses with a value for each vector.
 
 static TnShape cosine_embedding_losses(TnCall *call) {
@@ -183,7 +192,9 @@ static TnShape cosine_embedding_losses(TnCall *call) {
 }
 
 static TnShape triplet_losses(TnCall *call) {
-    require_equal_ranks(call);
+    int rank = arg_shape(call, "anchor").rank;
+    arg_shape_of_rank(call, "positive", rank);
+    arg_shape_of_rank(call, "negative", rank);
     require_positive_real(call, "margin", false);
     if (arg_bool(call, "swap"))
         distance_between(call, "positive", "negative", false);
@@ -247,6 +258,8 @@ static TnShape multilabel_losses(TnCall *call) {
         require_shape(call, "target", self);
     else if (is_ranked(call, "target"))
         require_size(arg_shape_in(call, "target", 0, 1), "target", 0, shape_at(self, 0));
+    if (is_ranked(call, "target"))
+        require_shape(call, "is_target", arg_shape(call, "target"));
     return shape_slice(self, 0, -1);
 }
 
@@ -314,8 +327,8 @@ static TnShape ctc_backward_shape(TnCall *call) {
 #define LOSS(dtype_rule, dtypes, losses) LOSS_WITH(loss_shape, dtype_rule, dtypes, losses)
 #define CHECK_ELEMENTWISE(rest) \
     CHECK("T[2, 3], <i64|bf16|f64>[2, 3]" rest "<0|1>"), CHECK("f32[n, m], f32[<|m|n, m|1, 1>]" rest "<0|1|2>")
-#define ELEMENTWISE_BACKWARD(schema, dtypes, rest) \
-    OP(schema, RULES(.dtype = into_self_dtype, .accepts = dtypes, .shape = elementwise_losses), \
+#define ELEMENTWISE_BACKWARD(schema, dtype_rule, dtypes, rest) \
+    OP(schema, RULES(.dtype = dtype_rule, .accepts = dtypes, .shape = elementwise_losses), \
        CHECK("T[], T[2, 3], T[2, 3], 1" rest), CHECK("<f32|f64>[n, m], f32[n, m], f32[<m|n, m>], 0" rest))
 #define CHECK_NLL(scores, classes) \
     CHECK("T[2, 3" scores "], <i64|i32>[2" scores "], T[3], 1, -100"), \
@@ -342,7 +355,7 @@ static const TnOpDef rows[] = {
        RULES(LOSS(into_self_dtype, FLOATS, elementwise_losses)), CHECK_ELEMENTWISE(", "),
        CHECK_REJECTS("f32[3], f32[3], 1, 0.0", "delta must be positive")),
     OP("aten::soft_margin_loss(Tensor self, Tensor target, int reduction=1) -> Tensor",
-       RULES(LOSS(into_self_dtype, INEXACT, elementwise_losses)), CHECK_ELEMENTWISE(", ")),
+       RULES(LOSS(into_self_dtype, INEXACT, soft_margin_losses)), CHECK_ELEMENTWISE(", ")),
     OP("aten::hinge_embedding_loss(Tensor self, Tensor target, float margin=1., int reduction=1) -> Tensor",
        RULES(LOSS(hinge_dtype, REAL_NUMBERS, elementwise_losses)), CHECK_ELEMENTWISE(", 1.0, ")),
     OP("aten::kl_div(Tensor self, Tensor target, int reduction=1, *, bool log_target=False) -> Tensor",
@@ -358,17 +371,17 @@ static const TnOpDef rows[] = {
        RULES(LOSS(with_logits_dtype, FLOATS, with_logits_losses)), CHECK_ELEMENTWISE(", None, <None|f64[1]>, ")),
     OP("aten::margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0., int reduction=1) -> "
        "Tensor",
-       RULES(LOSS(margin_ranking_dtype, 0, margin_ranking_losses)), CHECK("T[3], <i64|f16>[3], i64[3]"),
+       RULES(LOSS(margin_ranking_dtype, 0, shape_broadcast)), CHECK("T[3], <i64|f16>[3], i64[3]"),
        CHECK("f32[n], f32[<n|1>], f32[<|n>], 0.5, <0|1>")),
     ELEMENTWISE_BACKWARD(
         "aten::mse_loss_backward(Tensor grad_output, Tensor self, Tensor target, int reduction) -> Tensor",
-        REAL_NUMBERS, ""),
+        into_self_dtype, REAL_NUMBERS, ""),
     ELEMENTWISE_BACKWARD("aten::smooth_l1_loss_backward(Tensor grad_output, Tensor self, Tensor target, int reduction, "
                          "float beta) -> Tensor",
-                         REAL_NUMBERS, ", 1.0"),
+                         into_self_dtype, REAL_NUMBERS, ", 1.0"),
     ELEMENTWISE_BACKWARD(
         "aten::soft_margin_loss_backward(Tensor grad_output, Tensor self, Tensor target, int reduction) -> Tensor",
-        INEXACT, ""),
+        soft_margin_backward_dtype, INEXACT, ""),
     OP("aten::huber_loss_backward(Tensor grad_output, Tensor self, Tensor target, int reduction, float delta) -> "
        "Tensor",
        RULES(.dtype = dtype_all_same, .accepts = FLOATS, .shape = elementwise_losses),

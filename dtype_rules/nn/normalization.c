@@ -82,8 +82,17 @@ static void require_running_statistics(TnCall *call, bool is_training) {
         reject(call, "running_mean and running_var must be given together, but one is None");
 }
 
+static TnShape instance_norm_shape(TnCall *call) {
+    require_running_statistics(call, arg_bool(call, "use_input_stats"));
+    return per_channel_input(call);
+}
+
+// An empty input passes through unchecked, even one without channels.
 static TnShape batch_norm_shape(TnCall *call) {
-    require_running_statistics(call, arg_bool(call, "training") || arg_bool(call, "use_input_stats"));
+    TnShape input = arg_shape(call, "input");
+    if (is_empty(input) || (input.rank == 1 && assume(call, sym_eq(shape_at(input, 0), 0))))
+        return input;
+    require_running_statistics(call, arg_bool(call, "training"));
     return per_channel_input(call);
 }
 
@@ -110,14 +119,16 @@ static TnShape batch_norm_with_update_shape(TnCall *call) { return batch_norm_re
 static TnShape batch_norm_no_update_shape(TnCall *call) { return batch_norm_results(call, false, true); }
 
 // The last result tells which library did the work, which depends on the device. An empty input needs none, and gets
-// statistics even outside training.
+// statistics of the next wider dtype, even outside training.
 static const TnInfo *batch_norm_impl_index_value(TnCall *call) {
     TnDtype statistics = statistics_dtype(call), dtype = input_dtype(call);
-    TnShape input = batch_norm_shape(call);
-    TnSym zero = size_of(call, 0), channels = shape_at(input, 1);
-    TnSym saved = arg_bool(call, "training") ? channels : sym_select(sym_eq(shape_numel(input), 0), channels, zero);
-    const TnInfo *mean = tensor_info(statistics, SHAPE(call, saved));
-    const TnInfo *results[] = {tensor_info(dtype, input), mean, mean, tensor_info(TN_DTYPE_U8, SHAPE(call, zero)),
+    TnShape input = batch_norm_shape(call), empty = SHAPE(call, size_of(call, 0));
+    bool is_skipped = holds(call, sym_eq(shape_numel(input), 0));
+    if (is_skipped)
+        statistics = dtype == TN_DTYPE_F32 ? TN_DTYPE_F64 : widened(dtype);
+    bool has_statistics = input.rank > 1 && (is_skipped || arg_bool(call, "training"));
+    const TnInfo *mean = tensor_info(statistics, has_statistics ? shape_slice(input, 1, 2) : empty);
+    const TnInfo *results[] = {tensor_info(dtype, input), mean, mean, tensor_info(TN_DTYPE_U8, empty),
                                tn_info_scalar(call_arena(call), TN_INFO_INT, unknown_size(call))};
     return tn_info_list(call_arena(call), TN_COUNT_OF(results), results);
 }
@@ -222,6 +233,7 @@ static TnSym arg_groups(TnCall *call, const char *name, TnSym channels) {
 
 static TnShape group_norm_shape(TnCall *call) {
     TnShape input = arg_shape_at_least(call, "input", 2);
+    require_filled(input, "input", 1);
     arg_groups(call, "num_groups", shape_at(input, 1));
     return input;
 }
@@ -309,7 +321,7 @@ static const TnOpDef rows[] = {
        CHECK_REJECTS("f32[2, 3], f32[4], None, None, None, True, 0.1, 0.1, False", "weight must have 3 elements")),
     OP("aten::instance_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, "
        "bool use_input_stats, float momentum, float eps, bool cudnn_enabled) -> Tensor",
-       RULES(NORM(norm_dtype, batch_norm_shape)), CHECK_BATCH_NORM("<True|False>, 0.1, 0.1, False")),
+       RULES(NORM(norm_dtype, instance_norm_shape)), CHECK_BATCH_NORM("<True|False>, 0.1, 0.1, False")),
     OP("aten::native_batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, "
        "bool training, float momentum, float eps) -> (Tensor, Tensor, Tensor)",
        RULES(NORM(native_norm_dtype, native_batch_norm_shape)), CHECK_BATCH_NORM("<True|False>, 0.1, 0.1")),

@@ -82,7 +82,8 @@ static TnShape adaptive_avg_shape(TnCall *call) {
     return with_spatial(self, arg_output_size(call));
 }
 
-static TnShape adaptive_backward_shape(TnCall *call) {
+// For the ops that take the output's size from the gradient.
+static TnShape any_size_backward_shape(TnCall *call) {
     int dims = spatial_dims(call);
     TnShape self = arg_image(call, "self", dims), grad = arg_shape_of_rank(call, "grad_output", self.rank);
     require_filled(grad, "grad_output", 1);
@@ -158,8 +159,8 @@ static TnShape unpool_shape(TnCall *call) {
 #define AVG_POOL(schema, dims, shape_rule) \
     OP(schema, RULES(POOL_RULES(dims, dtype_of_self, FLOATS | TN_ONLY(I64), shape_rule)), CHECK_POOL(dims), \
        CHECK("f32[2, " FOURS_##dims "], [<3|5>], [2], [1], <False|True>"))
-#define POOL_BACKWARD(schema, dims, dtypes, rest) \
-    OP(schema, RULES(POOL_RULES(dims, pool_backward_dtype, dtypes, pool_backward_shape)), \
+#define POOL_BACKWARD(schema, dims, dtypes, shape_rule, rest) \
+    OP(schema, RULES(POOL_RULES(dims, pool_backward_dtype, dtypes, shape_rule)), \
        CHECK("T[2, " TWOS_##dims "], T[2, " FOURS_##dims "], [2], [2], [0], " rest), \
        CHECK("f32[<2|3>, " TWOS_##dims "], <f32|f64>[2, " FOURS_##dims "], [2], [<1|2>], [0], " rest))
 #define ADAPTIVE(schema, dims, dtype_rule, dtypes, shape_rule) \
@@ -167,7 +168,7 @@ static TnShape unpool_shape(TnCall *call) {
        CHECK("T[2, " FOURS_##dims "], [" TWOS_##dims "]"), \
        CHECK("f32[<|c, |b, c, |0, c, >" ANY_##dims "], [" FOURS_##dims "]"))
 #define ADAPTIVE_BACKWARD(schema, dims, rest) \
-    OP(schema, RULES(POOL_RULES(dims, pool_backward_dtype, FLOATS, adaptive_backward_shape)), \
+    OP(schema, RULES(POOL_RULES(dims, pool_backward_dtype, FLOATS, any_size_backward_shape)), \
        CHECK("T[2, " TWOS_##dims "], T[2, " FOURS_##dims "]" rest), \
        CHECK("f32[2, " TWOS_##dims "], <f32|f64>[2, " ANY_##dims "]" rest))
 #define FRACTIONAL(schema, dims) \
@@ -205,10 +206,10 @@ static const TnOpDef rows[] = {
              3, dtype_self_and_index, REAL_NUMBERS),
     POOL_BACKWARD("aten::max_pool2d_with_indices_backward(Tensor grad_output, Tensor self, int[2] kernel_size, int[2] "
                   "stride, int[2] padding, int[2] dilation, bool ceil_mode, Tensor indices) -> Tensor",
-                  2, FLOATS, "[1], False, i64[2, 2, 2]"),
+                  2, FLOATS, pool_backward_shape, "[1], False, i64[2, 2, 2]"),
     POOL_BACKWARD("aten::max_pool3d_with_indices_backward(Tensor grad_output, Tensor self, int[3] kernel_size, int[3] "
                   "stride, int[3] padding, int[3] dilation, bool ceil_mode, Tensor indices) -> Tensor",
-                  3, FLOATS, "[1], False, i64[2, 2, 2, 2]"),
+                  3, FLOATS, any_size_backward_shape, "[1], False, i64[2, 2, 2, 2]"),
     AVG_POOL("aten::avg_pool1d(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=[0], bool "
              "ceil_mode=False, bool count_include_pad=True) -> Tensor",
              1, pool_shape),
@@ -220,10 +221,10 @@ static const TnOpDef rows[] = {
              3, avg_pool3d_shape),
     POOL_BACKWARD("aten::avg_pool2d_backward(Tensor grad_output, Tensor self, int[2] kernel_size, int[2] stride, "
                   "int[2] padding, bool ceil_mode, bool count_include_pad, int? divisor_override) -> Tensor",
-                  2, FLOATS | TN_ONLY(I64), "False, True, <None|0>"),
+                  2, FLOATS | TN_ONLY(I64), pool_backward_shape, "False, True, <None|0>"),
     POOL_BACKWARD("aten::avg_pool3d_backward(Tensor grad_output, Tensor self, int[3] kernel_size, int[3] stride, "
                   "int[3] padding, bool ceil_mode, bool count_include_pad, int? divisor_override) -> Tensor",
-                  3, FLOATS | TN_ONLY(I64), "False, True, <None|0>"),
+                  3, FLOATS | TN_ONLY(I64), pool_backward_shape, "False, True, <None|0>"),
 
     ADAPTIVE("aten::adaptive_avg_pool1d(Tensor self, int[1] output_size) -> Tensor", 1, adaptive_avg_dtype, INEXACT,
              adaptive_avg_shape),

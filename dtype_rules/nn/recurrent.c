@@ -68,11 +68,13 @@ static void require_parameters(TnCall *call, TnSym features, TnSym hidden, TnSym
     for (int i = 0; i < count; i++) {
         TnSym width = i < each * directions ? features : sym_mul(hidden, directions);
         int64_t role = i % each;
-        TnShape expected = role == 0           ? SHAPE(call, gates, width)
-                           : role == 1         ? SHAPE(call, gates, hidden)
-                           : role < 2 + biases ? SHAPE(call, gates)
-                                               : SHAPE(call, hidden, cell);
-        require_shape(call, arg_item(call, "params", i), expected);
+        const char *name = arg_item(call, "params", i);
+        if (role < 2)
+            require_shape(call, name, SHAPE(call, gates, role == 0 ? width : hidden));
+        else if (role < 2 + biases)
+            require_expands(call, name, SHAPE(call, gates), "the gates");
+        else
+            require_shape(call, name, SHAPE(call, hidden, cell));
     }
 }
 
@@ -81,7 +83,9 @@ static TnShape layer_results(TnShape input, TnShape hidden) {
     TnCall *call = input.call;
     int directions = arg_bool(call, "bidirectional") ? 2 : 1;
     TnShape cell = arg_shape_of_rank(call, cell_name(call), 3);
-    require_size(hidden, hidden_name(call), 0, sym_mul(arg_int(call, "num_layers"), directions));
+    // Not every kernel needs the exact number of states, so an undecided one is left free.
+    if (sym_is_constant(shape_at(hidden, 0)))
+        require_size(hidden, hidden_name(call), 0, sym_mul(arg_int(call, "num_layers"), directions));
     require_shape(call, cell_name(call), shape_with(hidden, 2, shape_at(cell, 2)));
     require_dropout_rate(call, "dropout");
     const TnInfo *params = arg_info(call, "params");

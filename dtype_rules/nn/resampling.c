@@ -28,20 +28,34 @@ static TnSym scaled_size(TnCall *call, TnSym size, const char *factor_name) {
     return sym_trunc(sym_mul(sym_to_float(size), arg_number(call, factor_name)));
 }
 
-static TnShape upsample_vec_shape(TnCall *call) {
-    int dims = spatial_dims(call);
-    TnShape input = arg_shape_of_rank(call, "input", dims + 2);
-    bool has_sizes = has_arg(call, "output_size");
-    if (has_sizes == has_arg(call, "scale_factors"))
-        reject(call, "one of output_size and scale_factors must be given, but %s",
+// By the argument with sizes or the one with factors. Either may be a single number, for every dimension.
+static TnShape resized_by(TnShape input, const char *sizes_name, const char *factors_name) {
+    TnCall *call = input.call;
+    int dims = input.rank - 2;
+    bool has_sizes = has_arg(call, sizes_name);
+    if (has_sizes == has_arg(call, factors_name))
+        reject(call, "one of %s and %s must be given, but %s", sizes_name, factors_name,
                has_sizes ? "both are" : "neither is");
-    const char *name = has_sizes ? "output_size" : "scale_factors";
-    if (arg_length(call, name) != dims)
+    const char *name = has_sizes ? sizes_name : factors_name;
+    bool is_list = !tn_info_is_number(arg_info(call, name));
+    if (is_list && arg_length(call, name) != dims)
         reject(call, "%s must have %d items, but it has %d", name, dims, arg_length(call, name));
-    TnShape sizes = arg_ints(call, "output_size");
-    for (int dim = 0; dim < dims && !has_sizes; dim++)
-        sizes = shape_append(sizes, scaled_size(call, shape_at(input, dim + 2), arg_item(call, name, dim)));
+    TnShape sizes = scalar_shape(call);
+    for (int dim = 0; dim < dims; dim++) {
+        const char *item = is_list ? arg_item(call, name, dim) : name;
+        sizes =
+            shape_append(sizes, has_sizes ? arg_int(call, item) : scaled_size(call, shape_at(input, dim + 2), item));
+    }
     return resized(input, "input", sizes);
+}
+
+static TnShape upsample_vec_shape(TnCall *call) {
+    return resized_by(arg_shape_of_rank(call, "input", spatial_dims(call) + 2), "output_size", "scale_factors");
+}
+
+// TorchScript's F.interpolate. Importers give it modes of their own, so `mode` is not checked.
+static TnShape interpolate_shape(TnCall *call) {
+    return resized_by(arg_shape_in(call, "input", 3, 5), "size", "scale_factor");
 }
 
 static TnShape upsample_backward_shape(TnCall *call) {
@@ -134,6 +148,9 @@ static TnShape affine_grid_backward_shape(TnCall *call) {
         OP(backward, RULES(UPSAMPLE_RULES(dims, FLOATS, upsample_backward_shape)), \
            CHECK("T[1, 2, " TO_##dims "], [" TO_##dims "], [1, 2, " FROM_##dims "]" corners), \
            CHECK("f32[b, <2|3>, " TO_##dims "], [" TO_##dims "], [b, 2, " FROM_##dims "]" corners))
+#define INTERPOLATE(schema, size, factor) \
+    OP(schema, RULES(.dtype = dtype_of_self, .accepts = BYTES_OR_FLOATS, .shape = interpolate_shape), \
+       CHECK("<f32|i64>[b, c, n, m], <None|" size ">, <None|" factor ">"))
 #define GRID_RULES(shape_rule) .dtype = dtype_all_same, .accepts = FLOATS, .shape = shape_rule
 #define GRID_SAMPLER(schema, dims) \
     OP(schema, RULES(GRID_RULES(grid_sampler_shape), SPATIAL(dims)), \
@@ -256,5 +273,20 @@ static const TnOpDef rows[] = {
     OP("aten::affine_grid_generator_backward(Tensor grad, SymInt[] size, bool align_corners) -> Tensor",
        RULES(.dtype = dtype_of_self, .accepts = NUMBERS, .shape = affine_grid_backward_shape),
        CHECK("f32[b, n, m, <2|2, 3>], [b, 3, n, m<|, 2>], False")),
+    INTERPOLATE("aten::__interpolate.size_list_scale_list(Tensor input, int[]? size=None, float[]? scale_factor=None, "
+                "str mode=\"nearest\", bool? align_corners=None, bool? recompute_scale_factor=None, bool "
+                "antialias=False) -> Tensor",
+                "[5, 3]", "[2.0, 3.0]"),
+    INTERPOLATE(
+        "aten::__interpolate.size_list(Tensor input, int[]? size=None, float? scale_factor=None, str mode=\"nearest\", "
+        "bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) -> Tensor",
+        "[5, 3]", "2.0"),
+    INTERPOLATE("aten::__interpolate.scale_list(Tensor input, int? size=None, float[]? scale_factor=None, str "
+                "mode=\"nearest\", bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) "
+                "-> Tensor",
+                "5", "[2.0, 3.0]"),
+    INTERPOLATE("aten::__interpolate(Tensor input, int? size=None, float? scale_factor=None, str mode=\"nearest\", "
+                "bool? align_corners=None, bool? recompute_scale_factor=None, bool antialias=False) -> Tensor",
+                "5", "2.0"),
 };
 FAMILY(resampling, rows);
