@@ -3,7 +3,8 @@
 tenon_sources(service_sources src/service)
 add_library(tenon-service STATIC ${service_sources})
 target_link_libraries(tenon-service PUBLIC tenon-core)
-target_compile_definitions(tenon-service PUBLIC TENON_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tenon-service PUBLIC TENON_VERSION="${PROJECT_VERSION}"
+                                         PRIVATE TENON_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")
 
 tenon_sources(cli_sources src/cli)
 tenon_list_tables(commands.inc TN_COMMAND ${cli_sources})

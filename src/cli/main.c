@@ -37,7 +37,7 @@ static Status print_version(void) {
     return STATUS_OK;
 }
 
-static Status run_command(Invocation *invocation, const Command *command, int count, char **arguments) {
+static Status invoke(Invocation *invocation, const Command *command, int count, char **arguments) {
     invocation->command = command;
     if (!parse_arguments(invocation, count, arguments))
         return STATUS_USAGE;
@@ -54,13 +54,13 @@ static Status dispatch(Invocation *invocation, int count, char **arguments) {
     // Through a link called tenon-opt, the program is `tenon opt`.
     const Command *command = count && strcmp(basename(arguments[0]), "tenon-opt") == 0 ? find_command("opt") : NULL;
     if (command)
-        return run_command(invocation, command, count - 1, arguments + 1);
+        return invoke(invocation, command, count - 1, arguments + 1);
     if (count < 2) {
         print_program_help(stderr);
         return STATUS_USAGE;
     }
     if ((command = find_command(arguments[1])))
-        return run_command(invocation, command, count - 2, arguments + 2);
+        return invoke(invocation, command, count - 2, arguments + 2);
     const char *word = arguments[1] + strspn(arguments[1], "-");
     if (strcmp(word, "version") == 0)
         return print_version();

@@ -110,9 +110,10 @@ static const TnDecomposition *entry_for(Driver *driver, const TnOp *op) {
         return NULL;
     const Plan *plan = plan_for(driver, op->schema);
     const TnDecomposeOptions *options = driver->options;
-    if (!plan->entry || plan->is_kept || !is_on_values(op) || (options->keeps && options->keeps(options->data, op)))
+    if (!plan->entry || plan->is_kept || !is_on_values(op))
         return NULL;
-    return plan->entry;
+    bool is_lowered = options->keeps && !plan->entry->precedes_lowering && options->keeps(options->data, op);
+    return is_lowered ? NULL : plan->entry;
 }
 
 // Rounds what was computed in float32 to the 16 bits that the op returns.

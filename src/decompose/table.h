@@ -13,9 +13,10 @@ typedef TnTerm TnFormula(TnRewrite *op);
 typedef struct TnDecomposition {
     const char *op; // "aten.glu.default"
     TnFormula *formula;
-    bool promote;     // t_arg first casts each tensor that is not a mask or an index to the first result's dtype
-    bool widen;       // t_arg gives 16-bit floats as float32, and the results are rounded once, as PyTorch does
-    const void *data; // for a formula that several entries share: see t_data
+    bool promote;           // t_arg first casts each tensor that is not a mask or an index to the first result's dtype
+    bool widen;             // t_arg gives 16-bit floats as float32, and the results are rounded once, as PyTorch does
+    bool precedes_lowering; // it is tried even if the back end lowers the op, and declines the calls that that handles
+    const void *data;       // for a formula that several entries share: see t_data
 } TnDecomposition;
 
 typedef struct TnDecompositionTable {

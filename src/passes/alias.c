@@ -43,6 +43,13 @@ TnAlias *tn_alias_container(TnMemory *memory, TnValue *value, int count, TnAlias
                     (TnAlias){.items = TN_COPY_ARRAY(&memory->arena, TnAlias *, items, count), .item_count = count});
 }
 
+TnAlias *tn_alias_of(TnMemory *memory, const TnValue *value) {
+    TnAlias *alias = tn_map_get(&memory->aliases, value);
+    while (alias && alias->moved_to)
+        alias = alias->moved_to;
+    return alias;
+}
+
 void tn_alias_remember(TnMemory *memory, TnAlias *alias, TnValue *value) {
     if (alias->storage && alias->parent) {
         alias->value = value;

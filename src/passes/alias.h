@@ -30,6 +30,7 @@ struct TnAlias {
     TnLayout layout;
     TnValue *value;       // its elements...
     const TnValue *as_of; // ...when the storage held this
+    TnAlias *moved_to;    // what an op that changes sizes in place has made of it
     TnAlias **items;
     int item_count, created_at;
 };
@@ -70,9 +71,7 @@ void *tn_memory_fail(TnMemory *memory, const char *format, ...) TN_PRINTF(2);
 TnAlias *tn_alias_fresh(TnMemory *memory, TnValue *value, TnLayout layout);
 TnAlias *tn_alias_view(TnMemory *memory, TnValue *value, TnAlias *parent, const TnView *view, TnLayout layout);
 TnAlias *tn_alias_container(TnMemory *memory, TnValue *value, int count, TnAlias *const *items);
-static inline TnAlias *tn_alias_of(TnMemory *memory, const TnValue *value) {
-    return tn_map_get(&memory->aliases, value);
-}
+TnAlias *tn_alias_of(TnMemory *memory, const TnValue *value); // NULL if it holds no tensor
 // Notes that the value has the elements that the tensor has now.
 void tn_alias_remember(TnMemory *memory, TnAlias *alias, TnValue *value);
 // Records that `a`, which has a storage, may share memory with `b` or with anything in it. `b` may be NULL.

@@ -241,20 +241,25 @@ static void visit_view(const Visit *visit, TnSharing sharing) {
     } else if (!results[0]->value) {
         // It is made anew, as a view that is not in place and that states its offset.
         bind(memory, op->results, results[0]);
+        if (is_in_place)
+            first->moved_to = results[0];
         tn_alias_read(memory, results[0]);
         tn_op_erase(op);
     }
 }
 
-// The op that returns what this one writes: `name_` gives `name_functional` or `name`. NULL if there is none.
-static const char *functional_name(TnRewrite *op) {
-    const char *name = t_schema(op)->name, *overload = strrchr(name, '.');
+const TnSchema *tn_functional_form(TnSchemaSource schemas, const TnSchema *schema) {
+    const char *name = schema->name, *overload = strrchr(name, '.');
     int length = (int)(overload - name) - (overload[-1] == '_');
-    TnSchemaSource *schemas = &op->module->context->schemas;
-    const char *candidate = tn_arena_format(t_arena(op), "%.*s_functional%s", length, name, overload);
-    if (overload[-1] == '_' && !schemas->find(schemas->table, candidate))
-        candidate = tn_arena_format(t_arena(op), "%.*s%s", length, name, overload);
-    return schemas->find(schemas->table, candidate) ? candidate : NULL;
+    TnText candidate = {0};
+    tn_text_format(&candidate, "%.*s_functional%s", length, name, overload);
+    const TnSchema *found = schemas.find(schemas.table, tn_text_string(&candidate));
+    tn_text_clear(&candidate);
+    tn_text_format(&candidate, "%.*s%s", length, name, overload);
+    if (!found && overload[-1] == '_')
+        found = schemas.find(schemas.table, tn_text_string(&candidate));
+    tn_text_free(&candidate);
+    return found;
 }
 
 typedef TN_VECTOR(TnTerm) Terms;
@@ -277,12 +282,12 @@ static Terms functional_results(const Visit *visit, int target_count) {
             add_terms(op, &terms, t_call_base(op, i));
         return terms;
     }
-    while (schema->def && schema->def->kind == TN_ROW_ALIAS)
-        schema = tn_schema_base(schema);
-    if (schema == visit->op->schema && tn_schema_base(schema))
+    if (schema->def && schema->def->kind != TN_ROW_ALIAS && tn_schema_base(schema)) {
         add_terms(op, &terms, t_call_base(op, -1));
-    else
-        add_terms(op, &terms, t_forward(op, functional_name(op) ? functional_name(op) : schema->name, 0, NULL));
+    } else {
+        const TnSchema *form = tn_functional_form(op->module->context->schemas, schema);
+        add_terms(op, &terms, t_forward(op, (form ? form : schema)->name, 0, NULL));
+    }
     return terms;
 }
 
@@ -311,7 +316,7 @@ static TnAlias *write_target(TnMemory *memory, TnAlias *target, TnValue *old, Tn
     }
     TnAlias *resized =
         tn_alias_fresh(memory, value, tn_layout_in_format(&memory->layouts, value->info, TN_CONTIGUOUS_FORMAT));
-    bind(memory, old, resized);
+    target->moved_to = resized;
     return resized;
 }
 

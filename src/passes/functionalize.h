@@ -13,3 +13,6 @@
 // A function that hands a `!torch.tensor` to an op of unknown effect is left as it is. Reports and returns false, with
 // the module half rewritten, if a result would depend on whether two tensors share memory and that cannot be decided.
 bool tn_functionalize(TnModule *module);
+
+// The op that returns what this one writes, by its name: `name_` gives `name_functional` or `name`. It may be NULL.
+const TnSchema *tn_functional_form(TnSchemaSource schemas, const TnSchema *schema);

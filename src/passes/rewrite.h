@@ -9,6 +9,7 @@
 #pragma once
 
 #include "dialect/schema.h"
+#include "support/vector.h"
 
 typedef struct TnRewrite TnRewrite;
 

@@ -103,8 +103,7 @@ static TnOp *build_typed(TnRewrite *op, const char *name, int count, TnValue *co
 }
 
 static TnOp *emit_call(TnTerm term) {
-    size_t length = strlen(term->name) - (tn_ends_with(term->name, ".default") ? strlen(".default") : 0);
-    const char *name = tn_arena_format(&term->op->arena, "torch.%.*s", (int)length, term->name);
+    const char *name = tn_arena_format(&term->op->arena, "torch.%s", term->name);
     return build_typed(term->op, name, term->count, emit_operands(term), term->result_count,
                        term->result_count == 1 ? &term->info : term->info->items);
 }

@@ -72,16 +72,23 @@ static const TnInfo *read_tensor(Reader *reader, const json_t *json) {
     return tn_info_tensor(reader->arena, dtypes, rank, sizes);
 }
 
-static TnSym read_real(Reader *reader, const json_t *json) {
+bool tn_json_real(const json_t *json, double *value) {
     if (json_is_object(json))
         json = json_object_get(json, "float");
     const char *word = json_is_string(json) ? json_string_value(json) : "";
-    double value = json_number_value(json);
+    *value = json_number_value(json);
     if (strcmp(word, "inf") == 0 || strcmp(word, "-inf") == 0)
-        value = word[0] == '-' ? -INFINITY : INFINITY;
+        *value = word[0] == '-' ? -INFINITY : INFINITY;
     else if (strcmp(word, "nan") == 0)
-        value = NAN;
-    else if (!json_is_number(json))
+        *value = NAN;
+    else
+        return json_is_number(json);
+    return true;
+}
+
+static TnSym read_real(Reader *reader, const json_t *json) {
+    double value;
+    if (!tn_json_real(json, &value))
         return malformed(reader, "a float must be a number, \"inf\", \"-inf\" or \"nan\"");
     return tn_sym_float(reader->call->pool, value);
 }

@@ -20,3 +20,10 @@ bool tn_op_call_infer(TnRequest *request, TnOpCall *call);
 // The tensor results in order, lists flattened and Nones left out; null if their number is unknown.
 json_t *tn_op_call_types(const TnOpCall *call);
 void tn_op_call_release(TnOpCall *call);
+
+// Reads a number, "inf", "-inf", "nan" or {"float": ...}. False for anything else.
+bool tn_json_real(const json_t *json, double *value);
+// Stores an item of "data". False if it is not a value of the dtype.
+bool tn_json_element(const json_t *json, TnDtype dtype, void *elements, int64_t index);
+// {"dtype", "shape", "data"} of a row-major tensor.
+json_t *tn_json_of_tensor(const TnTensorData *tensor);

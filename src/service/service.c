@@ -5,6 +5,7 @@
 
 static const TnMethod methods[] = {
     {"op/infer", tn_handle_op_infer},
+    {"op/eval", tn_handle_op_eval},
     {0},
 };
 
@@ -15,6 +16,7 @@ TnService *tn_service_new(TnOpTable *ops) {
 }
 
 void tn_service_free(TnService *service) {
+    tn_compiler_release(&service->compiler);
     tn_arena_free(&service->arena);
     free(service);
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "dtype_rules/apply.h"
+#include "service/compiler.h"
 #include "service/rpc.h"
 
 // A request's `server`.
 typedef struct TnService {
     TnOpTable *ops;
     TnArena arena;
+    TnCompiler compiler;
 } TnService;
 
 // The table is borrowed.
@@ -16,4 +18,4 @@ void tn_service_free(TnService *service);
 // Adds the reply to one line, if it has one, and a newline.
 void tn_service_answer(TnService *service, const char *line, size_t length, TnText *reply);
 
-TnHandler tn_handle_op_infer;
+TnHandler tn_handle_op_infer, tn_handle_op_eval;

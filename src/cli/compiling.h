@@ -1,0 +1,23 @@
+// What `run` and `compile` share.
+#pragma once
+
+#include "cli/command.h"
+#include "service/compiler.h"
+
+#define COMPILING_OPTIONS \
+    {"target", "cpu|cuda", "the kind of device to compile for (default: cpu)"}, \
+        {"cpu", "NAME", "the processor, as LLVM names it, such as x86-64-v2 (default: this one)"}, \
+        {"no-fusion", NULL, "give each op a kernel of its own"}, \
+        {"check-finite", NULL, "fail at the first op that gives a NaN"}
+
+typedef struct Compiling {
+    TnCompileOptions options;
+    double start; // as now_ms gives it
+    bool shows_progress;
+} Compiling;
+
+// Reads the options, and starts the clock. On a terminal, a compilation that takes long shows its progress.
+void start_compiling(const Invocation *invocation, Compiling *compiling);
+// Wipes the progress, and returns how many milliseconds it took.
+double finish_compiling(Compiling *compiling);
+double now_ms(void);

@@ -1,0 +1,75 @@
+// Indexing with boolean masks, as indexing with the positions of their true elements.
+#include "decompose/table.h"
+
+static bool is_mask(TnTerm index) { return tn_dtype_in(tn_info_dtype(t_info(index)), TN_ONLY(BOOL) | TN_ONLY(U8)); }
+
+typedef struct Indexed {
+    TnTensor self;
+    TnTerm indices;
+} Indexed;
+
+// A mask of n dimensions stands for n indices. One of none indexes a new dimension of size 1.
+static Indexed without_masks(TnRewrite *op) {
+    TnTensor self = t_arg(op, "self");
+    TnTerm given = t_arg(op, "indices");
+    TN_VECTOR(TnTerm) indices = {0};
+    bool has_mask = false;
+    for (int i = 0; i < t_length(given); i++) {
+        TnTerm index = t_item(given, i);
+        if (!is_mask(index)) {
+            TN_PUSH(t_arena(op), indices, index);
+            continue;
+        }
+        has_mask = true;
+        if (t_rank(index) == 0) {
+            self = t_unsqueeze(self, indices.count);
+            index = t_unsqueeze(index, 0);
+        }
+        TnTensor positions = T_CALL(op, "aten.nonzero", index);
+        for (int dim = 0; dim < t_rank(index); dim++)
+            TN_PUSH(t_arena(op), indices, t_select(positions, 1, t_int(op, dim)));
+    }
+    if (!has_mask)
+        t_decline(op, "no index is a mask");
+    return (Indexed){self, t_list(op, indices.count, indices.items)};
+}
+
+static TnTensor index_by_masks(TnRewrite *op) {
+    Indexed indexed = without_masks(op);
+    return T_CALL(op, "aten.index.Tensor", indexed.self, indexed.indices);
+}
+
+// x[mask] = value, for a single value, needs no positions.
+static TnTensor put_by_masks(TnRewrite *op) {
+    TnTensor self = t_arg(op, "self"), values = t_arg(op, "values");
+    TnTerm indices = t_arg(op, "indices");
+    if (t_length(indices) == 1 && is_mask(t_item(indices, 0)) && sym_is(t_numel(values), 1)) {
+        TnTensor mask = t_cast(t_item(indices, 0), TN_DTYPE_BOOL);
+        mask = t_reshape(mask, ints_concat(t_sizes(mask), ints_filled(op, t_rank(self) - t_rank(mask), 1)));
+        TnTensor value = t_reshape(t_cast(values, t_dtype(self)), ints_filled(op, 0, 0));
+        return t_where(mask, t_bool(op, "accumulate") ? t_add(self, value) : value, self);
+    }
+    Indexed indexed = without_masks(op);
+    return t_reshape(T_FORWARD(op, "aten.index_put", indexed.self, indexed.indices), t_sizes(self));
+}
+
+static TnTensor masked_select(TnRewrite *op) {
+    TnTerm both = T_CALL(op, "aten.broadcast_tensors", T_LIST(op, t_arg(op, "self"), t_arg(op, "mask")));
+    TnInts flat = INTS_OF(op, t_numel(t_item(both, 0)));
+    return T_CALL(op, "aten.index.Tensor", t_reshape(t_item(both, 0), flat),
+                  T_LIST(op, t_reshape(t_item(both, 1), flat)));
+}
+
+static TnTensor masked_fill(TnRewrite *op) {
+    TnTensor self = t_arg(op, "self");
+    return t_where(t_cast(t_arg(op, "mask"), TN_DTYPE_BOOL), t_cast(t_arg(op, "value"), t_dtype(self)), self);
+}
+
+static const TnDecomposition decompositions[] = {
+    {"aten.index.Tensor", index_by_masks, .precedes_lowering = true},
+    {"aten.index_put.default", put_by_masks, .precedes_lowering = true},
+    {"aten.masked_select.default", masked_select},
+    {"aten.masked_fill.Scalar", masked_fill},
+    {"aten.masked_fill.Tensor", masked_fill},
+};
+DECOMPOSITIONS(mask, decompositions);

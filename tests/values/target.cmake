@@ -1,0 +1,5 @@
+target_link_libraries(${target} PRIVATE tenon-service)
+if(TARGET tenon-llvm)
+  add_dependencies(${target} tenon-llvm)
+endif()
+target_link_options(${target} PRIVATE -no-pie LINKER:--unresolved-symbols=ignore-all)
