@@ -11,7 +11,7 @@ void tn_op_table_free(TnOpTable *table);
 // "aten.add.Tensor"; ".default" may be left out. NULL if there is no such op.
 const TnSchema *tn_op_table_find(TnOpTable *table, const char *name);
 TnSchemaSource tn_op_table_source(TnOpTable *table);
-int tn_op_table_count(const TnOpTable *table);
+int tn_op_table_count(TnOpTable *table);
 const TnSchema *tn_op_table_at(TnOpTable *table, int index);
 // Adds a row, which must outlive the table. Returns NULL and sets *error if its schema or base is bad or its name
 // taken.

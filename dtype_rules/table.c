@@ -1,6 +1,7 @@
 // Finds rows by name, and parses their schemas on first use.
 #include "support/table.h"
 #include "dtype_rules/call.h"
+#include "dtype_rules/derived/out.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -37,6 +38,7 @@ struct TnOpTable {
     TnArena arena;
     TnSet by_name; // keyed by the schema's text up to its parenthesis
     TN_VECTOR(Entry *) entries;
+    bool has_all_out_rows;
 };
 
 static bool has_key(const void *entry, const void *key) {
@@ -111,7 +113,7 @@ static const TnSchema *schema_of(TnOpTable *table, Entry *entry) {
     return entry->parsed ? &entry->parsed->schema : NULL;
 }
 
-const TnSchema *tn_op_table_find(TnOpTable *table, const char *name) {
+static Entry *entry_named(const TnOpTable *table, const char *name) {
     size_t length = strlen(name) - (tn_ends_with(name, ".default") ? strlen(".default") : 0),
            space = strcspn(name, ".");
     if (length >= MAX_NAME_LENGTH || space >= length)
@@ -121,7 +123,25 @@ const TnSchema *tn_op_table_find(TnOpTable *table, const char *name) {
     memcpy(key + space + 1, name + space, length - space);
     key[space] = key[space + 1] = ':';
     key[length + 1] = '\0';
-    Entry *entry = tn_set_find(&table->by_name, tn_hash_bytes(key, length + 1), has_key, key);
+    return tn_set_find(&table->by_name, tn_hash_bytes(key, length + 1), has_key, key);
+}
+
+static void enter_out_row(void *data, const TnOutOverload *overload) {
+    TnOpTable *table = data;
+    const TnSchema *base = tn_op_table_find(table, overload->base);
+    if (!base || entry_named(table, overload->name))
+        return;
+    Entry *entry = TN_NEW(&table->arena, Entry);
+    entry->def = tn_out_row(&table->arena, overload, base);
+    enter(table, entry);
+}
+
+const TnSchema *tn_op_table_find(TnOpTable *table, const char *name) {
+    Entry *entry = entry_named(table, name);
+    if (!entry && !table->has_all_out_rows) {
+        tn_each_out_overload(name, enter_out_row, table);
+        entry = entry_named(table, name);
+    }
     return entry ? schema_of(table, entry) : NULL;
 }
 
@@ -129,7 +149,12 @@ static const TnSchema *find_for_dialect(void *table, const char *name) { return 
 
 TnSchemaSource tn_op_table_source(TnOpTable *table) { return (TnSchemaSource){find_for_dialect, table}; }
 
-int tn_op_table_count(const TnOpTable *table) { return table->entries.count; }
+int tn_op_table_count(TnOpTable *table) {
+    if (!table->has_all_out_rows)
+        tn_each_out_overload(NULL, enter_out_row, table);
+    table->has_all_out_rows = true;
+    return table->entries.count;
+}
 
 const TnSchema *tn_op_table_at(TnOpTable *table, int index) {
     const TnSchema *schema = schema_of(table, table->entries.items[index]);

@@ -63,7 +63,8 @@ static TnShape bag_shape(TnCall *call) {
           offsets = shape_at(arg_shape_of_rank(call, "offsets", 1), 0);
     TnSym bags = sym_sub(offsets, arg_bool(call, "include_last_offset"));
     REQUIRE(call, sym_ge(bags, 0), "offsets must not be empty with include_last_offset, but it is");
-    TnSym mode = arg_int(call, "mode");
+    TnSym mode = arg_int_from(call, "mode", BAG_SUM);
+    REQUIRE(call, sym_le(mode, BAG_MAX), "mode must be 0 (sum), 1 (mean) or 2 (max), but it is %s", sym_text(mode));
     bool is_sum = holds(call, sym_eq(mode, BAG_SUM)), is_max = holds(call, sym_eq(mode, BAG_MAX));
     if (has_arg(call, "per_sample_weights")) {
         if (!is_sum)

@@ -126,9 +126,8 @@ static TnShape take_shape(TnCall *call) {
 
 static TnShape put_shape(TnCall *call) {
     TnShape self = arg_shape(call, "self");
-    TnSym count = arg_numel(call, "index"), given = arg_numel(call, "source");
-    REQUIRE(call, sym_eq(given, count), "source must have the %s elements of index, but it has %s", sym_text(count),
-            sym_text(given));
+    TnSym count = arg_numel(call, "index");
+    require_count(call, "source", count);
     require_something_to_pick(call, shape_numel(self), count);
     return self;
 }

@@ -68,11 +68,8 @@ static TnSym bin_count(TnCall *call, const char *name) {
 static TnShape histogram_shape(TnCall *call) {
     TnSym bins = bin_count(call, "bins");
     require_range(call, 1);
-    if (has_arg(call, "weight")) {
-        TnSym count = arg_numel(call, "self"), weights = arg_numel(call, "weight");
-        REQUIRE(call, sym_eq(weights, count), "weight must have the %s elements of self, but it has %s",
-                sym_text(count), sym_text(weights));
-    }
+    if (has_arg(call, "weight"))
+        require_count(call, "weight", arg_numel(call, "self"));
     return SHAPES(call, SHAPE(call, bins), SHAPE(call, sym_add(bins, 1)));
 }
 

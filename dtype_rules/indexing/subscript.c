@@ -107,9 +107,7 @@ static TnShape index_put_shape(TnCall *call) {
     TnShape self = arg_shape(call, "self");
     if (!are_indices_ranked(call))
         return self;
-    TnShape target = subscripted(call, self);
-    if (is_ranked(call, "values"))
-        require_expands_to(arg_shape(call, "values"), "values", target, "the indexed part of self");
+    require_expands(call, "values", subscripted(call, self), "the indexed part of self");
     return self;
 }
 

@@ -36,6 +36,11 @@ static TnDtype float_power_dtype(TnCall *call) {
     return is_complex ? TN_DTYPE_C128 : TN_DTYPE_F64;
 }
 
+static TnDtype double_self_dtype(TnCall *call) {
+    require_dtype(call, "self", TN_ONLY(F64) | TN_ONLY(C128));
+    return dtype_of_self(call);
+}
+
 static TnDtype complex_dtype(TnCall *call) { return tn_dtype_complex_of(dtype_all_same(call)); }
 
 static TnDtype addcdiv_dtype(TnCall *call) {
@@ -143,12 +148,12 @@ static const TnOpDef rows[] = {
     IN_PLACE("aten::pow_.Scalar(Tensor(a!) self, Scalar exponent) -> Tensor(a!)", "aten.pow.Tensor_Scalar"),
     SCALAR_FIRST("aten::pow.Scalar(Scalar self, Tensor exponent) -> Tensor", dtype_promoted, NUMBERS),
     BINARY("aten::float_power.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor", float_power_dtype, ALL_DTYPES),
-    IN_PLACE("aten::float_power_.Tensor(Tensor(a!) self, Tensor exponent) -> Tensor(a!)",
-             "aten.float_power.Tensor_Tensor"),
+    IN_PLACE_RESTRICTED("aten::float_power_.Tensor(Tensor(a!) self, Tensor exponent) -> Tensor(a!)",
+                        "aten.float_power.Tensor_Tensor", double_self_dtype),
     WITH_SCALAR("aten::float_power.Tensor_Scalar(Tensor self, Scalar exponent) -> Tensor", float_power_dtype,
                 ALL_DTYPES),
-    IN_PLACE("aten::float_power_.Scalar(Tensor(a!) self, Scalar exponent) -> Tensor(a!)",
-             "aten.float_power.Tensor_Scalar"),
+    IN_PLACE_RESTRICTED("aten::float_power_.Scalar(Tensor(a!) self, Scalar exponent) -> Tensor(a!)",
+                        "aten.float_power.Tensor_Scalar", double_self_dtype),
     SCALAR_FIRST("aten::float_power.Scalar(Scalar self, Tensor exponent) -> Tensor", float_power_dtype, ALL_DTYPES),
     BINARY("aten::ldexp.Tensor(Tensor self, Tensor other) -> Tensor", dtype_promoted_to_float, ALL_DTYPES),
     IN_PLACE("aten::ldexp_(Tensor(a!) self, Tensor other) -> Tensor(a!)", "aten.ldexp.Tensor"),

@@ -11,9 +11,8 @@ static TnDtype square_dtype(TnCall *call) {
 
 static TnDtype frexp_dtypes(TnCall *call) { return DTYPES(call, dtype_of_self(call), TN_DTYPE_I32); }
 
-static TnDtype round_decimals_dtype(TnCall *call) {
-    if (sym_proves(sym_ne(arg_int(call, "decimals"), 0)))
-        require_dtype(call, "self", FLOATS);
+static TnDtype real_self_dtype(TnCall *call) {
+    require_dtype(call, "self", REAL_NUMBERS);
     return dtype_of_self(call);
 }
 
@@ -98,9 +97,8 @@ static const TnOpDef rows[] = {
     IN_PLACE("aten::trunc_(Tensor(a!) self) -> Tensor(a!)", "aten.trunc"),
     ALIAS("aten::fix(Tensor self) -> Tensor", "aten.trunc"),
     IN_PLACE("aten::fix_(Tensor(a!) self) -> Tensor(a!)", "aten.trunc"),
-    OP("aten::round.decimals(Tensor self, *, int decimals) -> Tensor",
-       RULES(.dtype = round_decimals_dtype, .accepts = REAL_NUMBERS, .shape = shape_of_self),
-       CHECK_UNARY(", decimals=2")),
+    OP("aten::round.decimals(Tensor self, *, int decimals) -> Tensor", LIKE_SELF(dtype_of_self, FLOATS),
+       CHECK_UNARY(", decimals=<0|2>")),
     IN_PLACE("aten::round_.decimals(Tensor(a!) self, *, int decimals) -> Tensor(a!)", "aten.round.decimals"),
     ALIAS("aten::special_round(Tensor self, *, int decimals=0) -> Tensor", "aten.round.decimals"),
     UNARY("aten::frac(Tensor self) -> Tensor", dtype_of_self, FLOATS),
@@ -109,8 +107,8 @@ static const TnOpDef rows[] = {
 
     UNARY("aten::abs(Tensor self) -> Tensor", dtype_real_of_self, NUMBERS),
     ALIAS("aten::absolute(Tensor self) -> Tensor", "aten.abs"),
-    IN_PLACE("aten::abs_(Tensor(a!) self) -> Tensor(a!)", "aten.abs"),
-    IN_PLACE("aten::absolute_(Tensor(a!) self) -> Tensor(a!)", "aten.abs"),
+    IN_PLACE_RESTRICTED("aten::abs_(Tensor(a!) self) -> Tensor(a!)", "aten.abs", real_self_dtype),
+    IN_PLACE_RESTRICTED("aten::absolute_(Tensor(a!) self) -> Tensor(a!)", "aten.abs", real_self_dtype),
     UNARY("aten::neg(Tensor self) -> Tensor", dtype_of_self, NUMBERS),
     IN_PLACE("aten::neg_(Tensor(a!) self) -> Tensor(a!)", "aten.neg"),
     ALIAS("aten::negative(Tensor self) -> Tensor", "aten.neg"),

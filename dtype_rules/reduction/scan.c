@@ -1,6 +1,15 @@
 // Running sums, products and extremes along a dimension, and their gradients.
 #include "dtype_rules/pointwise/forms.h"
 
+// In place, a scan accumulates in self's dtype.
+static TnDtype in_place_scan_dtype(TnCall *call) {
+    TnDtype self = arg_dtype(call, "self"), dtype = arg_scalar_type(call, "dtype", self);
+    if (dtype != self)
+        reject(call, "dtype must be self's, which is %s, but it is %s", tn_dtype_name(self), tn_dtype_name(dtype));
+    require_dtype(call, "self", NUMBERS);
+    return self;
+}
+
 static TnShape input_along_dim(TnCall *call) {
     TnShape input = arg_shape(call, "input");
     arg_axis(call, "dim", input);
@@ -36,8 +45,10 @@ static const TnOpDef rows[] = {
        CHECK_ALONG_DIM(""), CHECK("T[2, 3], 0, dtype=U")),
     OP("aten::cumprod(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor", SCANS(dtype_accumulated, NUMBERS),
        CHECK_ALONG_DIM(""), CHECK("T[2, 3], 0, dtype=U")),
-    IN_PLACE("aten::cumsum_(Tensor(a!) self, int dim, *, ScalarType? dtype=None) -> Tensor(a!)", "aten.cumsum"),
-    IN_PLACE("aten::cumprod_(Tensor(a!) self, int dim, *, ScalarType? dtype=None) -> Tensor(a!)", "aten.cumprod"),
+    IN_PLACE_RESTRICTED("aten::cumsum_(Tensor(a!) self, int dim, *, ScalarType? dtype=None) -> Tensor(a!)",
+                        "aten.cumsum", in_place_scan_dtype),
+    IN_PLACE_RESTRICTED("aten::cumprod_(Tensor(a!) self, int dim, *, ScalarType? dtype=None) -> Tensor(a!)",
+                        "aten.cumprod", in_place_scan_dtype),
     OP("aten::logcumsumexp(Tensor self, int dim) -> Tensor", SCANS(dtype_of_self, INEXACT), CHECK_ALONG_DIM("")),
     ALIAS("aten::_logcumsumexp(Tensor self, int dim) -> Tensor", "aten.logcumsumexp"),
     OP("aten::cummax(Tensor self, int dim) -> (Tensor values, Tensor indices)", SCANS(dtype_self_and_index, REALS),

@@ -134,9 +134,26 @@ static TnShape expand_shape(TnCall *call) {
 
 static TnShape expand_as_shape(TnCall *call) {
     TnShape other = arg_shape(call, "other");
-    if (is_ranked(call, "self"))
-        require_expands_to(arg_shape(call, "self"), "self", other, "other");
+    require_expands(call, "self", other, "other");
     return other;
+}
+
+static TnShape sum_to_size_shape(TnCall *call) {
+    TnShape size = arg_sizes(call, "size");
+    if (is_ranked(call, "self"))
+        require_expands_to(size, "size", arg_shape(call, "self"), "self");
+    return size;
+}
+
+// Integers are widened only if there is something to sum.
+static TnDtype sum_to_size_dtype(TnCall *call) {
+    if (!arg_dtype_in(call, "self", INTS_AND_BOOLS & ~TN_ONLY(I64)))
+        return dtype_of_self(call);
+    TnShape self = arg_shape(call, "self"), size = arg_ints(call, "size");
+    TnSym is_same = size_of(call, self.rank == size.rank);
+    for (int i = 0; i < size.rank; i++)
+        is_same = sym_and(is_same, sym_eq(shape_at(self, i), size.sizes[i]));
+    return holds(call, is_same) ? dtype_of_self(call) : TN_DTYPE_I64;
 }
 
 static TnShape broadcast_in_dim_shape(TnCall *call) {
@@ -187,6 +204,11 @@ static TnShape resize_shape(TnCall *call) { return arg_sizes(call, arg_name_at(c
 static TnShape shape_of_second(TnCall *call) { return arg_shape(call, "#1"); }
 
 static const TnOpDef rows[] = {
+    OP("aten::alias(Tensor(a) self) -> Tensor(a)", MOVES(shape_of_self), CHECK_UNARY("")),
+    ALIAS("aten::alias_copy(Tensor self) -> Tensor", "aten.alias.default"),
+    OP("aten::sum_to_size(Tensor self, SymInt[] size) -> Tensor",
+       RULES(.dtype = sum_to_size_dtype, .shape = sum_to_size_shape), CHECK("T[2, 3], <[2, 3]|[3]>"),
+       CHECK("f32[n, 3], <[]|[n, 1]|[2]|[1, 1, 1]>")),
     OP("aten::view(Tensor(a) self, SymInt[] size) -> Tensor(a)", MOVES(view_shape), CHECK("T[2, 3], [3, 2]"),
        CHECK("f32[<|0, 3|n, 6|n, m, 2>], <[]|[-1]|[-1, 2]|[n, -1]|[0, -1]|[1, 1]|[-1, -1]|[-2, 3]>"),
        CHECK_REJECTS("f32[2, 3], [4, -1]", "must make 6 elements")),

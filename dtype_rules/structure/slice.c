@@ -69,8 +69,7 @@ static TnShape part_scatter_shape(TnCall *call) {
 
 static TnShape part_backward_shape(TnCall *call) {
     TnShape input = arg_sizes(call, "input_sizes"), part = part_of(call, input);
-    if (is_ranked(call, "#0"))
-        require_expands_to(arg_shape(call, "#0"), arg_name_at(call, 0), part, "the part of input_sizes");
+    require_expands(call, "grad_output", part, "the part of input_sizes");
     return input;
 }
 

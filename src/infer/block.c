@@ -76,6 +76,7 @@ static void sweep_backward(TnInference *inference, const TnRun *run) {
 
 void tn_run_block(TnInference *inference, TnRun *run) {
     int finding_count = inference->findings.count, constraint_count = inference->constraints.count;
+    TnNameMark names = tn_sym_name_mark(inference->pool);
     run->parent = inference->run;
     inference->run = run;
     inference->depth++;
@@ -90,7 +91,7 @@ void tn_run_block(TnInference *inference, TnRun *run) {
         if (!run->has_learnt)
             break;
         tn_facts_leave(inference->pool, run->scope);
-        inference->findings.count = finding_count;
+        tn_sym_reuse_names(inference->pool, names);
         inference->constraints.count = constraint_count;
     }
     const TnOp *last = run->block->last;

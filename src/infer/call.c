@@ -180,6 +180,7 @@ static void run_callee(TnInference *inference, TnSummary *summary, TnInfos argum
 static void make_summary(TnInference *inference, TnSummary *summary, Abstraction *abstraction, const TnInfo *actuals,
                          TnInfos expected) {
     TnCallee *callee = summary->signature.callee;
+    TnNameMark names = tn_sym_name_mark(inference->pool);
     tn_facts_set_origin(inference->pool, callee->function);
     TN_EACH (actual, abstraction->actuals)
         TN_PUSH(inference->arena, summary->symbols,
@@ -199,6 +200,7 @@ static void make_summary(TnInference *inference, TnSummary *summary, Abstraction
     TN_EACH (entry, saved)
         tn_set_info(inference, entry->value, entry->info);
     free(saved.items);
+    tn_sym_reuse_names(inference->pool, names);
 }
 
 // NULL if there is none and none can be afforded.

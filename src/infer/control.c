@@ -183,6 +183,7 @@ static void iterate(TnInference *inference, TnOp *op, Iteration *iteration, TnSy
             for (int i = 0; i < iteration->carried_count; i++)
                 iteration->arguments[iteration->first_carried + i] = tn_info_any();
         tn_forget_mutated(inference, op);
+        TnNameMark names = tn_sym_name_mark(inference->pool);
         iteration->run =
             (TnRun){.block = tn_op_block(op, 0), .arguments = iteration->arguments, .condition = condition};
         tn_run_block(inference, &iteration->run);
@@ -191,6 +192,9 @@ static void iterate(TnInference *inference, TnOp *op, Iteration *iteration, TnSy
         for (int i = finding_count; trial == 1 && i < inference->findings.count; i++)
             TN_PUSH(inference->arena, first_findings, inference->findings.items[i]);
         tn_facts_leave(inference->pool, iteration->run.scope);
+        // The widened symbols were named meanwhile, and stay.
+        names.input_count = tn_sym_name_mark(inference->pool).input_count;
+        tn_sym_reuse_names(inference->pool, names);
         inference->findings.count = finding_count;
         inference->constraints.count = constraint_count;
     }

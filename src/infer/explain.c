@@ -32,7 +32,7 @@ TnChain tn_explain_fact(TnInference *inference, TnArena *arena, TnFact fact) {
         step.cause.depth = next.depth;
         TN_PUSH(arena, causes, step.cause);
         TN_EACH (requirement, step.requirements) {
-            requirement->depth = next.depth + 1;
+            requirement->depth += next.depth;
             TN_PUSH(arena, causes, *requirement);
         }
         for (int i = step.sources.count - 1; i >= 0; i--)
@@ -40,6 +40,17 @@ TnChain tn_explain_fact(TnInference *inference, TnArena *arena, TnFact fact) {
     }
     free(pending.items);
     tn_set_free(&seen);
+    return (TnChain){causes.items, causes.count};
+}
+
+TnChain tn_explain_step(TnInference *inference, TnArena *arena, TnFact fact) {
+    TN_VECTOR(TnCause) causes = {0};
+    TnStep step = tn_trace(inference, arena, fact);
+    TN_PUSH(arena, causes, step.cause);
+    TN_EACH (requirement, step.requirements)
+        TN_PUSH(arena, causes, *requirement);
+    TN_EACH (source, step.sources)
+        TN_PUSH(arena, causes, (TnCause){.fact = *source, .depth = 1});
     return (TnChain){causes.items, causes.count};
 }
 

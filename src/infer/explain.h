@@ -47,6 +47,8 @@ typedef struct TnChain {
 
 // Everything returned lives in `arena`.
 TnChain tn_explain_fact(TnInference *inference, TnArena *arena, TnFact fact);
+// One link: the fact's own cause, then at depth 1 its requirements, and its sources with only `fact` filled in.
+TnChain tn_explain_step(TnInference *inference, TnArena *arena, TnFact fact);
 // The facts that make up the value's type: its dtype, then its rank if that is unknown, else each size.
 const TnFact *tn_facts_of(TnArena *arena, const TnValue *value, int *count);
 

@@ -195,7 +195,7 @@ void tn_find_contradiction(TnInference *inference, TnValue *value, const TnInfo 
 
 static void warn_of_unknown_ops(TnInference *inference) {
     int count = inference->unknown_ops.count;
-    if (!count || inference->options.is_quiet)
+    if (!count || inference->options.is_quiet || inference->options.lists_no_unknown_ops)
         return;
     TnText names = {0};
     TN_EACH (op, inference->unknown_ops)

@@ -54,14 +54,15 @@ static void survey(TnInference *inference) {
 
 static void assume_on_entry(TnInference *inference, TnConstraint constraint, TnOp *function) {
     tn_facts_set_origin(inference->pool, constraint.op);
-    constraint.condition = sym_simplify(constraint.condition);
+    TnSym stated = constraint.condition;
+    constraint.condition = sym_simplify(stated);
     if (sym_proves(constraint.condition))
         return;
     const char *what = tn_arena_format(inference->arena, "the condition %s cannot hold",
-                                       constraint.guard ? constraint.guard->text : sym_text(constraint.condition));
+                                       constraint.guard ? constraint.guard->text : sym_text(stated));
     constraint.block = tn_op_block(function, 0);
     constraint.is_implied = false;
-    if (tn_require(inference, function, constraint.condition, what))
+    if (tn_require(inference, function, stated, what))
         TN_PUSH(NULL, inference->constraints, constraint);
 }
 
@@ -102,7 +103,7 @@ static TnScope infer_function(TnInference *inference, TnOp *function, const Kept
     TnBlock *block = tn_op_block(function, 0);
     int first = inference->constraints.count;
     inference->is_strict = tn_function_is_strict(inference->module, function);
-    tn_declare_arguments(inference->module, function);
+
     const TnInfo **arguments = TN_NEW_ARRAY(inference->arena, const TnInfo *, block->arguments.count);
     for (int i = 0; i < block->arguments.count; i++) {
         const TnInfo *earlier = kept ? tn_map_get(&kept->argument_infos, block->arguments.items[i]) : NULL;
@@ -138,6 +139,10 @@ static void infer_module(TnInference *inference, const Kept *kept) {
     survey(inference);
     const void *origin = tn_facts_set_origin(inference->pool, NULL);
 
+    // Symbols are numbered in the order of the text, although the entry function is inferred last.
+    TN_EACH (function, inference->functions)
+        tn_declare_arguments(inference->module, *function);
+    inference->first_names = tn_sym_name_mark(inference->pool);
     TnRun outside = {.block = tn_module_body(inference->module)};
     tn_run_block(inference, &outside);
     tn_close_block(inference, &outside);
@@ -200,6 +205,8 @@ static Kept keep_entry(const TnInference *inference) {
 bool tn_infer_again(TnInference *inference) {
     Kept kept = keep_entry(inference);
     tn_inference_retract(inference);
+    tn_sym_reuse_names(inference->pool,
+                       (TnNameMark){inference->first_names.data_count, tn_sym_name_mark(inference->pool).input_count});
     release_tables(inference);
     *inference = blank_inference(inference->module, (TnInferOptions){inference->options.is_lenient, true});
     infer_module(inference, &kept);
@@ -232,6 +239,11 @@ const char *tn_infer_op(TnModule *module, TnOp *op, bool is_strict) {
     const char *error = inference.findings.count ? inference.findings.items[0].message : NULL;
     release_tables(&inference);
     return error;
+}
+
+TnOp *const *tn_inference_functions(const TnInference *inference, int *count) {
+    *count = inference->functions.count;
+    return inference->functions.items;
 }
 
 const TnConstraint *tn_inference_constraints(const TnInference *inference, const TnOp *function, int *count) {

@@ -11,8 +11,9 @@
 typedef struct TnInference TnInference;
 
 typedef struct TnInferOptions {
-    bool is_lenient; // an ill-typed op is a warning, and not an error
-    bool is_quiet;   // no warnings are reported
+    bool is_lenient;           // an ill-typed op is a warning, and not an error
+    bool is_quiet;             // no warnings are reported
+    bool lists_no_unknown_ops; // the warning about ops with no rule is left out
 } TnInferOptions;
 
 // Never NULL. Errors and warnings go to the context's diagnostics. Either way every value gets an info: an op that is
@@ -57,6 +58,8 @@ typedef struct TnConstraint {
     const TnBlock *block; // it must hold whenever this block runs: the function's own, a branch or a loop body
 } TnConstraint;
 
+// The functions that have a body, in order.
+TnOp *const *tn_inference_functions(const TnInference *inference, int *count);
 // Those of the function and of the regions in it, oldest first within each block.
 const TnConstraint *tn_inference_constraints(const TnInference *inference, const TnOp *function, int *count);
 

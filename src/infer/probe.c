@@ -150,8 +150,9 @@ static const TnInfo *changed_info(TnArena *arena, const TnInfo *info, TnFact fac
 TnProbe tn_probe(TnInference *inference, const TnOp *op, int count, const TnInput *changed, TnDtypeSet dtypes,
                  TnFact target) {
     tn_arena_reset(&inference->scratch);
+    TnNameMark names = tn_sym_name_mark(inference->pool);
     TnScope scope = tn_facts_enter(inference->pool);
-    TnProbe probe = {.fresh = tn_sym_symbol(inference->pool, TN_SYMBOL_INPUT, "probe", TN_ANY_SIZE)};
+    TnProbe probe = {.fresh = tn_sym_symbol(inference->pool, TN_SYMBOL_DATA, "probe", TN_ANY_SIZE)};
     TnApplication application = tn_application_of(inference, op);
     const TnOp *function = tn_enclosing_function(op);
     application.is_strict = function ? tn_function_is_strict(inference->module, function) : inference->is_strict;
@@ -168,6 +169,7 @@ TnProbe tn_probe(TnInference *inference, const TnOp *op, int count, const TnInpu
     probe.result =
         tn_read_fact(target.value && !outcome.error ? outcome.results[target.value - op->results] : NULL, target);
     tn_facts_leave(inference->pool, scope);
+    tn_sym_reuse_names(inference->pool, names);
     return probe;
 }
 
@@ -224,4 +226,21 @@ const char *tn_constraint_text(TnArena *arena, const TnConstraint *constraint) {
         return tn_arena_format(arena, "the condition of %s gives %s", tn_op_label(arena, constraint->op), condition);
     return tn_arena_format(arena, "%s %s %s", tn_op_label(arena, constraint->op),
                            constraint->kind == TN_CONSTRAINT_ENSURED ? "ensures" : "needs", condition);
+}
+
+bool tn_find_forcing_input(TnInference *inference, TnArena *arena, const TnConstraint *constraint, TnSym symbol,
+                           TnInput *found) {
+    TnSym value = sym_simplify(symbol);
+    TnInputs inputs = tn_inputs_of(arena, constraint->op, 1U << TN_ASPECT_SIZE | 1U << TN_ASPECT_VALUE);
+    for (int i = inputs.count - 1; sym_is_constant(value) && i >= 0; i--) {
+        TnFact fact = tn_unwrap_item(inputs.items[i].fact);
+        *found = inputs.items[i];
+        if (found->reading.number == value && tn_defined_number(inference, fact) == value)
+            return true;
+    }
+    return false;
+}
+
+TnSym tn_defined_number(const TnInference *inference, TnFact fact) {
+    return number_of(tn_subject_of(tn_inference_defined(inference, fact.value), fact), fact);
 }

@@ -14,6 +14,8 @@ typedef struct TnReading {
 // The info that the fact is about, given that of its value.
 const TnInfo *tn_subject_of(const TnInfo *info, TnFact fact);
 TnReading tn_read_fact(const TnInfo *info, TnFact fact);
+// The number as its op gave it, before later constraints; or NULL.
+TnSym tn_defined_number(const TnInference *inference, TnFact fact);
 bool tn_is_unknown(TnReading reading, TnAspect aspect);
 bool tn_is_same_reading(TnReading a, TnReading b, TnAspect aspect);
 // "dimension 1 of %x", and "768".
@@ -63,3 +65,8 @@ typedef TN_VECTOR(TnConstraint) TnConstraints;
 TnConstraints tn_constraints_on(const TnInference *inference, TnArena *arena, const TnOp *function, TnSym a);
 // "aten.view.default needs s0 == 8"
 const char *tn_constraint_text(TnArena *arena, const TnConstraint *constraint);
+// "0 to 512", "always 8"
+const char *tn_symbol_extent(TnArena *arena, TnSym symbol);
+// Finds the input of the constraint's op that was already the constant that the op then forced the symbol to be.
+bool tn_find_forcing_input(TnInference *inference, TnArena *arena, const TnConstraint *constraint, TnSym symbol,
+                           TnInput *found);

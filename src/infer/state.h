@@ -58,6 +58,7 @@ struct TnInference {
     TnInferOptions options;
     bool has_failed, holds_facts;
     TnScope entry_scope;
+    TnNameMark first_names;
 
     const TnInfo **defined; // by value id; NULL when a single op is inferred
     int defined_count;

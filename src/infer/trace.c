@@ -57,12 +57,7 @@ static bool is_written_constant(const TnInput *input) { return is_constant_op(tn
 // Constraints that made a number something else than it was defined as.
 static void add_requirements(Tracer *t) {
     enum { MAX_REQUIREMENTS = 4 };
-    const TnInfo *defined = tn_subject_of(tn_inference_defined(t->inference, t->fact.value), t->fact);
-    TnSym born = NULL;
-    if (t->fact.aspect == TN_ASPECT_SIZE && defined->kind == TN_INFO_TENSOR && t->fact.index < defined->rank)
-        born = defined->sizes[t->fact.index];
-    else if (t->fact.aspect == TN_ASPECT_VALUE && defined->kind == TN_INFO_INT)
-        born = defined->scalar;
+    TnSym born = tn_defined_number(t->inference, t->fact);
     if (!born || born == t->reading.number || t->inference->call_depth)
         return;
     if (!sym_has(born, TN_SYMBOL_UNKNOWN))
@@ -77,7 +72,7 @@ static void add_requirements(Tracer *t) {
                                ? tn_arena_format(t->arena, "%s needs that", tn_op_label(t->arena, constraint->op))
                                : tn_constraint_text(t->arena, constraint);
         TN_PUSH(t->arena, t->step.requirements,
-                (TnCause){TN_CAUSE_REQUIRED, t->fact, constraint->op, constraint->op->location, .text = text});
+                (TnCause){TN_CAUSE_REQUIRED, t->fact, constraint->op, constraint->op->location, 1, text});
     }
 }
 

@@ -40,7 +40,8 @@ struct TnSymPool {
     TnArena arena;
     TnSet nodes, names;
     TnSym small[SMALL_CONSTANTS];
-    int node_count, overflow_count, next_data_name, next_other_name;
+    int node_count, overflow_count;
+    TnNameMark next_names;
     int search_depth; // of nested attempts to decide a condition
     uint64_t epoch;   // advances whenever the facts change
     const void *origin;

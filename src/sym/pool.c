@@ -126,8 +126,13 @@ TnSym tn_sym_float(TnSymPool *pool, double value) {
 
 static bool same_name(const void *item, const void *key) { return strcmp(item, key) == 0; }
 
+TnNameMark tn_sym_name_mark(const TnSymPool *pool) { return pool->next_names; }
+void tn_sym_reuse_names(TnSymPool *pool, TnNameMark mark) { pool->next_names = mark; }
+
 static const char *unused_name(TnSymPool *pool, TnSymbolKind kind) {
-    int *counter = kind == TN_SYMBOL_DATA ? &pool->next_data_name : &pool->next_other_name;
+    if (kind == TN_SYMBOL_UNKNOWN)
+        return "?";
+    int *counter = kind == TN_SYMBOL_DATA ? &pool->next_names.data_count : &pool->next_names.input_count;
     for (;;) {
         char digits[16] = {0}, *start = digits + sizeof digits - 1;
         int number = (*counter)++;

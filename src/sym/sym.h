@@ -88,8 +88,15 @@ int tn_sym_overflow_count(const TnSymPool *pool);
 
 TnSym tn_sym_int(TnSymPool *pool, int64_t value); // 0 and 1 are also the conditions false and true
 TnSym tn_sym_float(TnSymPool *pool, double value);
-// Always a new symbol. With a NULL name it gets one that no symbol has yet: u0, u1... for data, otherwise d0, d1...
+// Always a new symbol. With a NULL name it gets one that no symbol has yet: u0, u1... for data, d0, d1... for an input.
 TnSym tn_sym_symbol(TnSymPool *pool, TnSymbolKind kind, const char *name, TnRange range);
+
+// Work that is thrown away can hand back the names that it used, so that those a reader sees stay small.
+typedef struct TnNameMark {
+    int data_count, input_count;
+} TnNameMark;
+TnNameMark tn_sym_name_mark(const TnSymPool *pool);
+void tn_sym_reuse_names(TnSymPool *pool, TnNameMark mark);
 
 static inline bool sym_is_constant(TnSym a) { return a->kind == TN_SYM_CONSTANT; }
 static inline bool sym_is(TnSym a, int64_t value) { return a->kind == TN_SYM_CONSTANT && a->value == value; }

@@ -1,0 +1,40 @@
+// `tenon infer`: every value's refined type, as a table for people or as JSON.
+#include "cli/command.h"
+#include "infer/summary.h"
+#include "service/inference_json.h"
+
+static Status run_infer(Invocation *invocation) {
+    int64_t depth = 0;
+    if (!option_int(invocation, "depth", 1, 1000, &depth))
+        return STATUS_USAGE;
+    TnModule *module = load_module(invocation, invocation->operands.items[0], TN_WITHOUT_WEIGHTS);
+    if (!module)
+        return STATUS_FAILED;
+    TnInference *inference = tn_infer(module, (TnInferOptions){0});
+    TnText text = {0};
+    bool is_done = !tn_inference_failed(inference);
+    if (is_done && has_option(invocation, "json"))
+        text = tn_inference_json_text(inference);
+    else if (is_done)
+        tn_summary_print(
+            &text, inference,
+            (TnSummaryOptions){(int)depth, has_option(invocation, "values"), has_option(invocation, "wide")});
+    is_done =
+        is_done && write_output(invocation, option_value(invocation, "output"), tn_text_string(&text), text.length);
+    tn_text_free(&text);
+    tn_inference_free(inference);
+    return is_done ? STATUS_OK : STATUS_FAILED;
+}
+
+static const Option options[] = {
+    {"json", NULL, "print every tensor's type and the constraints as JSON"},
+    {"values", NULL, "list every value, and not the model's modules"},
+    {"depth", "N", "list modules down to this depth"},
+    {"wide", NULL, "do not cut long expressions short"},
+    {"output", "FILE", "write to FILE", "o"},
+    {0},
+};
+
+TN_COMMAND(infer, .operands = "FILE",
+           .summary = "print the dtypes and shapes of a program, and the conditions on its sizes", .options = options,
+           .reads_program = true, .run = run_infer);
