@@ -167,9 +167,18 @@ static const TnInfo **item_arguments(const TnApplication *application, int item)
     return arguments;
 }
 
+// A lone tensor stands for a scalar that every item meets.
+static const char *misshapen_scalar(const TnApplication *application) {
+    int other = tn_schema_find(application->schema, "other");
+    const TnInfo *info = other >= 0 ? application->arguments[other] : tn_info_none();
+    if (info->kind != TN_INFO_TENSOR || info->rank <= 0)
+        return NULL;
+    return tn_arena_format(application->arena, "other must have no dimensions, but it has %d", info->rank);
+}
+
 static TnOutcome apply_foreach(const TnApplication *application) {
     TnArena *arena = application->arena;
-    TnOutcome outcome = {.results = TN_NEW(arena, const TnInfo *)};
+    TnOutcome outcome = {misshapen_scalar(application), .results = TN_NEW(arena, const TnInfo *)};
     int length = common_length(application, &outcome.error);
     if (length == TN_UNKNOWN)
         outcome.unknown = "the length of the lists";

@@ -20,11 +20,8 @@ static TnDtype drawn_between(TnCall *call, const char *low_name, const char *hig
     return dtype;
 }
 
-static TnDtype randperm_dtype(TnCall *call) {
-    return accepted(call, "dtype", arg_scalar_type(call, "dtype", TN_DTYPE_I64));
-}
-
-static TnDtype randint_dtype(TnCall *call) { return drawn_between(call, "low", "high", randperm_dtype(call)); }
+// The schema's default is int64, but a dtype of None still means float32.
+static TnDtype randint_dtype(TnCall *call) { return drawn_between(call, "low", "high", dtype_given_or_float(call)); }
 
 static TnDtype randint_like_dtype(TnCall *call) {
     return drawn_between(call, "low", "high", dtype_given_or_self(call));
@@ -36,6 +33,10 @@ static TnShape randint_like_shape(TnCall *call) {
 }
 
 static TnDtype random_dtype(TnCall *call) { return drawn_between(call, "from", "to", dtype_of_self(call)); }
+
+static TnDtype randperm_dtype(TnCall *call) {
+    return has_arg(call, "dtype") ? dtype_given_or_float(call) : TN_DTYPE_I64;
+}
 
 static TnShape randperm_shape(TnCall *call) { return SHAPE(call, arg_count(call, "n")); }
 
@@ -71,7 +72,8 @@ static TnDtype geometric_dtype(TnCall *call) {
 
 static TnDtype bernoulli_dtype(TnCall *call) {
     require_probability(call, "p");
-    require_dtype(call, "p", FLOATS);
+    if (has_elements(call, "self", 1))
+        require_dtype(call, "p", FLOATS);
     return dtype_of_self(call);
 }
 
@@ -98,7 +100,7 @@ static TnShape multinomial_shape(TnCall *call) {
 // `before` and `after` are the arguments around the size.
 #define OF_SIZE(schema, dtype_rule, dtypes, before, after) \
     OP(schema, DRAWS(dtype_rule, dtypes, shape_of_size), CHECK(before "<[]|[n, 3]|[-1]>" after), \
-       CHECK(before "[2]" after ", dtype=T"))
+       CHECK(before "[2]" after ", dtype=<T|None>"))
 #define LIKE(schema, dtype_rule, dtypes, rest) \
     OP(schema, DRAWS(dtype_rule, dtypes, shape_in_memory_format), CHECK("T[n, 3]" rest), \
        CHECK("i32[]" rest ", dtype=T"))
@@ -180,7 +182,7 @@ static const TnOpDef rows[] = {
              "aten.random.from"),
     OP("aten::randperm(SymInt n, *, ScalarType? dtype=4, Layout? layout=None, Device? device=None, bool? "
        "pin_memory=None) -> Tensor",
-       DRAWS(randperm_dtype, REAL_NUMBERS, randperm_shape), CHECK("<-1|0|n>"), CHECK("3, dtype=T")),
+       DRAWS(randperm_dtype, REAL_NUMBERS, randperm_shape), CHECK("<-1|0|n>"), CHECK("3, dtype=<T|None>")),
     OP("aten::randperm.generator(SymInt n, *, Generator? generator, ScalarType? dtype=4, Layout? layout=None, Device? "
        "device=None, bool? pin_memory=None) -> Tensor",
        DRAWS(randperm_dtype, REAL_NUMBERS, randperm_shape), CHECK("<-1|0|n>" NO_GENERATOR)),

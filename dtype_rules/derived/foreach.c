@@ -20,7 +20,7 @@
     LIKE(name, ".Scalar", ", Scalar scalar", op, scalar_overload, ", <2|0.5>"), \
         LIKE(name, ".ScalarList", ", Scalar[] scalars", op, scalar_overload, ", <[2, 0.5]|[2]>"), \
         LIKE(name, ".List", ", Tensor[] other" alpha, op, ".Tensor", ", " OTHERS)
-#define WITH_TENSOR(name, alpha) LIKE(name, ".Tensor", ", Tensor other" alpha, name, ".Tensor", ", f32[]")
+#define WITH_TENSOR(name, alpha) LIKE(name, ".Tensor", ", Tensor other" alpha, name, ".Tensor", ", f32[<|3>]")
 #define TERNARY_OVERLOAD(name, overload, last, call) \
     LIKE(name, overload, ", Tensor[] tensor1, Tensor[] tensor2, " last, name, "", ", " OTHERS ", [f32[3], f32[]]" call)
 #define TERNARY(name) \

@@ -25,9 +25,10 @@ static TnDtype softshrink_dtype(TnCall *call) {
 // The bounds are converted to self's dtype, and not promoted with it as clamp's are.
 static TnDtype hardtanh_dtype(TnCall *call) {
     TnDtype self = dtype_of_self(call);
-    double low;
-    if (self == TN_DTYPE_U8 && arg_known_real(call, "min_val", &low) && low <= -1)
-        reject(call, "min_val must not be negative for a self of uint8, but it is %g", low);
+    if (self == TN_DTYPE_U8) { // which truncates them, so anything above -1 will do
+        require_above(call, "min_val", -1);
+        require_above(call, "max_val", -1);
+    }
     return self;
 }
 
@@ -44,10 +45,15 @@ static TnDtype leaky_relu_backward_dtype(TnCall *call) {
     return dtype_promoted(call);
 }
 
-static TnShape log_sigmoid_backward_shape(TnCall *call) {
-    TnShape grad = arg_shape(call, "grad_output");
-    require_arg_expands_to(call, "self", grad, "grad_output");
-    return grad;
+static TnDtype mish_backward_dtype(TnCall *call) {
+    dtype_promoted(call);
+    return accepted(call, "self", arg_dtype(call, "self"));
+}
+
+static TnShape exact_gelu_backward_shape(TnCall *call) {
+    TnShape self = arg_shape(call, "self");
+    require_arg_expands_to(call, "grad", self, "self");
+    return self;
 }
 
 static TnShape prelu_shape(TnCall *call) {
@@ -173,12 +179,12 @@ static const TnOpDef rows[] = {
     GRADIENT("aten::softshrink_backward(Tensor grad_output, Tensor self, Scalar lambd) -> Tensor", FLOATS, ", 0.5"),
     GRADIENT("aten::softplus_backward(Tensor grad_output, Tensor self, Scalar beta, Scalar threshold) -> Tensor",
              FLOATS, ", 1, 20"),
-    OP("aten::mish_backward(Tensor grad_output, Tensor self) -> Tensor", ELEMENTWISE(dtype_promoted, FLOATS),
-       CHECK("T[3], T[3]"), CHECK("f32[n, 1], <f32|f64>[<1|m>]")),
+    BINARY("aten::mish_backward(Tensor grad_output, Tensor self) -> Tensor", mish_backward_dtype, FLOATS),
     OP("aten::gelu_backward(Tensor grad_output, Tensor self, *, str approximate=\"none\") -> Tensor",
        ELEMENTWISE(gelu_dtype, FLOATS), CHECK("T[3], T[3]"), CHECK("f64[n, 1], <f32|f64>[<1|m>]")),
     OP("aten::infinitely_differentiable_gelu_backward(Tensor grad, Tensor self) -> Tensor",
-       ELEMENTWISE(dtype_promoted, REALS), CHECK("T[3], T[3]"), CHECK("f32[n, 1], <f32|f64>[<1|m>]")),
+       RULES(.dtype = dtype_promoted, .accepts = REALS, .shape = exact_gelu_backward_shape), CHECK("T[3], T[3]"),
+       CHECK("f32[<3|2, 3>], <f32|f64>[<3|n, 3>]")),
     OP("aten::elu_backward(Tensor grad_output, Scalar alpha, Scalar scale, Scalar input_scale, bool is_result, Tensor "
        "self_or_result) -> Tensor",
        ELEMENTWISE(elu_backward_dtype, FLOATS), CHECK("T[<|3>], 1, 1, 1, False, U[3]"),
@@ -188,8 +194,7 @@ static const TnOpDef rows[] = {
        ELEMENTWISE(leaky_relu_backward_dtype, FLOATS), CHECK_BINARY(", 0.1, False"),
        CHECK("f32[2], f32[2], <0.1|-0.1>, True")),
     OP("aten::log_sigmoid_backward(Tensor grad_output, Tensor self, Tensor buffer) -> Tensor",
-       RULES(.dtype = dtype_all_same, .accepts = FLOATS, .shape = log_sigmoid_backward_shape),
-       CHECK("T[3], U[3], U[3]"), CHECK("f32[n, 2], f32[<n, 2|2|3>], f32[n, 2]")),
+       ELEMENTWISE(dtype_all_same, FLOATS), CHECK("T[3], U[3], U[3]"), CHECK("f32[n, 2], f32[<n, 2|2|3>], f32[n, 2]")),
 
     OP("aten::prelu(Tensor self, Tensor weight) -> Tensor",
        RULES(.dtype = dtype_all_same, .accepts = FLOATS, .shape = prelu_shape), CHECK("T[2, 3], U[3]"),

@@ -67,6 +67,18 @@ static bool spacing_is_list(TnCall *call) {
     return index >= 0 && schema->params[index].is_list;
 }
 
+static bool spacing_has_coordinates(TnCall *call) {
+    return spacing_is_list(call) && call_schema(call)->params[1].type == TN_PARAM_TENSOR;
+}
+
+// The coordinates in a tensor are turned into floating-point weights before they meet self.
+static TnDtype quotient_dtype(TnCall *call, const char *spacing) {
+    if (!spacing_has_coordinates(call))
+        return float_for(PROMOTE(call, "self", spacing));
+    require_dtype(call, spacing, NUMBERS);
+    return tn_dtype_promote(arg_dtype(call, "self"), float_for(arg_dtype(call, spacing)));
+}
+
 // Each result is divided by its own dimension's spacing.
 static TnDtype gradient_dtypes(TnCall *call) {
     require_dtype(call, "self", NUMBERS & ~TN_ONLY(U8));
@@ -77,7 +89,7 @@ static TnDtype gradient_dtypes(TnCall *call) {
         count = TN_MAX_RANK;
     TnDtype dtypes[TN_MAX_RANK];
     for (int i = 0; i < count; i++)
-        dtypes[i] = float_for(PROMOTE(call, "self", arg_item(call, "spacing", i)));
+        dtypes[i] = quotient_dtype(call, arg_item(call, "spacing", i));
     return dtype_list(call, count, dtypes);
 }
 
@@ -89,13 +101,21 @@ static int gradient_axes(TnCall *call, TnShape self, int axes[static TN_MAX_RANK
         return self.rank;
     }
     arg_axes(call, "dim", self);
-    const TnSchema *schema = call_schema(call);
-    TnShape dims = schema->params[tn_schema_find(schema, "dim")].is_list ? arg_ints(call, "dim")
-                                                                         : SHAPE(call, arg_int(call, "dim"));
+    TnShape dims = arg_ints(call, "dim");
     int count = 0;
     for (; count < dims.rank && count < TN_MAX_RANK; count++)
         axes[count] = wrap_axis(call, "dim", constant_of(call, dims.sizes[count]), self.rank);
     return count;
+}
+
+// The two edges are computed apart, and the interior points broadcast with their coordinates.
+static TnSym size_at_coordinates(TnCall *call, int item, TnSym size) {
+    const char *name = arg_item(call, "spacing", item);
+    TnSym count = shape_at(arg_shape_of_rank(call, name, 1), 0);
+    REQUIRE(call, sym_ge(count, 2), "%s must have at least 2 coordinates, but it has %s", name, sym_text(count));
+    TnShape interior = broadcast(SHAPE(call, sym_sub(size, 2)), "the interior of self", SHAPE(call, sym_sub(count, 2)),
+                                 "that of its spacing");
+    return sym_add(shape_at(interior, 0), 2);
 }
 
 static TnShape gradient_shapes(TnCall *call) {
@@ -113,9 +133,8 @@ static TnShape gradient_shapes(TnCall *call) {
         REQUIRE(call, sym_gt(size, order),
                 "dimension %d of self must be longer than edge_order, which is %s, but its size is %s", axes[i],
                 sym_text(order), sym_text(size));
-        if (has_spacings && arg_info(call, arg_item(call, "spacing", i))->kind == TN_INFO_TENSOR)
-            arg_shape_of_rank(call, arg_item(call, "spacing", i), 1);
-        results[i] = self;
+        results[i] =
+            spacing_has_coordinates(call) ? shape_with(self, axes[i], size_at_coordinates(call, i, size)) : self;
     }
     return shape_list(call, count, results);
 }

@@ -10,10 +10,23 @@ static TnDtype in_place_scan_dtype(TnCall *call) {
     return self;
 }
 
-static TnShape input_along_dim(TnCall *call) {
+// A product of one factor passes the gradient on as it is.
+static bool has_single_factor(TnCall *call) {
     TnShape input = arg_shape(call, "input");
-    arg_axis(call, "dim", input);
-    return input;
+    return holds(call, sym_le(shape_numel(input), 1)) ||
+           holds(call, sym_eq(shape_at(input, arg_axis(call, "dim", input)), 1));
+}
+
+// The result has grad's dtype if a factor is zero, and otherwise that of grad * output / input.
+static TnDtype cumprod_backward_dtype(TnCall *call) {
+    TnDtype grad = arg_dtype(call, "grad");
+    if (grad != dtype_promoted_to_float(call) && !has_single_factor(call))
+        give_up(call, "whether input holds a zero");
+    return grad;
+}
+
+static TnShape cumprod_backward_shape(TnCall *call) {
+    return has_single_factor(call) ? arg_shape(call, "grad") : shape_broadcast(call);
 }
 
 // The gradient is scattered to the positions that the extremes came from.
@@ -26,8 +39,11 @@ static TnDtype cummaxmin_backward_dtype(TnCall *call) {
 }
 
 static TnShape cummaxmin_backward_shape(TnCall *call) {
-    TnShape input = input_along_dim(call);
-    if (input.rank > 1 && has_elements(call, "input", 1)) {
+    TnShape input = arg_shape(call, "input");
+    if (!has_elements(call, "input", 1))
+        return input;
+    arg_axis(call, "dim", input);
+    if (input.rank > 1) {
         TnShape indices = arg_shape_of_rank(call, "indices", input.rank),
                 grad = arg_shape_of_rank(call, "grad", input.rank);
         for (int axis = 0; axis < input.rank; axis++)
@@ -56,8 +72,8 @@ static const TnOpDef rows[] = {
     OP("aten::cummin(Tensor self, int dim) -> (Tensor values, Tensor indices)", SCANS(dtype_self_and_index, REALS),
        CHECK_ALONG_DIM("")),
     OP("aten::cumprod_backward(Tensor grad, Tensor input, int dim, Tensor output) -> Tensor",
-       RULES(.dtype = dtype_of_self, .shape = input_along_dim),
-       CHECK("<f32|f64>[n, 3], f32[n, 3], <0|-1|2>, f32[n, 3]")),
+       RULES(.dtype = cumprod_backward_dtype, .shape = cumprod_backward_shape),
+       CHECK("f64[n, 1], <f32|f64>[n, 1], <0|-1|2>, f32[<n, 1|n, 4>]")),
     OP("aten::cummaxmin_backward(Tensor grad, Tensor input, Tensor indices, int dim) -> Tensor",
        RULES(.dtype = cummaxmin_backward_dtype, .shape = cummaxmin_backward_shape),
        CHECK("T[3], <T|f32>[3], <i64|f32>[3], 0"), CHECK("f32[n, 3], f32[n, 3], i64[<n, 3|n, 4|3>], <1|2>")),

@@ -21,6 +21,9 @@ static TnShape norm_shape(TnCall *call) {
     return needs_elements ? shape_reduced_nonempty(call) : shape_reduced(call);
 }
 
+// Unlike a norm, it casts self to any `dtype`.
+static TnDtype powsum_dtype(TnCall *call) { return tn_dtype_real_of(dtype_given_or_self(call)); }
+
 static TnShape frobenius_shape(TnCall *call) {
     int count = arg_length(call, "dim");
     if (count > 2)
@@ -31,6 +34,7 @@ static TnShape frobenius_shape(TnCall *call) {
 static TnDtype dist_dtype(TnCall *call) { return tn_dtype_real_of(difference_dtype(call)); }
 
 static TnShape dist_shape(TnCall *call) {
+    require_real(call, "p");
     if (arg_info(call, "self")->rank > 0 && arg_info(call, "other")->rank > 0)
         shape_broadcast(call);
     return scalar_shape(call);
@@ -53,7 +57,7 @@ static const TnOpDef rows[] = {
        NORM_RULES, CHECK_OVER_DIMS(", <2|-1>"), CHECK("T[2, 3], dtype=U")),
     OP("aten::linalg__powsum(Tensor self, Scalar ord=2, int[1]? dim=None, bool keepdim=False, *, ScalarType? "
        "dtype=None) -> Tensor",
-       RULES(.dtype = norm_dtype, .accepts = INEXACT, .shape = shape_reduced), CHECK_OVER_DIMS(", 2"),
+       RULES(.dtype = powsum_dtype, .accepts = INEXACT, .shape = shape_reduced), CHECK_OVER_DIMS(", <2|0.5>"),
        CHECK("<f32|f64>[2, 3], dtype=float64")),
     OP("aten::norm.Scalar(Tensor self, Scalar p=2) -> Tensor", NORM_RULES, CHECK_UNARY(", <2|-1>")),
     OP("aten::norm.ScalarOpt_dim(Tensor self, Scalar? p, int[1] dim, bool keepdim=False) -> Tensor", NORM_RULES,
