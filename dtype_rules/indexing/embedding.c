@@ -69,7 +69,7 @@ static TnShape bag_shape(TnCall *call) {
     if (has_arg(call, "per_sample_weights")) {
         if (!is_sum)
             reject(call, "mode must be 0 (sum) with per_sample_weights, but it is %s", sym_text(mode));
-        require_shape(call, "per_sample_weights", SHAPE(call, count));
+        require_shape(call, "per_sample_weights", SHAPE(call, arg_numel(call, "indices")));
     }
     bool has_padding = form->wraps_padding && has_arg(call, "padding_idx");
     TnSym mapped = is_sum && !has_padding && skips_offset2bag(call) ? size_of(call, 0) : count;

@@ -2,13 +2,9 @@
 #include "dtype_rules/structure/structure.h"
 
 // An empty index may have any dtype.
-static void require_index_dtype(TnCall *call) {
-    if (!sym_is(arg_numel(call, "index"), 0))
-        require_dtype(call, "index", INDICES);
-}
-
 static TnDtype gather_dtype(TnCall *call) {
-    require_index_dtype(call);
+    if (!arg_dtype_in(call, "index", INDICES) && !assume(call, sym_eq(arg_numel(call, "index"), 0)))
+        require_dtype(call, "index", INDICES);
     return dtype_of_self(call);
 }
 
@@ -73,6 +69,12 @@ static TnDtype index_op_dtype(TnCall *call) {
 static TnDtype long_index_op_dtype(TnCall *call) {
     require_dtype(call, "index", TN_ONLY(I64));
     return index_op_dtype(call);
+}
+
+static TnDtype index_fill_dtype(TnCall *call) {
+    if (arg_dtype_in(call, "value", COMPLEXES))
+        require_dtype(call, "self", COMPLEXES);
+    return long_index_op_dtype(call);
 }
 
 static TnSym index_length(TnCall *call) {
@@ -159,7 +161,7 @@ static TnShape take_along_dim_shape(TnCall *call) {
     CHECK("T[2, 3], 1, i64[2], U[2, 2]" rest), CHECK("f32[3], 0, T[2], f32[2]" rest), \
         CHECK("f32[n, 3], <1|2>, i64[<|4|2, 2>], f32[<|n, 1|n, 4>]" rest), CHECK("f32[], 0, i64[<|1>], f32[]" rest)
 #define INDEX_FILL(schema, value) \
-    OP(schema, RULES(.dtype = long_index_op_dtype, .shape = index_fill_shape), CHECK("T[2, 3], 1, U[2], " value), \
+    OP(schema, RULES(.dtype = index_fill_dtype, .shape = index_fill_shape), CHECK("T[2, 3], 1, U[2], " value), \
        CHECK("f32[<|n, 3>], <0|2>, i64[<|m|2, 2>], " value))
 
 static const TnOpDef rows[] = {
@@ -213,7 +215,7 @@ static const TnOpDef rows[] = {
              "aten.index_copy.default"),
     OP("aten::index_reduce(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) "
        "-> Tensor",
-       RULES(.dtype = index_op_dtype, .accepts = REAL_NUMBERS, .shape = index_update_shape, .data = index_reductions),
+       RULES(.dtype = index_op_dtype, .accepts = REALS, .shape = index_update_shape, .data = index_reductions),
        CHECK_INDEX_UPDATE(", \"prod\""), CHECK("f32[3], 0, i64[2], f32[2], <\"amax\"|\"sum\">")),
     IN_PLACE("aten::index_reduce_(Tensor(a!) self, int dim, Tensor index, Tensor source, str reduce, *, bool "
              "include_self=True) -> Tensor(a!)",

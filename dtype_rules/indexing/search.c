@@ -81,26 +81,31 @@ static TnShape bin_grid(TnCall *call) {
     REQUIRE(call, sym_eq(shape_at(self, -1), dims),
             "bins must have an item for each of the %s coordinates, but it has %d", sym_text(shape_at(self, -1)), dims);
     require_range(call, dims);
-    if (is_ranked(call, "self"))
-        require_shape(call, "weight", shape_without(self, -1));
+
     TnShape grid = scalar_shape(call);
     for (int i = 0; i < dims; i++)
         grid = shape_append(grid, bin_count(call, is_one_count ? "bins" : arg_item(call, "bins", i)));
     return grid;
 }
 
+static TnShape counts_shape(TnCall *call) {
+    if (is_ranked(call, "self"))
+        require_shape(call, "weight", shape_without(arg_shape_at_least(call, "self", 2), -1));
+    return bin_grid(call);
+}
+
 // The grid and then the edges along each of its dimensions, less the first `skipped` of these results.
-static TnShape grid_and_edges(TnCall *call, int skipped) {
-    TnShape grid = bin_grid(call), *results = new_shapes(call, grid.rank + 1);
+static TnShape grid_and_edges(TnCall *call, TnShape grid, int skipped) {
+    TnShape *results = new_shapes(call, grid.rank + 1);
     results[0] = grid;
     for (int i = 0; i < grid.rank; i++)
         results[i + 1] = SHAPE(call, sym_add(grid.sizes[i], 1));
     return shape_list(call, grid.rank + 1 - skipped, results + skipped);
 }
 
-static TnShape histogramdd_shape(TnCall *call) { return grid_and_edges(call, 0); }
+static TnShape histogramdd_shape(TnCall *call) { return grid_and_edges(call, counts_shape(call), 0); }
 
-static TnShape bin_edges_shape(TnCall *call) { return grid_and_edges(call, 1); }
+static TnShape bin_edges_shape(TnCall *call) { return grid_and_edges(call, bin_grid(call), 1); }
 
 #define FINDS(rule) RULES(.dtype = position_dtype, .accepts = REAL_NUMBERS, .shape = (rule))
 #define COUNTS(rule) RULES(.dtype = dtype_all_same, .accepts = FLOATS, .shape = (rule))
@@ -145,10 +150,10 @@ static const TnOpDef rows[] = {
        COUNTS(histogramdd_shape), CHECK_BIN_EDGES),
     OP("aten::_histogramdd_from_bin_cts(Tensor self, int[] bins, *, float[]? range=None, Tensor? weight=None, bool "
        "density=False) -> Tensor",
-       COUNTS(bin_grid), CHECK_BIN_COUNTS),
+       COUNTS(counts_shape), CHECK_BIN_COUNTS),
     OP("aten::_histogramdd_from_bin_tensors(Tensor self, Tensor[] bins, *, Tensor? weight=None, bool density=False) -> "
        "Tensor",
-       COUNTS(bin_grid), CHECK_BIN_EDGES),
+       COUNTS(counts_shape), CHECK_BIN_EDGES),
     OP("aten::_histogramdd_bin_edges(Tensor self, int[] bins, *, float[]? range=None, Tensor? weight=None, bool "
        "density=False) -> Tensor[]",
        RULES(.dtype = dtype_of_self, .accepts = FLOATS, .shape = bin_edges_shape), CHECK("T[n, <2|3>], [m, 3]")),

@@ -31,9 +31,7 @@ static TnShape unique_slices_shape(TnCall *call) {
     return SHAPES(call, shape_with(self, dim, count), SHAPE(call, size), SHAPE(call, count));
 }
 
-static TnShape unique_shape(TnCall *call) {
-    if (has_arg(call, "dim"))
-        return unique_slices_shape(call);
+static TnShape unique_elements_shape(TnCall *call) {
     TnShape values = SHAPE(call, distinct_count(call, arg_numel(call, "self"))), empty = SHAPE(call, size_of(call, 0));
     TnShape inverse = empty;
     if (arg_bool(call, "return_inverse"))
@@ -42,8 +40,14 @@ static TnShape unique_shape(TnCall *call) {
     return shape_list(call, call_schema(call)->result_count, results);
 }
 
-#define UNIQUE(schema, rest) \
-    OP(schema, RULES(.dtype = dtype_self_and_index, .accepts = REALS, .shape = unique_shape), CHECK_UNARY(rest))
+static TnShape unique_consecutive_shape(TnCall *call) {
+    bool is_flat = !has_arg(call, "dim") || (arg_shape(call, "self").rank == 1 && arg_constant(call, "dim") == 0);
+    return is_flat ? unique_elements_shape(call) : unique_slices_shape(call);
+}
+
+#define UNIQUE(schema, rule, rest) \
+    OP(schema, RULES(.dtype = dtype_self_and_index, .accepts = REALS, .shape = (rule)), CHECK_UNARY(rest), \
+       CHECK("f32[n]" rest))
 
 static const TnOpDef rows[] = {
     OP("aten::sort(Tensor self, int dim=-1, bool descending=False) -> (Tensor values, Tensor indices)",
@@ -67,18 +71,18 @@ static const TnOpDef rows[] = {
        RULES(.dtype = dtype_self_and_index, .accepts = REAL_NUMBERS, .shape = kthvalue_shape), CHECK("T[2, 3], 2"),
        CHECK("f32[<|0|n, 3>], <0|1|2>, <0|-1|2>, <True|False>")),
     UNIQUE("aten::_unique(Tensor self, bool sorted=True, bool return_inverse=False) -> (Tensor, Tensor)",
-           ", True, <True|False>"),
+           unique_elements_shape, ", True, <True|False>"),
     UNIQUE("aten::_unique2(Tensor self, bool sorted=True, bool return_inverse=False, bool return_counts=False) -> "
            "(Tensor, Tensor, Tensor)",
-           ", True, <True|False>, <True|False>"),
+           unique_elements_shape, ", True, <True|False>, <True|False>"),
     UNIQUE("aten::unique_dim(Tensor self, int dim, bool sorted=True, bool return_inverse=False, bool "
            "return_counts=False) -> (Tensor, Tensor, Tensor)",
-           ", <0|1>"),
+           unique_slices_shape, ", <0|1>"),
     UNIQUE("aten::unique_consecutive(Tensor self, bool return_inverse=False, bool return_counts=False, int? dim=None) "
            "-> (Tensor, Tensor, Tensor)",
-           ", <True|False>, <True|False>, <None|0>"),
+           unique_consecutive_shape, ", <True|False>, <True|False>, <None|0>"),
     UNIQUE("aten::unique_dim_consecutive(Tensor self, int dim, bool return_inverse=False, bool return_counts=False) -> "
            "(Tensor, Tensor, Tensor)",
-           ", <0|1>"),
+           unique_slices_shape, ", <0|1>"),
 };
 FAMILY(sort, rows);

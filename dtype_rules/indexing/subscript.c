@@ -57,8 +57,10 @@ static TnShape with_masks(TnCall *call, const Subscript *subscript) {
 static TnShape subscripted(TnCall *call, TnShape self) {
     TnShape none = scalar_shape(call);
     Subscript subscript = {.self = self, .kept = none, .picked = none, .position = -1, .has_empty = size_of(call, 0)};
+    bool has_index = false;
     for (int i = 0, count = arg_length(call, "indices"); i < count; i++) {
         const char *item = arg_item(call, "indices", i);
+        has_index |= has_arg(call, item);
         if (has_arg(call, item))
             take_index(call, &subscript, item);
         else
@@ -67,7 +69,7 @@ static TnShape subscripted(TnCall *call, TnShape self) {
     if (subscript.next_axis > self.rank)
         reject(call, "indices must cover at most the %d dimensions of self, but they cover %d", self.rank,
                subscript.next_axis);
-    if (subscript.position < 0)
+    if (!has_index)
         reject(call, "indices must hold at least one tensor, but it holds none");
     TnShape picked = with_masks(call, &subscript), kept = subscript.kept;
     if (sym_is(subscript.has_empty, 1))
@@ -114,6 +116,12 @@ static TnShape index_put_shape(TnCall *call) {
 static TnShape masked_index_shape(TnCall *call) {
     TnShape result = index_shape(call);
     return broadcast(result, "the indexed part of self", arg_shape(call, "mask"), "mask");
+}
+
+static TnShape masked_index_put_shape(TnCall *call) {
+    if (is_ranked(call, "values") && is_ranked(call, "mask"))
+        broadcast(arg_shape(call, "values"), "values", arg_shape(call, "mask"), "mask");
+    return index_put_shape(call);
 }
 
 static TnDtype masked_dtype(TnCall *call) {
@@ -216,7 +224,7 @@ static const TnOpDef rows[] = {
        CHECK("T[2, 3], bool[4, 3], [i64[4]], 0"), CHECK("f32[n, 3], bool[<m, 1|m, 2>], [<i64|f32>[m]], 0")),
     OP("aten::_unsafe_masked_index_put_accumulate(Tensor self, Tensor mask, Tensor?[] indices, Tensor values) -> "
        "Tensor",
-       RULES(.dtype = index_put_dtype, .shape = index_put_shape, .data = &without_masks),
+       RULES(.dtype = index_put_dtype, .shape = masked_index_put_shape, .data = &without_masks),
        CHECK("T[2, 3], bool[4, 3], [i64[4]], T[4, 3]"), CHECK("f32[n, 3], bool[m, 1], [i64[m]], f32[m, <3|2>]")),
     OP("aten::masked_select(Tensor self, Tensor mask) -> Tensor",
        RULES(.dtype = masked_dtype, .shape = masked_select_shape), CHECK("T[3], U[3]"),

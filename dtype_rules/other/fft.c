@@ -64,15 +64,15 @@ static TnShape fftn_shape(TnCall *call) {
 }
 
 static TnShape fft_kernel_shape(TnCall *call) {
-    TnShape self = arg_shape(call, "self");
-    if (transform_of(call) == COMPLEX_TO_COMPLEX) {
-        arg_axes(call, "dim", self);
+    TnShape self = arg_shape(call, "self"), dims = arg_ints(call, "dim");
+    uint64_t axes = arg_axes(call, "dim", self);
+    for (int i = 0; i < self.rank; i++)
+        if (axes >> i & 1)
+            transformed(call, self, i, NULL, false);
+    if (transform_of(call) == COMPLEX_TO_COMPLEX)
         return self;
-    }
-    TnShape dims = arg_ints(call, "dim");
     if (dims.rank == 0 || self.rank == 0)
         reject(call, "dim must name at least one dimension of self, but it is %s", shape_text(dims));
-    arg_axes(call, "dim", self);
     int last = axis_in_list(dims, "dim", -1, self.rank);
     if (transform_of(call) == COMPLEX_TO_REAL)
         return shape_with(self, last, arg_int_from(call, "last_dim_size", 1));

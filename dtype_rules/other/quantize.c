@@ -52,6 +52,12 @@ static TnShape learnable_backward_shape(TnCall *call) {
     return SHAPES(call, self, scale, arg_shape(call, "zero_point"));
 }
 
+static TnShape observed_shape(TnCall *call) {
+    require_count(call, "observer_on", size_of(call, 1));
+    require_count(call, "fake_quant_on", size_of(call, 1));
+    return shape_of_self(call);
+}
+
 static TnDtype quantize_dtype(TnCall *call) {
     require_dtype(call, "self", TN_ONLY(F32));
     return accepted(call, "dtype", arg_scalar_type(call, "dtype", TN_DTYPE_NONE));
@@ -152,12 +158,12 @@ static const TnOpDef rows[] = {
     OP("aten::fused_moving_avg_obs_fake_quant(Tensor self, Tensor observer_on, Tensor fake_quant_on, Tensor(a!) "
        "running_min, Tensor(b!) running_max, Tensor(c!) scale, Tensor(d!) zero_point, float averaging_const, int "
        "quant_min, int quant_max, int ch_axis, bool per_row_fake_quant=False, bool symmetric_quant=False) -> Tensor",
-       MOVES(shape_of_self), CHECK("f32[n, 3], i64[1], i64[1], f32[1], f32[1], f32[1], i32[1], 0.5, 0, 255, 0")),
+       MOVES(observed_shape), CHECK("f32[n, 3], i64[1], i64[1], f32[1], f32[1], f32[1], i32[1], 0.5, 0, 255, 0")),
     OP("aten::_fused_moving_avg_obs_fq_helper(Tensor self, Tensor observer_on, Tensor fake_quant_on, Tensor(a!) "
        "running_min, Tensor(b!) running_max, Tensor(c!) scale, Tensor(d!) zero_point, float averaging_const, int "
        "quant_min, int quant_max, int ch_axis, bool per_row_fake_quant=False, bool symmetric_quant=False) -> (Tensor "
        "output, Tensor mask)",
-       RULES(.dtype = with_mask_dtype, .shape = shape_of_self),
+       RULES(.dtype = with_mask_dtype, .shape = observed_shape),
        CHECK("f32[n, 3], i64[1], i64[1], f32[1], f32[1], f32[1], i32[1], 0.5, 0, 255, 0")),
 
     OP("aten::quantize_per_tensor(Tensor self, float scale, int zero_point, ScalarType dtype) -> Tensor",

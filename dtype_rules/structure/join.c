@@ -157,7 +157,7 @@ static TnShape block_diag_shape(TnCall *call) {
 }
 
 static TnDtype block_diag_dtype(TnCall *call) {
-    return arg_length(call, "tensors") ? joined_dtype(call) : TN_DTYPE_F32;
+    return arg_length(call, "tensors") ? PROMOTE(call, "tensors") : TN_DTYPE_F32;
 }
 
 // Each tensor is padded along dim to a whole number of chunks, and each chunk is flattened.

@@ -75,8 +75,8 @@ static TnShape pad_backward_shape(TnCall *call) {
     TnShape self = arg_shape_in(call, "self", padding->dims + 1, padding->dims + 2);
     TnShape result = padded(call, padding->mode, self, "padding", pad);
     TnShape grad = arg_shape_of_rank(call, "grad_output", self.rank);
-    require_same_shape(shape_slice(grad, -padding->dims, grad.rank), "the padded sizes of grad_output",
-                       shape_slice(result, -padding->dims, result.rank), "those of the result");
+    for (int axis = -padding->dims - (padding->mode == PAD_REPLICATE); axis < 0; axis++)
+        require_size(grad, "grad_output", axis, shape_at(result, axis));
     return self;
 }
 

@@ -23,7 +23,7 @@ static TnShape sliced(TnCall *call, TnShape whole) {
 }
 
 static TnShape windows(TnCall *call, TnShape whole) {
-    int dim = arg_axis(call, "dimension", whole);
+    int dim = arg_axis(call, has_arg(call, "dim") ? "dim" : "dimension", whole);
     TnSym size = arg_int_from(call, "size", 0), step = arg_int_from(call, "step", 1), length = shape_at(whole, dim);
     REQUIRE(call, sym_le(size, length), "size must be at most %s, the size of dimension %d, but it is %s",
             sym_text(length), dim, sym_text(size));
@@ -69,13 +69,8 @@ static TnShape part_scatter_shape(TnCall *call) {
 
 static TnShape part_backward_shape(TnCall *call) {
     TnShape input = arg_sizes(call, "input_sizes"), part = part_of(call, input);
-    require_expands(call, "grad_output", part, "the part of input_sizes");
+    require_expands(call, arg_name_at(call, 0), part, "the part of input_sizes");
     return input;
-}
-
-static TnShape unfold_backward_shape(TnCall *call) {
-    arg_int_from(call, "step", 1);
-    return arg_sizes(call, "input_sizes");
 }
 
 static TnShape narrowed(TnCall *call, TnSym start) {
@@ -142,7 +137,7 @@ static const TnOpDef rows[] = {
        CHECK_REJECTS("f32[5], 0, 6, 1", "at most 5")),
     ALIAS("aten::unfold_copy(Tensor self, int dimension, int size, int step) -> Tensor", "aten.unfold.default"),
     OP("aten::unfold_backward(Tensor grad_in, SymInt[] input_sizes, int dim, int size, int step) -> Tensor",
-       MOVES(unfold_backward_shape), CHECK("T[n, 2, 3], [n, 5], 1, 3, <0|2>")),
+       PART(unfolding, part_backward_shape), CHECK("T[n, 2, 3], [n, 5], 1, 3, <0|2>")),
     OP("aten::diagonal(Tensor(a) self, int offset=0, int dim1=0, int dim2=1) -> Tensor(a)", PART(diagonal, part_shape),
        CHECK_UNARY(""), CHECK("f32[n, 2, m], <0|1|-3|9>, <0|-1>, <1|2|3>")),
     ALIAS("aten::diagonal_copy(Tensor self, int offset=0, int dim1=0, int dim2=1) -> Tensor", "aten.diagonal.default"),

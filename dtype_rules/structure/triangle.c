@@ -39,6 +39,11 @@ static TnShape fill_diagonal_shape(TnCall *call) {
     return self;
 }
 
+static TnDtype trace_dtype(TnCall *call) {
+    require_dtype(call, "self", NUMBERS);
+    return dtype_accumulated(call);
+}
+
 static TnShape trace_shape(TnCall *call) {
     arg_shape_of_rank(call, "self", 2);
     return scalar_shape(call);
@@ -104,8 +109,7 @@ static const TnOpDef rows[] = {
        CHECK_UNARY(""), CHECK("f32[n, m], <0|-2>, <0|-1>, <1|2|3>")),
     OP("aten::fill_diagonal_(Tensor(a!) self, Scalar fill_value, bool wrap=False) -> Tensor(a!)",
        MOVES(fill_diagonal_shape), CHECK("T[2, 3], 1"), CHECK("f32[<3|n, m|n, n, n|2, 2, 3>], 1")),
-    OP("aten::trace(Tensor self) -> Tensor", RULES(.dtype = dtype_accumulated, .shape = trace_shape),
-       CHECK("<f32|i32|u8|c64>[<3|n, m|2, 2, 2>]")),
+    OP("aten::trace(Tensor self) -> Tensor", RULES(.dtype = trace_dtype, .shape = trace_shape), CHECK_UNARY("")),
     OP("aten::trace_backward(Tensor grad, SymInt[] sizes) -> Tensor", MOVES(trace_backward_shape), CHECK("T[], [2, 3]"),
        CHECK("f32[<|2>], <[n, n]|[3]>")),
 };
