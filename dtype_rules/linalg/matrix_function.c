@@ -137,8 +137,10 @@ static TnDtype with_tolerances_dtype(TnCall *call) {
     return dtype_of_self(call);
 }
 
+// Empty matrices have rank 0 whatever their dtype.
 static TnDtype rank_dtype(TnCall *call) {
-    with_tolerances_dtype(call);
+    if (!is_ranked(call, "#0") || !is_empty(arg_shape(call, "#0")))
+        with_tolerances_dtype(call);
     return TN_DTYPE_I64;
 }
 

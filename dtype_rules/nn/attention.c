@@ -204,7 +204,7 @@ static TnShape encoder_layer_shape(TnCall *call) { return arg_embedded(call, "sr
 static const TnOpDef rows[] = {
     OP("aten::scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float "
        "dropout_p=0., bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> Tensor",
-       RULES(.dtype = attention_dtype, .accepts = FLOATS, .shape = attention_shape),
+       RULES(.dtype = attention_dtype, .accepts = FLOATS, .shape = attention_shape, .is_random = true),
        CHECK("T[2, 3, 4], T[2, 5, 4], T[2, 5, 6]"), CHECK("f16[2, 3, 4], <f16|f32>[2, 5, 4], f16[2, 5, 6], T[3, 5]"),
        CHECK("f32[<|b, |b, h, >n, e], f32[<|h, >m, <e|1>], f32[<|b, 1, >m, 3], <None|bool[n, m]>"),
        CHECK("f32[b, 4, n, e], f32[b, <2|3>, m, e], f32[b, 2, m, 3], enable_gqa=<False|True>"),
@@ -212,7 +212,7 @@ static const TnOpDef rows[] = {
     OP("aten::_scaled_dot_product_attention_math(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, float "
        "dropout_p=0., bool is_causal=False, Tensor? dropout_mask=None, *, float? scale=None, bool enable_gqa=False) -> "
        "(Tensor, Tensor)",
-       RULES(.dtype = math_dtype, .accepts = FLOATS, .shape = math_shape),
+       RULES(.dtype = math_dtype, .accepts = FLOATS, .shape = math_shape, .is_random = true),
        CHECK("<f16|f32|f64|c64>[2, 3, 4], <f32|f64>[2, 5, 4], <f32|f64>[2, 5, 6]"),
        CHECK("f32[<|b, >n, e], f32[m, e], f32[<|2, 1, >m, 3], <None|f32[n, m]>, is_causal=<False|True>")),
     OP("aten::_scaled_dot_product_flash_attention_for_cpu(Tensor query, Tensor key, Tensor value, float dropout_p=0., "
@@ -229,7 +229,7 @@ static const TnOpDef rows[] = {
     OP("aten::_scaled_dot_product_efficient_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_bias, bool "
        "compute_log_sumexp, float dropout_p=0., bool is_causal=False, *, float? scale=None) -> (Tensor output, Tensor "
        "log_sumexp, Tensor philox_seed, Tensor philox_offset)",
-       RULES(.dtype = efficient_dtype, .accepts = FLOATS, .shape = efficient_shape),
+       RULES(.dtype = efficient_dtype, .accepts = FLOATS, .shape = efficient_shape, .is_random = true),
        CHECK_STATES(QKV ", None, False", OUT ", f32[b, 4, 0], i64[], i64[]"),
        CHECK_STATES("f32[1, 2, 33, 8], f32[1, 2, 5, 8], f32[1, 2, 5, 16], None, True",
                     "f32[1, 2, 33, 16], f32[1, 2, 64], i64[], i64[]")),
@@ -237,19 +237,19 @@ static const TnOpDef rows[] = {
        "is_causal=False, bool return_debug_mask=False, *, float? scale=None) -> (Tensor output, Tensor logsumexp, "
        "Tensor cum_seq_q, Tensor cum_seq_k, SymInt max_q, SymInt max_k, Tensor rng_state, Tensor unused, Tensor "
        "debug_attn_mask)",
-       RULES(.accepts = FLOATS, .value = flash_value),
+       RULES(.accepts = FLOATS, .value = flash_value, .is_random = true),
        CHECK_STATES(QKV, OUT ", f32[b, 4, n], None, None, n, m, u64[2], u64[], f16[0]")),
     OP("aten::_scaled_dot_product_cudnn_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_bias, bool "
        "compute_log_sumexp, float dropout_p=0., bool is_causal=False, bool return_debug_mask=False, *, float? "
        "scale=None) -> (Tensor output, Tensor logsumexp, Tensor cum_seq_q, Tensor cum_seq_k, SymInt max_q, SymInt "
        "max_k, Tensor philox_seed, Tensor philox_offset, Tensor debug_attn_mask)",
-       RULES(.accepts = FLOATS, .value = cudnn_value),
+       RULES(.accepts = FLOATS, .value = cudnn_value, .is_random = true),
        CHECK_STATES(QKV ", None, True", OUT ", f32[b, 4, n, 1], None, None, n, m, i64[], i64[], None")),
     OP("aten::_scaled_dot_product_fused_attention_overrideable(Tensor query, Tensor key, Tensor value, Tensor? "
        "attn_bias=None, float dropout_p=0., bool is_causal=False, bool return_debug_mask=False, *, float? scale=None) "
        "-> (Tensor output, Tensor logsumexp, Tensor cum_seq_q, Tensor cum_seq_k, SymInt max_q, SymInt max_k, Tensor "
        "philox_seed, Tensor philox_offset, Tensor debug_attn_mask)",
-       RULES(.accepts = FLOATS, .value = overrideable_value),
+       RULES(.accepts = FLOATS, .value = overrideable_value, .is_random = true),
        CHECK_STATES(QKV, OUT ", f32[b, 4, n], None, None, n, m, i64[], i64[], None")),
     CUDA_BACKWARD("aten::_scaled_dot_product_flash_attention_backward(Tensor grad_out, Tensor query, Tensor key, "
                   "Tensor value, Tensor out, Tensor logsumexp, Tensor cum_seq_q, Tensor cum_seq_k, SymInt max_q, "

@@ -83,15 +83,16 @@ static TnShape layer_results(TnShape input, TnShape hidden) {
     TnCall *call = input.call;
     int directions = arg_bool(call, "bidirectional") ? 2 : 1;
     TnShape cell = arg_shape_of_rank(call, cell_name(call), 3);
-    // Not every kernel needs the exact number of states, so an undecided one is left free.
+    TnSym states = sym_mul(arg_int(call, "num_layers"), directions);
+// Not every kernel needs the exact number of states, so an undecided one is left free.
     if (sym_is_constant(shape_at(hidden, 0)))
-        require_size(hidden, hidden_name(call), 0, sym_mul(arg_int(call, "num_layers"), directions));
+        require_size(hidden, hidden_name(call), 0, states);
     require_shape(call, cell_name(call), shape_with(hidden, 2, shape_at(cell, 2)));
     require_dropout_rate(call, "dropout");
     const TnInfo *params = arg_info(call, "params");
     if (params->kind == TN_INFO_LIST && params->length != TN_UNKNOWN && sym_is_constant(arg_int(call, "num_layers")))
         require_parameters(call, shape_at(input, -1), shape_at(hidden, 2), shape_at(cell, 2), directions);
-    TnShape shapes[] = {shape_with(input, -1, sym_mul(shape_at(hidden, 2), directions)), hidden, cell};
+    TnShape shapes[] = {shape_with(input, -1, sym_mul(shape_at(hidden, 2), directions)), shape_with(hidden, 0, states), shape_with(cell, 0, states)};
     return shape_list(call, call_schema(call)->result_count, shapes);
 }
 
@@ -175,14 +176,14 @@ static TnShape unpack_shape(TnCall *call) {
 #define TWO_STATES(state) "[" state ", " state "]"
 #define WEIGHTS(dtype, rows) dtype "[" rows ", 3], " dtype "[" rows ", 2]"
 #define LAYER(schema, gates, dtypes, hx, rows) \
-    OP(schema, RULES(.dtype = layer_dtype, .accepts = dtypes, .shape = layer_shape, GATES(gates)), \
+    OP(schema, RULES(.dtype = layer_dtype, .accepts = dtypes, .shape = layer_shape, .is_random = true, GATES(gates)), \
        CHECK("T[2, 1, 3], " hx("T[1, 1, 2]") ", [" WEIGHTS("T", rows) "], False, 1, 0.0, False, False, False"), \
        CHECK("f64[b, n, <3|4>], " hx("f64[2, b, 2]") ", [" WEIGHTS("f64", rows) ", " WEIGHTS( \
            "f64", rows) "], False, 1, 0.0, False, <True|False>, True"), \
        CHECK("f64[n, b, 3], " hx("f64[1, b, 2]") ", [" WEIGHTS( \
            "f64", rows) ", f64[" rows "], f64[<" rows "|5>]], True, 1, 0.0, False, False, False"))
 #define PACKED_LAYER(schema, gates, hx, rows) \
-    OP(schema, RULES(.dtype = layer_dtype, .accepts = INEXACT, .shape = packed_layer_shape, GATES(gates)), \
+    OP(schema, RULES(.dtype = layer_dtype, .accepts = INEXACT, .shape = packed_layer_shape, .is_random = true, GATES(gates)), \
        CHECK("f32[3, <3|4>], i64[2]{2, 1}, " hx("f32[1, 2, 2]") ", [" WEIGHTS("f32", \
                                                                               rows) "], False, 1, 0.0, False, False"))
 #define CELL(schema, gates, dtype_rule, dtypes, hx, rows) \
