@@ -90,6 +90,13 @@ static bool parse_arith_flags(TnParser *parser, const TnStep *step, TnAttribute 
     return flags != NULL;
 }
 
+static bool parse_boolean(TnScanner *scanner, TnAttribute *attribute) {
+    attribute->kind = TN_ATTRIBUTE_BOOL;
+    attribute->integer = tn_accept_text(scanner, "true") || tn_accept_text(scanner, "1");
+    return attribute->integer || tn_accept_text(scanner, "false") || tn_accept_text(scanner, "0") ||
+           tn_scan_expected(scanner, "true or false");
+}
+
 static bool parse_attribute_value(TnParser *parser, const TnStep *step, TnAttribute *attribute) {
     TnScanner *scanner = &parser->scanner;
     const char *start = scanner->at;
@@ -104,9 +111,7 @@ static bool parse_attribute_value(TnParser *parser, const TnStep *step, TnAttrib
     case TN_STEP_STRING: return tn_parse_string_attribute(parser, attribute);
     case TN_STEP_INTEGER: attribute->kind = TN_ATTRIBUTE_INT; return tn_scan_int(scanner, &attribute->integer);
     case TN_STEP_FLOAT: attribute->kind = TN_ATTRIBUTE_FLOAT; return tn_parse_float(parser, &attribute->real);
-    case TN_STEP_BOOLEAN:
-        *attribute = (TnAttribute){.kind = TN_ATTRIBUTE_BOOL, .integer = tn_accept_text(scanner, "true")};
-        return attribute->integer || tn_accept_text(scanner, "false") || tn_scan_expected(scanner, "true or false");
+    case TN_STEP_BOOLEAN: return parse_boolean(scanner, attribute);
     case TN_STEP_FLAG: return true;
     case TN_STEP_ARITH_FLAGS: return parse_arith_flags(parser, step, attribute);
     case TN_STEP_CHOICE: return parse_choice(parser, step, attribute);

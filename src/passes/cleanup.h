@@ -20,3 +20,6 @@ void tn_merge_common_ops(TnModule *module, TnOp *root);
 // a cast to the same type or an unpacking of a list just built, and then removes dead code. A value without an info
 // is not folded. No result changes, not even at NaN, infinity or signed zero.
 void tn_canonicalize(TnModule *module, TnOp *root);
+
+// Leaves one op for each distinct constant of the function, at its top. tn_canonicalize does this too.
+void tn_gather_constants(TnOp *function);

@@ -1,0 +1,136 @@
+// Replaces calls with the bodies of their callees.
+//
+// Callees are finished before their callers, so a copy needs no further inlining. A function that is recursive, or that
+// calls one that is, is never finished, and calls of it stay.
+#include "dialect/builder.h"
+#include "dialect/symbols.h"
+#include "passes/cleanup.h"
+
+enum { MOST_COPIED_OPS = 1 << 22, DEEPEST_REGIONS = 190 };
+
+typedef struct Function {
+    TnOp *op;
+    TN_VECTOR(TnOp *) calls;
+    TN_VECTOR(struct Function *) callers; // one entry for each call
+    int unfinished_calls;
+    int size, depth; // set when it is finished
+} Function;
+
+typedef struct Inliner {
+    TnModule *module;
+    TnArena arena;
+    TnSymbolIndex symbols;
+    TnMap function_of;
+    TN_VECTOR(Function *) functions, ready;
+    int copied;
+} Inliner;
+
+static Function *callee_of(Inliner *inliner, const TnOp *call) {
+    TnOp *callee = tn_find_symbol(&inliner->symbols, call, tn_op_string(call, "callee"));
+    return callee && !call->is_ill_typed ? tn_map_get(&inliner->function_of, callee) : NULL;
+}
+
+static void find_calls(Inliner *inliner) {
+    TnOp *top = inliner->module->top;
+    for (TnOp *op = top; op; op = tn_op_walk(top, op)) {
+        if (op->kind != TN_OP_FUNC || !tn_op_block(op, 0))
+            continue;
+        Function *function = TN_NEW(&inliner->arena, Function);
+        function->op = op;
+        tn_map_put(&inliner->function_of, op, function);
+        TN_PUSH(&inliner->arena, inliner->functions, function);
+    }
+    for (TnOp *op = top; op; op = tn_op_walk(top, op)) {
+        Function *callee = op->kind == TN_OP_CALL ? callee_of(inliner, op) : NULL;
+        TnOp *enclosing = callee ? tn_enclosing_function(op) : NULL;
+        if (!enclosing)
+            continue;
+        Function *caller = tn_map_get(&inliner->function_of, enclosing);
+        TN_PUSH(&inliner->arena, caller->calls, op);
+        TN_PUSH(&inliner->arena, callee->callers, caller);
+        caller->unfinished_calls++;
+    }
+}
+
+static int depth_of(const TnOp *op) {
+    int depth = 0;
+    for (; op->parent; op = op->parent->parent)
+        depth++;
+    return depth;
+}
+
+// A callee's symbols stand for other sizes in each call, so its statements about them are not copied.
+static void drop_shape_statements(TnOp *copy) {
+    for (TnOp *op = copy, *next; op; op = next) {
+        next =  tn_op_walk(copy, op);
+        if (op->kind == TN_OP_BIND_SHAPE)
+            tn_op_erase(op);
+    }
+}
+
+static void copy_body(TnModule *module, TnOp *call, const TnBlock *body) {
+    TnMap mapping = {0};
+    for (int i = 0; i < call->operand_count; i++)
+        tn_map_put(&mapping, body->arguments.items[i], tn_operand(call, i));
+    for (const TnOp *op = body->first; op->next; op = op->next) {
+        TnOp *copy = tn_op_clone(module, op, &mapping);
+        tn_op_insert(copy, call->parent, call);
+        drop_shape_statements(copy);
+    }
+    for (int i = 0; i < call->result_count; i++) {
+        TnValue *original = tn_operand(body->last, i), *result = tn_map_get(&mapping, original);
+        if (result->op && result->id > call->results[i].id && original->op && call->results[i].name)
+            result->name = call->results[i].name;
+        tn_value_replace_uses(&call->results[i], result);
+    }
+    tn_op_erase(call);
+    tn_map_free(&mapping);
+}
+
+static bool inline_into(Inliner *inliner, Function *caller) {
+    TN_EACH (call, caller->calls) {
+        const Function *callee = callee_of(inliner, *call);
+        const TnBlock *body = tn_op_block(callee->op, 0);
+        if (!callee->size || body->next || body->last->kind != TN_OP_RETURN)
+            continue;
+        inliner->copied += callee->size;
+        bool is_too_deep = depth_of(*call) + callee->depth > DEEPEST_REGIONS;
+        if (is_too_deep || inliner->copied > MOST_COPIED_OPS)
+            return tn_error(&inliner->module->context->diagnostics, (*call)->location,
+                            is_too_deep ? "inlining @%s would nest regions more than %d deep"
+                                        : "inlining @%s would copy more than %d ops in all",
+                            tn_function_name(callee->op), is_too_deep ? DEEPEST_REGIONS : MOST_COPIED_OPS);
+        copy_body(inliner->module, *call, body);
+    }
+    return true;
+}
+
+static void finish(Inliner *inliner, Function *function) {
+    int own_depth = depth_of(function->op);
+    for (const TnOp *op = function->op; op; op = tn_op_walk(function->op, op)) {
+        int depth = op->region_count ? depth_of(op) - own_depth : 0;
+        function->depth = depth > function->depth ? depth : function->depth;
+        function->size++;
+    }
+    TN_EACH (caller, function->callers)
+        if (--(*caller)->unfinished_calls == 0)
+            TN_PUSH(&inliner->arena, inliner->ready, *caller);
+}
+
+bool tn_inline_calls(TnModule *module) {
+    Inliner inliner = {module};
+    find_calls(&inliner);
+    TN_EACH (function, inliner.functions)
+        if (!(*function)->unfinished_calls)
+            TN_PUSH(&inliner.arena, inliner.ready, *function);
+    bool ok = true;
+    for (int i = 0; ok && i < inliner.ready.count; i++)
+        if ((ok = inline_into(&inliner, inliner.ready.items[i])))
+            finish(&inliner, inliner.ready.items[i]);
+    TN_EACH (function, inliner.functions)
+        ok = ok && (!(*function)->unfinished_calls || inline_into(&inliner, *function));
+    tn_symbol_index_free(&inliner.symbols);
+    tn_map_free(&inliner.function_of);
+    tn_arena_free(&inliner.arena);
+    return ok;
+}
