@@ -1,5 +1,22 @@
 # The `tenon` program, and tenon-service: the JSON-RPC and language servers behind it.
 
+# Writes generated/`output`, in which each file is a C string named after it: page.html is page_html.
+function(tenon_embed output)
+  set(code "")
+  foreach(path ${ARGN})
+    get_filename_component(name ${path} NAME)
+    string(MAKE_C_IDENTIFIER ${name} name)
+    file(READ ${path} bytes HEX)
+    string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+    string(APPEND code "static const char ${name}[] = \"${bytes}\";\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${output} CONTENT "${code}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+endfunction()
+
+file(GLOB view_files CONFIGURE_DEPENDS src/service/view/*.html src/service/view/*.css src/service/view/*.js)
+tenon_embed(view_files.inc ${view_files})
+
 tenon_sources(service_sources src/service)
 add_library(tenon-service STATIC ${service_sources})
 target_link_libraries(tenon-service PUBLIC tenon-core)

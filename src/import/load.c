@@ -54,8 +54,10 @@ static bool is_json(const char *text) {
     return (text[0] == '{' && text[1] != '-') || text[0] == '[';
 }
 
+bool tn_is_archive(const TnFile *file) { return tn_starts_with(file->bytes, "PK\3\4") || tn_starts_with(file->bytes, "PK\5\6"); }
+
 TnModule *tn_load_module(TnContext *context, TnFile *file, TnWeights weights) {
-    if (tn_starts_with(file->bytes, "PK\3\4") || tn_starts_with(file->bytes, "PK\5\6"))
+    if (tn_is_archive(file))
         return tn_import_archive(context, file, weights);
     if (!tn_file_decode(file, &context->diagnostics))
         return NULL;
@@ -66,5 +68,5 @@ TnModule *tn_load_module(TnContext *context, TnFile *file, TnWeights weights) {
     }
     if (is_json(file->source.text))
         return tn_import_graph(context, file, &file->source, NULL, NULL);
-    return tn_mlir_parse(context, &file->source, NULL);
+    return tn_mlir_parse(context, &file->source, &(TnParseOptions){.omit_weights = weights == TN_WITHOUT_WEIGHTS});
 }

@@ -9,5 +9,6 @@ typedef enum {
     TN_WITH_WEIGHTS,    // stored weights point into the file; compressed ones are unpacked
 } TnWeights;
 
+bool tn_is_archive(const TnFile *file);
 // Returns NULL after reporting to the context's diagnostics. The file must outlive the module and those diagnostics.
 TnModule *tn_load_module(TnContext *context, TnFile *file, TnWeights weights);

@@ -6,6 +6,10 @@
 static const TnMethod methods[] = {
     {"op/infer", tn_handle_op_infer},
     {"op/eval", tn_handle_op_eval},
+    {"module/open", tn_handle_module_open},
+    {"module/infer", tn_handle_module_infer},
+    {"module/explain", tn_handle_module_explain},
+    {"module/close", tn_handle_module_close},
     {0},
 };
 
@@ -17,6 +21,7 @@ TnService *tn_service_new(TnOpTable *ops) {
 
 void tn_service_free(TnService *service) {
     tn_compiler_release(&service->compiler);
+    tn_service_close_modules(service);
     tn_arena_free(&service->arena);
     free(service);
 }

@@ -10,6 +10,8 @@ typedef struct TnService {
     TnOpTable *ops;
     TnArena arena;
     TnCompiler compiler;
+    TN_VECTOR(struct TnOpenModule) modules;
+    json_int_t last_handle;
 } TnService;
 
 // The table is borrowed.
@@ -19,3 +21,7 @@ void tn_service_free(TnService *service);
 void tn_service_answer(TnService *service, const char *line, size_t length, TnText *reply);
 
 TnHandler tn_handle_op_infer, tn_handle_op_eval;
+
+// modules.c
+TnHandler tn_handle_module_open, tn_handle_module_infer, tn_handle_module_explain, tn_handle_module_close;
+void tn_service_close_modules(TnService *service);

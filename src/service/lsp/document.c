@@ -59,7 +59,7 @@ void tn_document_analyze(TnDocument *document, TnOpTable *ops) {
     for (size_t start = 0; start < document->source.length;) {
         TnDocumentPart part = {{start, end_of_part(&document->source, start)}};
         start = part.span.end;
-        TnParseOptions options = {.part = part.span, .recover = true, .mentions = &part.mentions};
+        TnParseOptions options = {.part = part.span, .recover = true, .omit_weights = true, .mentions = &part.mentions};
         part.module = tn_mlir_parse(document->context, &document->source, &options);
         if (!part.module)
             continue;

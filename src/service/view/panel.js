@@ -1,0 +1,120 @@
+// The side panel: the overview, search results, or one op with the chain of causes of a fact.
+
+const panel = document.getElementById("panel");
+const MAX_ROWS = 200;
+
+const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const faint = (text) => html("p", { class: "faint" }, text);
+
+function show(...children) {
+  panel.replaceChildren(...children.flat(2).filter(Boolean));
+  panel.scrollTop = 0;
+}
+
+function section(title, items, makeRow) {
+  const more = items.length > MAX_ROWS && faint(`and ${items.length - MAX_ROWS} more`);
+  return items.length ? [html("h2", {}, title), ...items.slice(0, MAX_ROWS).flatMap(makeRow), more] : [];
+}
+
+function typeElement(value) {
+  return html("span", { class: "type" }, value.parts ? typeSpans(value, (attributes, text) => html("span", attributes, text)) : value.text);
+}
+
+// The user's own line if there is one, else the line of the file.
+function placeText(place) {
+  const { file, line } = place.origin?.file ? place.origin : place;
+  return [line && `${file}:${line}`, place.origin?.module].filter(Boolean).join("  ·  ");
+}
+
+function sourceElements(place) {
+  const codes = [place.origin?.code, place.code?.trim()].filter(Boolean);
+  return [faint(placeText(place)), ...codes.map((code) => html("pre", {}, code))];
+}
+
+function row(kind, click, ...children) {
+  return click ? html("button", { class: `row ${kind}`, click }, children) : html("div", { class: `row ${kind}` }, children);
+}
+
+function messageRows(diagnostic) {
+  return [diagnostic, ...diagnostic.notes].map(({ severity, message, location, op }) =>
+    row(severity ?? "note", op && (() => goToOp(op)), message, html("small", {}, placeText(location))));
+}
+
+function rootsOfUnknowns() {
+  const roots = facts.filter((fact) => fact.kind === "unknown");
+  return [...new Map(roots.map((fact) => [fact.value, fact])).values()];
+}
+
+function showOverview() {
+  show(
+    section("Errors and warnings", data.diagnostics, messageRows),
+    section("Where unknowns start", rootsOfUnknowns(), (fact) =>
+      row("unknown", () => goToValue(values[fact.value]), fact.text, html("small", {}, fact.advice))),
+    section("Well typed when", data.constraints, ({ text, op }) =>
+      row("", ops[op] && (() => goToOp(ops[op])), html("span", { class: "type" }, text),
+        html("small", {}, ops[op] && ops[op].name !== "func.func" ? `needed by ${shortName(ops[op])}  ${placeText(placeOf(ops[op]))}` : "stated by the input"))),
+    html("h2", {}, "Using this page"),
+    faint("Click a dtype or a size to see why it is so. Click a module to unfold it, and its title to fold it again. " +
+      "Drag or scroll to move; hold Ctrl and scroll to zoom."),
+  );
+}
+
+// A run of ops that only pass a fact along becomes one row.
+function foldChain(chain) {
+  const steps = [];
+  for (const { cause, depth } of chain) {
+    const last = steps.at(-1);
+    if (cause.kind === "passed" && last?.cause.kind === "passed" && last.depth === depth) last.passed++;
+    else steps.push({ cause, depth, passed: 1 });
+  }
+  return steps;
+}
+
+function causeRow({ cause, depth, passed }) {
+  const op = ops[cause.op];
+  const place = op && placeOf(op);
+  const code = cause.kind !== "passed" && (place?.origin?.code ?? place?.code?.trim());
+  const node = () => (cause.kind === "required" ? undefined : values[cause.value].node) ?? (op && nodeOf(op));
+  const element = row(cause.kind, () => reveal(node()), cause.text,
+    passed > 1 && html("small", {}, `and so on, through ${count(passed - 1, "more op")}`),
+    cause.advice && html("small", {}, cause.advice),
+    code && [html("small", {}, placeText(place)), html("pre", {}, code)]);
+  element.style.paddingLeft = `${9 + Math.min(depth, 6) * 12}px`;
+  return element;
+}
+
+function valueTable(ids, names) {
+  const rows = ids.slice(0, MAX_ROWS).map((id, index) =>
+    html("tr", {}, html("td", { class: "faint" }, clip(names[index] ?? "", 24)), html("td", {}, typeElement(values[id]))));
+  return html("table", {}, rows);
+}
+
+// `value` may be missing, for an op without results.
+function showDetails(op, value, chain) {
+  const isArgument = value && !op.results.some((id) => values[id] === value);
+  show(
+    html("h1", {}, value?.name ?? shortName(op)),
+    value && html("p", {}, typeElement(value)),
+    faint(isArgument ? "an argument" : op.name + (op.hasNoRule ? ", for which Tenon has no rule" : "")),
+    sourceElements(placeOf(op)),
+    section("Errors and warnings", data.diagnostics.filter((diagnostic) => diagnostic.op === op), messageRows),
+    !isArgument && op.operands.length > 0 && [html("h2", {}, "Operands"), valueTable(op.operands, op.params)],
+    !isArgument && op.results.length > 1 && [html("h2", {}, "Results"), valueTable(op.results, op.results.map((id) => values[id].name))],
+    section("Why", foldChain(chain), causeRow),
+  );
+}
+
+function searchText(value) {
+  value.searchText ??= [value.name, value.op.name, typeText(value), placeOf(value.op).origin?.module].join(" ").toLowerCase();
+  return value.searchText;
+}
+
+function showMatches(query) {
+  const words = query.toLowerCase().split(/\s+/);
+  const matches = values.filter((value) => value?.op && (value.parts || value.node) && words.every((word) => searchText(value).includes(word)));
+  matches.sort((a, b) => (b.name === query) - (a.name === query));
+  const makeRow = (value) =>
+    row("", () => goToValue(value), html("span", { class: "name" }, `${value.name ?? shortName(value.op)}  `),
+      html("span", { class: "type" }, typeText(value)), html("small", {}, placeText(placeOf(value.op))));
+  show(matches.length ? section(count(matches.length, "value"), matches, makeRow) : faint("Nothing matches."));
+}
