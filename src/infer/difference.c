@@ -176,14 +176,12 @@ static int compare_conditions(Comparison *c, const TnOp *const functions[2]) {
     int lone_count = 0;
     for (int pass = 0; pass < 4; pass++) {
         int side = pass % 2, count = 0;
-        const TnConstraint *constraints = tn_inference_constraints(c->sides[side].inference, functions[side], &count);
+        const TnConstraint *constraints = tn_reported_constraints(&c->arena, c->sides[side].inference, functions[side], &count);
         for (int i = 0; i < count; i++) {
-            const char *key = tn_constraint_is_reported(&constraints[i])
-                                  ? common_condition(&c->sides[side], constraints[i].condition)
-                                  : NULL;
-            if (key && pass < 2)
+            const char *key = common_condition(&c->sides[side], constraints[i].condition);
+            if (pass < 2)
                 tn_map_put(&held[side], key, key);
-            if (!key || pass < 2 || tn_map_get(&held[1 - side], key) || lone_count++ >= c->limit)
+            if (pass < 2 || tn_map_get(&held[1 - side], key) || lone_count++ >= c->limit)
                 continue;
             const TnOp *op = constraints[i].op;
             tn_cause_print(

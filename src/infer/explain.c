@@ -47,8 +47,10 @@ TnChain tn_explain_step(TnInference *inference, TnArena *arena, TnFact fact) {
     TN_VECTOR(TnCause) causes = {0};
     TnStep step = tn_trace(inference, arena, fact);
     TN_PUSH(arena, causes, step.cause);
-    TN_EACH (requirement, step.requirements)
-        TN_PUSH(arena, causes, *requirement);
+    TN_EACH (requirement, step.requirements) {
+requirement->depth = 1;
+TN_PUSH(arena, causes, *requirement);
+}
     TN_EACH (source, step.sources)
         TN_PUSH(arena, causes, (TnCause){.fact = *source, .depth = 1});
     return (TnChain){causes.items, causes.count};
@@ -196,11 +198,11 @@ static void print_line(TnText *text, int indent, const char *prefix, const char 
 
 void tn_cause_print(TnText *text, int indent, const char *prefix, const TnCause *cause) {
     print_line(text, indent, prefix, cause->text);
-    indent += (int)strlen(prefix) + 2;
+    indent += 4;
     TnText place = {0};
     tn_place_print(&place, cause->location);
     const char *code = cause->location.origin ? cause->location.origin->code : NULL;
-    if (place.length && cause->op->kind != TN_OP_FUNC)
+    if (place.length && cause->op->kind != TN_OP_FUNC && !tn_weight_name(cause->op))
         tn_text_format(text, "%*s%s%s\n", indent, "", tn_starts_with(place.bytes, "in ") ? "" : "at ", place.bytes);
     if (code && *code)
         print_line(text, indent, "| ", code + strspn(code, " \t"));

@@ -1,6 +1,7 @@
 // Type errors: what they say, and their notes on where each clashing fact came from.
 #include "infer/probe.h"
 
+#include <ctype.h>
 #include <string.h>
 
 // Finding causes costs far more than inferring, so only the first errors get them.
@@ -12,7 +13,14 @@ const char *tn_op_label(TnArena *arena, const TnOp *op) {
     return tn_starts_with(op->name, "torch.") && strchr(op->name + 6, '.') ? op->name + 6 : op->name;
 }
 
+const char *tn_weight_name(const TnOp *op) {
+    const TnAttribute *value = op->kind == TN_OP_VALUE_LITERAL && op->location.origin && op->location.origin->node ? tn_op_attribute(op, "value") : NULL;
+    return value && value->kind == TN_ATTRIBUTE_TENSOR ? value->tensor->name : NULL;
+}
+
 const char *tn_value_label(const TnInference *inference, TnArena *arena, const TnValue *value) {
+if (value->op && tn_weight_name(value->op))
+return tn_arena_format(arena, "`%s`", tn_weight_name(value->op));
     if (value->name)
         return tn_arena_format(arena, inference->module->is_exported ? "`%s`" : "%%%s", value->name);
     return value->op ? tn_arena_format(arena, "the result of %s", tn_op_label(arena, value->op)) : "an argument";
@@ -44,8 +52,8 @@ static bool may_explain(TnInference *inference) {
            inference->explained_count++ < MAX_EXPLAINED;
 }
 
-// An input has no line of its own to show.
-static TnLocation place_of(const TnOp *op) { return op->kind == TN_OP_FUNC ? (TnLocation){0} : op->location; }
+// An input or a weight has no line of its own to show.
+static TnLocation place_of(const TnOp *op) { return op->kind == TN_OP_FUNC || tn_weight_name(op) ? (TnLocation){0} : op->location; }
 
 static void note_constraints(TnInference *inference, TnArena *arena, const TnOp *op, TnSym a) {
     TnConstraints constraints = tn_constraints_on(inference, arena, NULL, a);
@@ -78,9 +86,12 @@ static void note_origin(TnInference *inference, TnArena *arena, const TnOp *op, 
             noted++;
         }
     }
-    TnSym number = tn_read_fact(fact.value->info, fact).number;
-    if (number)
-        note_constraints(inference, arena, op, number);
+        // A condition that is already false has lost its symbols, so those of its causes count too.
+for (int i = 0; i <= first + 1 && i < chain.count; i++) {
+TnSym number = tn_read_fact(chain.causes[i].fact.value->info, chain.causes[i].fact).number;
+if (number && (i == 0 || i >= first))
+note_constraints(inference, arena, op, number);
+}
 }
 
 bool tn_require(TnInference *inference, TnOp *op, TnSym condition, const char *what) {
@@ -110,27 +121,53 @@ static void cancel_pairs(TnInputs *clashes) {
     clashes->count = kept;
 }
 
-// The inputs without which the op would be accepted.
-static TnInputs find_clashes(TnInference *inference, TnArena *arena, const TnOp *op) {
-    static const unsigned stages[] = {1U << TN_ASPECT_DTYPE, 1U << TN_ASPECT_SIZE | 1U << TN_ASPECT_VALUE,
-                                      1U << TN_ASPECT_RANK};
-    TnInputs clashes = {0};
-    for (size_t stage = 0; stage < TN_COUNT_OF(stages) && !clashes.count; stage++) {
-        TnInputs inputs = tn_inputs_of(arena, op, stages[stage]);
-        TN_EACH (input, inputs) {
-            bool is_tensor = tn_subject_of(input->fact.value->info, input->fact)->kind == TN_INFO_TENSOR;
-            if (input->fact.aspect == TN_ASPECT_RANK && !is_tensor)
-                continue;
-            TnProbe probe = tn_probe(inference, op, 1, input, TN_ANY_DTYPE, (TnFact){0});
-            if (!probe.is_rejected && (!probe.unknown || input->fact.aspect == TN_ASPECT_RANK))
-                TN_PUSH(arena, clashes, *input);
-        }
-        // With three operands of one dtype, no single one of the two that agree is to blame.
-        for (int i = 0; stage == 0 && clashes.count == 1 && i < inputs.count; i++)
-            if (inputs.items[i].reading.dtypes != clashes.items[0].reading.dtypes &&
-                (inputs.items[i].reading.dtypes & TN_FLOATS))
-                TN_PUSH(arena, clashes, inputs.items[i]);
+static bool is_cured_by(TnInference *inference, const TnOp *op, int count, const TnInput *inputs) {
+    TnProbe probe = tn_probe(inference, op, count, inputs, TN_ANY_DTYPE, (TnFact){0});
+    return count && !probe.is_rejected && (!probe.unknown || inputs->fact.aspect == TN_ASPECT_RANK);
+}
+
+// The inputs of those aspects without each of which the op would be accepted.
+static TnInputs lone_clashes(TnInference *inference, TnArena *arena, const TnOp *op, unsigned aspects) {
+    TnInputs inputs = tn_inputs_of(arena, op, aspects), clashes = {0};
+    TN_EACH (input, inputs) {
+        bool is_list = tn_subject_of(input->fact.value->info, input->fact)->kind == TN_INFO_LIST;
+        if (!is_list && is_cured_by(inference, op, 1, input))
+            TN_PUSH(arena, clashes, *input);
     }
+    // Of three operands that must agree, only the odd one cures the op. It clashes with the others all the same.
+    for (int i = 0; aspects == 1U << TN_ASPECT_DTYPE && clashes.count == 1 && i < inputs.count; i++)
+        if (inputs.items[i].reading.dtypes != clashes.items[0].reading.dtypes && (inputs.items[i].reading.dtypes & TN_FLOATS))
+            TN_PUSH(arena, clashes, inputs.items[i]);
+    return clashes;
+}
+
+static bool has_word(const char *text, const char *word) {
+    size_t length = strlen(word);
+    for (const char *at = text; (at = strstr(at, word)); at++)
+        if ((at == text || !isalnum((unsigned char)at[-1])) && !isalnum((unsigned char)at[length]))
+            return true;
+    return false;
+}
+
+// Where several sizes are wrong at once, none cures the op alone. Those that the reason names are then taken.
+static TnInputs joint_clashes(TnInference *inference, TnArena *arena, const TnOp *op, const char *reason) {
+    TnInputs sizes = tn_inputs_of(arena, op, 1U << TN_ASPECT_SIZE), clashes = {0};
+    if (!is_cured_by(inference, op, sizes.count, sizes.items))
+        return clashes;
+    TN_EACH (size, sizes)
+        if (!sym_is(size->reading.number, 1) && has_word(reason, sym_text(size->reading.number)))
+            TN_PUSH(arena, clashes, *size);
+    return clashes;
+}
+
+static TnInputs find_clashes(TnInference *inference, TnArena *arena, const TnOp *op, const char *reason) {
+    TnInputs clashes = lone_clashes(inference, arena, op, 1U << TN_ASPECT_DTYPE);
+    if (!clashes.count)
+        clashes = lone_clashes(inference, arena, op, 1U << TN_ASPECT_SIZE | 1U << TN_ASPECT_VALUE);
+    if (!clashes.count)
+        clashes = joint_clashes(inference, arena, op, reason);
+    if (!clashes.count)
+        clashes = lone_clashes(inference, arena, op, 1U << TN_ASPECT_RANK);
     cancel_pairs(&clashes);
     return clashes;
 }
@@ -158,10 +195,11 @@ void tn_find_rejection(TnInference *inference, TnOp *op, const char *reason) {
         return;
     TnArena arena = {0};
     if (!op->schema) {
-        note_origin(inference, &arena, op, (TnFact){tn_operand(op, 0), TN_ASPECT_RANK});
+        const TnValue *operand = tn_operand(op, 0);
+note_origin(inference, &arena, op, (TnFact){operand, operand->info->kind == TN_INFO_LIST ? TN_ASPECT_RANK : TN_ASPECT_VALUE});
     } else {
         note_operands(inference, &arena, op);
-        TnInputs clashes = find_clashes(inference, &arena, op);
+        TnInputs clashes = find_clashes(inference, &arena, op, reason);
         for (int i = 0; i < clashes.count && i < MAX_CLASHES; i++) {
             TnFact fact = tn_unwrap_item(clashes.items[i].fact);
             const TnOp *source = fact.value->op;

@@ -58,7 +58,7 @@ static void assume_on_entry(TnInference *inference, TnConstraint constraint, TnO
     constraint.condition = sym_simplify(stated);
     if (sym_proves(constraint.condition))
         return;
-    const char *what = tn_arena_format(inference->arena, "the condition %s cannot hold",
+    const char *what = tn_arena_format(inference->arena, "%s is assumed, but cannot hold",
                                        constraint.guard ? constraint.guard->text : sym_text(stated));
     constraint.block = tn_op_block(function, 0);
     constraint.is_implied = false;

@@ -157,9 +157,10 @@ TnProbe tn_probe(TnInference *inference, const TnOp *op, int count, const TnInpu
     const TnOp *function = tn_enclosing_function(op);
     application.is_strict = function ? tn_function_is_strict(inference->module, function) : inference->is_strict;
     const TnInfo **arguments = (const TnInfo **)application.arguments;
-    for (int i = 0; i < count; i++)
-        arguments[changed[i].operand] =
-            changed_info(&inference->scratch, arguments[changed[i].operand], changed[i].fact, probe.fresh, dtypes);
+    for (int i = 0; i < count; i++) {
+TnSym fresh = target.value ? probe.fresh : tn_sym_symbol(inference->pool, TN_SYMBOL_DATA, "probe", TN_ANY_SIZE);
+arguments[changed[i].operand] = changed_info(&inference->scratch, arguments[changed[i].operand], changed[i].fact, fresh, dtypes);
+}
     // A size that may be 1 would broadcast, and so seem to matter everywhere.
     if (target.value)
         tn_facts_assume(sym_ge(probe.fresh, 2));
@@ -228,7 +229,7 @@ const char *tn_constraint_text(TnArena *arena, const TnConstraint *constraint) {
                            constraint->kind == TN_CONSTRAINT_ENSURED ? "ensures" : "needs", condition);
 }
 
-bool tn_find_forcing_input(TnInference *inference, TnArena *arena, const TnConstraint *constraint, TnSym symbol,
+bool tn_find_forcing_input(const TnInference *inference, TnArena *arena, const TnConstraint *constraint, TnSym symbol,
                            TnInput *found) {
     TnSym value = sym_simplify(symbol);
     TnInputs inputs = tn_inputs_of(arena, constraint->op, 1U << TN_ASPECT_SIZE | 1U << TN_ASPECT_VALUE);

@@ -45,8 +45,8 @@ typedef struct TnProbe {
     TnSym fresh; // what stood for the changed numbers
 } TnProbe;
 
-// Applies the op's rule with the inputs changed: a number to one fresh symbol, a rank to unknown, and a dtype to
-// `dtypes`. Reads `target`, if it has a value. The pool's facts are left as they were.
+// Applies the op's rule with the inputs changed: a number to a fresh symbol, a rank to unknown, and a dtype to
+// `dtypes`. If `target` has a value it is read, and the numbers share one symbol. The pool's facts are left as they were.
 TnProbe tn_probe(TnInference *inference, const TnOp *op, int count, const TnInput *changed, TnDtypeSet dtypes,
                  TnFact target);
 
@@ -58,6 +58,8 @@ typedef struct TnStep {
 } TnStep;
 
 TnStep tn_trace(TnInference *inference, TnArena *arena, TnFact fact);
+// Why an op's input is what it is: the first op back from it that does more than pass it along.
+TnCause tn_origin_of(TnInference *inference, TnArena *arena, const TnOp *op, const TnInput *input);
 
 typedef TN_VECTOR(TnConstraint) TnConstraints;
 
@@ -68,5 +70,5 @@ const char *tn_constraint_text(TnArena *arena, const TnConstraint *constraint);
 // "0 to 512", "always 8"
 const char *tn_symbol_extent(TnArena *arena, TnSym symbol);
 // Finds the input of the constraint's op that was already the constant that the op then forced the symbol to be.
-bool tn_find_forcing_input(TnInference *inference, TnArena *arena, const TnConstraint *constraint, TnSym symbol,
+bool tn_find_forcing_input(const TnInference *inference, TnArena *arena, const TnConstraint *constraint, TnSym symbol,
                            TnInput *found);

@@ -134,24 +134,6 @@ static Birth find_birth(const Query *q, const char *name) {
     return birth;
 }
 
-// The op needs the symbol to equal a constant; this says where the constant came from.
-static void print_forcing(Query *q, const TnConstraint *constraint, TnSym symbol) {
-    TnInput input;
-    if (!tn_find_forcing_input(q->inference, &q->arena, constraint, symbol, &input))
-        return;
-    TnFact fact = tn_unwrap_item(input.fact);
-    if (fact.aspect == TN_ASPECT_VALUE && fact.value->op && !fact.value->op->operand_count) {
-        tn_text_format(q->text, "  as it is called with the constant %s=%s\n",
-                       tn_input_name(&q->arena, constraint->op, &input), sym_text(input.reading.number));
-        return;
-    }
-    TnChain chain = tn_explain_fact(q->inference, &q->arena, fact);
-    int first = 0;
-    while (first + 1 < chain.count && chain.causes[first].kind == TN_CAUSE_PASSED)
-        first++;
-    tn_cause_print(q->text, 2, "as ", &chain.causes[first]);
-}
-
 static void print_symbol(Query *q, Birth birth) {
     const TnOp *op = tn_owner_of(birth.fact.value);
     tn_text_format(q->text, "%s is %s\n", birth.name, tn_symbol_extent(&q->arena, birth.symbol));
@@ -184,8 +166,11 @@ static void print_symbol(Query *q, Birth birth) {
                                          tn_op_label(&q->arena, constraint->block->parent));
 
         tn_cause_print(q->text, 2, is_last && is_forced ? "it is fixed because " : "", &cause);
-        if (is_last && is_forced)
-            print_forcing(q, constraint, birth.symbol);
+        TnInput input;
+if (is_last && is_forced && tn_find_forcing_input(q->inference, &q->arena, constraint, birth.symbol, &input)) {
+cause = tn_origin_of(q->inference, &q->arena, constraint->op, &input);
+tn_cause_print(q->text, 2, "because ", &cause);
+}
     }
     if (!constraints.count)
         tn_text_add(q->text, "  no op constrains it\n");

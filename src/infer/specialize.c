@@ -88,9 +88,9 @@ static void replace_symbol(Specializer *s, TnSym old, TnSym new, const char *whe
     TnRange range = old->symbol->range;
     tn_map_put(&s->replacement_of, old, new);
     if (range.low > 0)
-        add_guard(s, sym_ge(new, range.low), tn_arena_format(arena, "%s >= %lld", where, (long long)range.low));
+        add_guard(s, sym_ge(new, range.low), tn_arena_format(arena, "the declared bound %s >= %lld", where, (long long)range.low));
     if (range.high != INT64_MAX)
-        add_guard(s, sym_le(new, range.high), tn_arena_format(arena, "%s <= %lld", where, (long long)range.high));
+        add_guard(s, sym_le(new, range.high), tn_arena_format(arena, "the declared bound %s <= %lld", where, (long long)range.high));
 }
 
 static TnSym look_up(void *mapping, TnSym symbol) { return tn_map_get(mapping, symbol); }
@@ -117,7 +117,7 @@ static void match_size(Specializer *s, TnSym old, TnSym new, const char *where) 
     }
     TnSym scaled = sym_sub(new, rest);
     add_guard(s, sym_eq(sym_mod(scaled, slope), 0),
-              tn_arena_format(&s->module->arena, "%s is of the form %s", where, sym_text(old)));
+              tn_arena_format(&s->module->arena, "that %s is of the form %s", where, sym_text(old)));
     replace_symbol(s, symbol, sym_floordiv(scaled, slope), old == symbol ? where : sym_text(symbol));
 }
 

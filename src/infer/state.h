@@ -214,4 +214,6 @@ bool tn_require(TnInference *inference, TnOp *op, TnSym condition, const char *w
 void tn_find_rejection(TnInference *inference, TnOp *op, const char *reason);
 void tn_find_contradiction(TnInference *inference, TnValue *value, const TnInfo *inferred, const TnInfo *written);
 void tn_report_findings(TnInference *inference);
+// "encoder.dense.weight" for a literal that an export stored under that name; else NULL.
+const char *tn_weight_name(const TnOp *op);
 const char *tn_value_label(const TnInference *inference, TnArena *arena, const TnValue *value);

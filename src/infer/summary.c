@@ -5,15 +5,11 @@
 #include "infer/probe.h"
 #include "support/render.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAX_COLUMNS = 6, MAX_CELL_WIDTH = 44, SHORT_TABLE = 45 };
-
-bool tn_constraint_is_reported(const TnConstraint *constraint) {
-    return constraint->kind != TN_CONSTRAINT_ENSURED && !constraint->is_implied &&
-           !sym_has(constraint->condition, TN_SYMBOL_UNKNOWN);
-}
 
 typedef struct SymbolList {
     TnArena *arena;
@@ -44,6 +40,39 @@ const TnSym *tn_function_symbols(TnArena *arena, const TnInference *inference, c
     tn_map_free(&list.seen);
     *count = list.symbols.count;
     return list.symbols.items;
+}
+
+// A declared bound is part of its symbol, and so reads as true. It is stated on a stand-in of the same name.
+static void add_declared_bounds(TnArena *arena, TnConstraints *reported, const TnOp *function, TnSym symbol) {
+    TnRange declared = symbol->symbol->range, now = sym_range(symbol);
+    bool has_low = declared.low > 0 && declared.low == now.low, has_high = declared.high != INT64_MAX && declared.high == now.high;
+    if (symbol->symbol->kind != TN_SYMBOL_NAMED || !(has_low || has_high))
+        return;
+    TnSym free = tn_sym_symbol(symbol->pool, TN_SYMBOL_NAMED, symbol->symbol->name, TN_ANY_INT);
+    TnConstraint bound = {.kind = TN_CONSTRAINT_GUARD, .op = function, .block = tn_op_block(function, 0)};
+    for (int is_high = !has_low; is_high <= has_high; is_high++) {
+        bound.condition = is_high ? sym_le(free, declared.high) : sym_ge(free, declared.low);
+        TN_PUSH(arena, *reported, bound);
+    }
+}
+
+const TnConstraint *tn_reported_constraints(TnArena *arena, const TnInference *inference, const TnOp *function, int *count) {
+    TnConstraints reported = {0};
+    SymbolList inputs = {arena};
+    TN_EACH (argument, tn_op_block(function, 0)->arguments) {
+        const TnInfo *info = tn_inference_defined(inference, *argument);
+        for (int i = 0; info->kind == TN_INFO_TENSOR && i < info->rank; i++)
+            sym_each_symbol(info->sizes[i], list_symbol, &inputs);
+    }
+    tn_map_free(&inputs.seen);
+    TN_EACH (symbol, inputs.symbols)
+        add_declared_bounds(arena, &reported, function, *symbol);
+    const TnConstraint *all = tn_inference_constraints(inference, function, count);
+    for (int i = 0; i < *count; i++)
+        if (all[i].kind != TN_CONSTRAINT_ENSURED && !all[i].is_implied && !sym_has(all[i].condition, TN_SYMBOL_UNKNOWN))
+            TN_PUSH(arena, reported, all[i]);
+    *count = reported.count;
+    return reported.items;
 }
 
 const char *tn_value_title(TnArena *arena, const TnModule *module, const TnValue *value) {
@@ -152,11 +181,10 @@ static void print_symbols(Printer *p, const TnOp *function) {
 
 static void print_conditions(Printer *p, const TnOp *function) {
     int count = 0;
-    const TnConstraint *constraints = tn_inference_constraints(p->inference, function, &count);
+    const TnConstraint *constraints = tn_reported_constraints(&p->arena, p->inference, function, &count);
     for (int i = 0; i < count; i++) {
         const TnConstraint *constraint = &constraints[i];
-        if (!tn_constraint_is_reported(constraint))
-            continue;
+        
         const TnOp *region = constraint->block->parent;
         const char *scope =
             region == function ? "" : tn_arena_format(&p->arena, ", only inside %s", tn_op_label(&p->arena, region));
@@ -206,8 +234,7 @@ static Module *module_at(Printer *p, Tree *tree, const char *path, size_t length
 }
 
 static Module *module_of(Printer *p, Tree *tree, const TnOp *op) {
-    const TnAttribute *value = op->kind == TN_OP_VALUE_LITERAL ? tn_op_attribute(op, "value") : NULL;
-    const char *weight = value && value->kind == TN_ATTRIBUTE_TENSOR ? value->tensor->name : NULL;
+    const char *weight = tn_weight_name(op);
     if (weight && strrchr(weight, '.'))
         return module_at(p, tree, weight, (size_t)(strrchr(weight, '.') - weight));
     const char *path = op->location.origin ? op->location.origin->module_path : NULL;
@@ -225,14 +252,26 @@ static void add_op(Printer *p, Tree *tree, const TnOp *op) {
     }
 }
 
+static bool is_twin(const Module *a, const Module *b) {
+    const char *name = strrchr(b->path, '.');
+    return isdigit((unsigned char)*(name ? name + 1 : b->path)) && a->cost.parameters == b->cost.parameters && a->cost.flops == b->cost.flops &&
+           a->cost.activation_bytes == b->cost.activation_bytes && a->output && b->output && tn_info_equal(a->output->info, b->output->info);
+}
+
+// Numbered modules that repeat the one before them share a row.
 static void add_module_rows(Printer *p, const Module *parent, int depth) {
     for (const Module *module = parent->first_child; module && module->depth <= depth; module = module->next) {
         const char *name = module->path + (parent->path ? strlen(parent->path) + 1 : 0);
         ADD_ROW(p, tn_arena_format(&p->arena, "%*s%s", 2 * parent->depth, "", name),
-                module->output ? cut_short(p, type_of(p, module->output)) : NULL, amount(p, module->cost.parameters),
+                module->output ? type_of(p, module->output) : NULL, amount(p, module->cost.parameters),
                 cut_short(p, amount(p, module->cost.activation_bytes)), cut_short(p, amount(p, module->cost.flops)));
         add_module_rows(p, module, depth);
-    }
+        int twin_count = 0;
+        for (; module->next && is_twin(module, module->next); module = module->next)
+            twin_count++;
+        if (twin_count)
+            ADD_ROW(p, tn_arena_format(&p->arena, "%*s(%d more alike)", 2 * parent->depth, "", twin_count));
+}
 }
 
 static int short_depth(const Tree *tree) {

@@ -56,23 +56,27 @@ static bool is_written_constant(const TnInput *input) { return is_constant_op(tn
 
 // Constraints that made a number something else than it was defined as.
 static void add_requirements(Tracer *t) {
-    enum { MAX_REQUIREMENTS = 4 };
+    
     TnSym born = tn_defined_number(t->inference, t->fact);
     if (!born || born == t->reading.number || t->inference->call_depth)
         return;
-    if (!sym_has(born, TN_SYMBOL_UNKNOWN))
-        t->step.cause.text = tn_arena_format(t->arena, "%s, as %s", t->step.cause.text, sym_text(born));
+    bool is_nameless = sym_has(born, TN_SYMBOL_UNKNOWN);
+    if (!is_nameless)
+        t->step.cause.text = tn_arena_format(t->arena, "%s (%s, until that was fixed)", t->step.cause.text, sym_text(born));
     TnConstraints constraints = tn_constraints_on(t->inference, t->arena, tn_enclosing_function(t->op), born);
-    // The equality that removed the symbol is the last to mention it.
-    for (int i = constraints.count - 1; i >= 0 && t->step.requirements.count < MAX_REQUIREMENTS; i--) {
-        const TnConstraint *constraint = &constraints.items[i];
-        if (constraint->condition->kind != TN_SYM_IS_ZERO && t->step.requirements.count)
-            continue;
-        const char *text = sym_has(born, TN_SYMBOL_UNKNOWN)
-                               ? tn_arena_format(t->arena, "%s needs that", tn_op_label(t->arena, constraint->op))
-                               : tn_constraint_text(t->arena, constraint);
-        TN_PUSH(t->arena, t->step.requirements,
-                (TnCause){TN_CAUSE_REQUIRED, t->fact, constraint->op, constraint->op->location, 1, text});
+    if (!constraints.count)
+        return;
+    // The constraint that removed the symbol is the last to mention it.
+    const TnConstraint *last = &constraints.items[constraints.count - 1];
+    const char *text = is_nameless ? tn_arena_format(t->arena, "%s needs that", tn_op_label(t->arena, last->op))
+                                   : tn_constraint_text(t->arena, last);
+    TN_PUSH(t->arena, t->step.requirements, (TnCause){TN_CAUSE_REQUIRED, t->fact, last->op, last->op->location, 1, text});
+    TnInput input;
+    if (tn_find_forcing_input(t->inference, t->arena, last, born, &input)) {
+        TnCause forcing = tn_origin_of(t->inference, t->arena, last->op, &input);
+        forcing.kind = TN_CAUSE_REQUIRED;
+        forcing.depth = 2;
+        TN_PUSH(t->arena, t->step.requirements, forcing);
     }
 }
 
@@ -213,13 +217,10 @@ static bool trace_written(Tracer *t) {
 }
 
 static bool trace_literal(Tracer *t) {
-    const TnAttribute *value = tn_op_attribute(t->op, "value");
-    const char *name = value && value->kind == TN_ATTRIBUTE_TENSOR ? value->tensor->name : NULL;
-    const char *type = tn_info_text(t->arena, t->fact.value->info);
+    
     if (is_unknown(t))
         return conclude(t, TN_CAUSE_UNKNOWN, "its literal does not say");
-    return name ? conclude(t, TN_CAUSE_GIVEN, "it is the stored tensor %s, %s", name, type)
-                : conclude(t, TN_CAUSE_GIVEN, "it is a literal");
+    return conclude(t, TN_CAUSE_GIVEN, "it is stored as %s", tn_info_text(t->arena, t->fact.value->info));
 }
 
 static bool trace_structure(Tracer *t) {
@@ -443,17 +444,32 @@ static bool trace_rule(Tracer *t) {
     return trace_passed_number(t, inputs) || trace_computed_number(t, inputs);
 }
 
-TnStep tn_trace(TnInference *inference, TnArena *arena, TnFact fact) {
+static Tracer trace_definition(TnInference *inference, TnArena *arena, TnFact fact) {
     const TnOp *op = tn_owner_of(fact.value);
     Tracer t = {inference, arena, fact, tn_read_fact(fact.value->info, fact), op, tn_op_label(arena, op)};
     t.step.cause = (TnCause){.fact = fact, .op = op, .location = op->location};
     bool has_rule = op->schema && op->kind == TN_OP_OTHER && op->operand_count == op->schema->param_count &&
                     op->result_count == op->schema->result_count;
-    if (trace_use(&t))
-        return t.step;
-    if (!(!fact.value->op ? trace_argument(&t) : has_rule ? trace_rule(&t) : trace_structure(&t)))
+    if (!trace_use(&t) && !(!fact.value->op ? trace_argument(&t) : has_rule ? trace_rule(&t) : trace_structure(&t)))
         trace_written(&t);
+    return t;
+}
+
+TnStep tn_trace(TnInference *inference, TnArena *arena, TnFact fact) {
+    Tracer t = trace_definition(inference, arena, fact);
     if (t.step.cause.kind == TN_CAUSE_GIVEN || t.step.cause.kind == TN_CAUSE_DATA)
         add_requirements(&t);
     return t.step;
+}
+
+TnCause tn_origin_of(TnInference *inference, TnArena *arena, const TnOp *op, const TnInput *input) {
+    enum { MAX_STEPS = 10000 };
+    TnFact fact = tn_unwrap_item(input->fact);
+    if (is_written_constant(input))
+        return (TnCause){TN_CAUSE_GIVEN, fact, op,
+                         .text = tn_arena_format(arena, "it is called with the constant %s=%s", tn_input_name(arena, op, input), tn_fact_text(arena, fact))};
+    TnStep step = trace_definition(inference, arena, fact).step;
+    for (int i = 0; step.cause.kind == TN_CAUSE_PASSED && i < MAX_STEPS; i++)
+        step = trace_definition(inference, arena, step.sources.items[0]).step;
+    return step.cause;
 }

@@ -122,10 +122,9 @@ static json_t *symbols_json(Writer *w, const TnOp *function) {
 static void add_constraints(Writer *w, const TnOp *function) {
     json_t *conditions = json_array(), *details = json_array();
     int count = 0;
-    const TnConstraint *constraints = tn_inference_constraints(w->inference, function, &count);
+    const TnConstraint *constraints = tn_reported_constraints(&w->arena, w->inference, function, &count);
     for (const TnConstraint *c = constraints; count && c < constraints + count; c++) {
-        if (!tn_constraint_is_reported(c))
-            continue;
+        
         const TnOp *region = c->block->parent == function ? NULL : c->block->parent;
         if (!region)
             json_array_append_new(conditions, tn_json_of_string(sym_text(c->condition)));

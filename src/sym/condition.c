@@ -62,6 +62,21 @@ static TnSym quotient_is_exact(TnSym a, int index) {
     return sym_is_constant(rest) ? tn_sym_is_zero(tn_sym_add_scaled(rest, tn_sym_mod(x, d), -scale)) : NULL;
 }
 
+// (k*x + c)//d == q puts k*x in a window of d values. Where that leaves x one value or none, it says so.
+static TnSym quotient_is_constant(TnSym a) {
+    if (term_count(a) != 1 || term_at(a, 0)->kind != TN_SYM_FLOORDIV || coefficient_at(a, 0) != 1)
+        return NULL;
+    TnSym numerator = term_at(a, 0)->operands[0], d = term_at(a, 0)->operands[1];
+    if (!sym_is_constant(d) || d->value <= 0 || term_count(numerator) != 1 || coefficient_at(numerator, 0) <= 0)
+        return NULL;
+    int64_t k = coefficient_at(numerator, 0);
+    __int128 low = -(__int128)constant_part(a) * d->value - constant_part(numerator), high = low + d->value - 1;
+    if (low <= INT64_MIN || high >= INT64_MAX)
+        return NULL;
+    int64_t first = -floor_quotient(-(int64_t)low, k), last = floor_quotient((int64_t)high, k);
+    return first > last ? truth(a, false) : first == last ? sym_eq(term_at(numerator, 0), first) : NULL;
+}
+
 static TnSym search_is_zero(TnSym a) {
     TnSym factor = a->kind == TN_SYM_SUM || a->kind == TN_SYM_PRODUCT ? tn_sym_common_factor(a) : NULL;
     if (factor) {
@@ -77,8 +92,8 @@ static TnSym search_is_zero(TnSym a) {
                                                                : test_each_case(a, i, tn_sym_is_zero);
         if (found)
             return found;
-    }
-    return NULL;
+}
+return quotient_is_constant(a);
 }
 
 // Runs a search unless too many are under way. An attempt that overflows only fails to decide.
@@ -191,6 +206,19 @@ static bool can_prove_not_negative(TnSym a) {
     return false;
 }
 
+// A product of sizes is positive if each of them is.
+static TnSym product_is_positive(TnSym a) {
+    if (term_count(a) != 1 || term_at(a, 0)->kind != TN_SYM_PRODUCT || coefficient_at(a, 0) != 1 || constant_part(a) != -1)
+        return NULL;
+    TnSym product = term_at(a, 0), all = truth(a, true);
+    for (int i = 0; i < product->count; i++)
+        if (!is_surely_not_negative(product->operands[i]))
+            return NULL;
+    for (int i = 0; i < product->count; i++)
+        all = sym_and(all, sym_ge(product->operands[i], 1));
+    return all;
+}
+
 static TnSym search_not_negative(TnSym a) {
     for (int i = 0; i < term_count(a); i++) {
         TnSym found = eliminate_term(a, i);
@@ -198,7 +226,7 @@ static TnSym search_not_negative(TnSym a) {
             return found;
     }
     if (term_count(a) < 2)
-        return NULL;
+return product_is_positive(a);
     if (can_prove_not_negative(a))
         return truth(a, true);
     // Inside a proof, only proofs are of use.

@@ -173,18 +173,23 @@ static bool learn(TnSym condition, int depth) {
     }
 }
 
+// Each side of an `and` is an assumption of its own, and one that the other implies is none.
+static bool assume_each(TnSym condition) {
+    condition = sym_simplify(condition);
+    if (sym_is_constant(condition))
+        return condition->value != 0;
+    if (condition->kind == TN_SYM_AND)
+        return assume_each(condition->operands[0]) && assume_each(condition->operands[1]);
+    TN_PUSH(NULL, condition->pool->assumptions, (TnAssumption){condition, condition->pool->origin});
+    return learn(condition, 0);
+}
+
 bool tn_facts_assume(TnSym condition) {
     if (sym_is_constant(condition))
         return condition->value != 0;
-    condition = sym_and(condition, sym_int(condition, 1));
-    if (sym_is_constant(condition))
-        return condition->value != 0;
-    TnSymPool *pool = condition->pool;
-    TnScope before = tn_facts_enter(pool);
-    if (!learn(condition, 0)) {
-        tn_facts_leave(pool, before);
-        return false;
-    }
-    TN_PUSH(NULL, pool->assumptions, (TnAssumption){condition, pool->origin});
-    return true;
+    TnScope before = tn_facts_enter(condition->pool);
+    if (assume_each(sym_and(condition, sym_int(condition, 1))))
+        return true;
+    tn_facts_leave(condition->pool, before);
+    return false;
 }
