@@ -14,7 +14,9 @@ typedef struct Folder {
     TnHazards hazards;
 } Folder;
 
-static bool is_scalar(const TnInfo *info) { return info && info->kind >= TN_INFO_BOOL && info->kind <= TN_INFO_FLOAT && info->scalar; }
+static bool is_scalar(const TnInfo *info) {
+    return info && info->kind >= TN_INFO_BOOL && info->kind <= TN_INFO_FLOAT && info->scalar;
+}
 
 static bool known_int(const TnValue *value, int64_t *number) {
     if (value->op && (value->op->kind == TN_OP_CONSTANT_INT || value->op->kind == TN_OP_CONSTANT_BOOL))
@@ -101,7 +103,8 @@ static bool keeps_order(const TnOp *op, int rank) {
     const TnInfo *dims = tn_operand(op, 1)->info;
     bool is_same = dims && dims->kind == TN_INFO_LIST && dims->length == rank;
     for (int i = 0; is_same && i < rank; i++)
-        is_same = is_scalar(dims->items[i]) && (sym_is(dims->items[i]->scalar, i) || sym_is(dims->items[i]->scalar, i - rank));
+        is_same = is_scalar(dims->items[i]) &&
+                  (sym_is(dims->items[i]->scalar, i) || sym_is(dims->items[i]->scalar, i - rank));
     return is_same;
 }
 
@@ -138,7 +141,8 @@ static TnValue *fold_tensor(const Folder *folder, const TnOp *op) {
 
 // The op that built the list or the tuple, if its operands are still the items.
 static const TnOp *construction_of(const Folder *folder, const TnValue *value) {
-    return is_made_by(value, TN_OP_TUPLE) || (is_made_by(value, TN_OP_LIST) && !folder->hazards.lists) ? value->op : NULL;
+    return is_made_by(value, TN_OP_TUPLE) || (is_made_by(value, TN_OP_LIST) && !folder->hazards.lists) ? value->op
+                                                                                                       : NULL;
 }
 
 static TnValue *fold_access(const Folder *folder, const TnOp *op) {
@@ -149,7 +153,8 @@ static TnValue *fold_access(const Folder *folder, const TnOp *op) {
         return NULL;
     const TnOp *source = construction_of(folder, tn_operand(op, 0));
     int64_t index;
-    if (!source || !known_int(tn_operand(op, 1), &index) || index >= source->operand_count || index < -source->operand_count)
+    if (!source || !known_int(tn_operand(op, 1), &index) || index >= source->operand_count ||
+        index < -source->operand_count)
         return NULL;
     return tn_operand(source, (int)(index < 0 ? index + source->operand_count : index));
 }
@@ -157,8 +162,10 @@ static TnValue *fold_access(const Folder *folder, const TnOp *op) {
 static bool can_stand_for(const TnValue *value, const TnValue *result) {
     const TnType *type = value->type, *wanted = result->type;
     if (tn_type_is_tensor(wanted))
-        return type->kind == wanted->kind && tn_types_are_compatible(type, wanted) && type->encoding == wanted->encoding;
-    return type == wanted || (wanted->kind == TN_TYPE_OPTIONAL && (type->kind == TN_TYPE_NONE || type == wanted->members[0])) ||
+        return type->kind == wanted->kind && tn_types_are_compatible(type, wanted) &&
+               type->encoding == wanted->encoding;
+    return type == wanted ||
+           (wanted->kind == TN_TYPE_OPTIONAL && (type->kind == TN_TYPE_NONE || type == wanted->members[0])) ||
            (wanted->kind == TN_TYPE_NUMBER && (type->kind == TN_TYPE_INT || type->kind == TN_TYPE_FLOAT));
 }
 
@@ -180,7 +187,7 @@ static bool forward_operands(Folder *folder, TnOp *op, const TnOp *source, int f
     for (int i = 0; fits && i < op->result_count; i++)
         fits = can_stand_for(tn_operand(source, first + i), &op->results[i]);
     for (int i = 0; fits && i < op->result_count; i++)
-        tn_substitute(folder->module, &op->results[i], tn_operand(source, first + i));
+        tn_replace_value(folder->module, &op->results[i], tn_operand(source, first + i));
     return fits;
 }
 
@@ -212,7 +219,7 @@ static bool fold_kernel(Folder *folder, TnOp *op) {
         return false;
     if (result->type->kind == TN_TYPE_NUMBER)
         pass_unwrapped(result, value);
-    tn_substitute(folder->module, result, value);
+    tn_replace_value(folder->module, result, value);
     return true;
 }
 

@@ -25,7 +25,8 @@ bool tn_use_is_flexible(const TnUse *use) {
 bool tn_type_refines(const TnType *a, const TnType *b) {
     if (!tn_type_is_tensor(a) || a->kind != b->kind)
         return false;
-    bool refines = (b->dtype == TN_DTYPE_NONE || a->dtype == b->dtype) && (b->count == TN_UNKNOWN || a->count == b->count);
+    bool refines =
+        (b->dtype == TN_DTYPE_NONE || a->dtype == b->dtype) && (b->count == TN_UNKNOWN || a->count == b->count);
     for (int i = 0; refines && i < b->count; i++)
         refines = b->sizes[i] == TN_UNKNOWN || a->sizes[i] == b->sizes[i];
     return refines && (!b->text || (a->text && strcmp(a->text, b->text) == 0)) &&
@@ -58,7 +59,7 @@ void tn_retype(TnModule *module, TnValue *value, const TnType *type) {
     }
 }
 
-void tn_substitute(TnModule *module, TnValue *result, TnValue *value) {
+void tn_replace_value(TnModule *module, TnValue *result, TnValue *value) {
     bool says_as_much = tn_type_refines(value->type, result->type);
     for (TnUse *use = result->uses, *next; use && says_as_much; use = next) {
         next = use->next;

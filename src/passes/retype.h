@@ -13,4 +13,4 @@ TnValue *tn_convert(TnBuilder *builder, TnValue *value, const TnType *type);
 // Gives a tensor a type that says more. Uses that are not flexible get a cast back to the old one.
 void tn_retype(TnModule *module, TnValue *value, const TnType *type);
 // Makes the uses of an op's result use an equal value, which is defined before the op and may have another type.
-void tn_substitute(TnModule *module, TnValue *result, TnValue *value);
+void tn_replace_value(TnModule *module, TnValue *result, TnValue *value);
