@@ -10,7 +10,7 @@ func.func @from_a_weight(%x: !torch.vtensor<[?,?],unk>, %w: !torch.vtensor<[768,
 
 // CHECK-LABEL: function @through_ops
 // CHECK: %x f32[8, d{{[0-9]+}}]
-// CHECK: %y f32[{{.*}}, 4]
+// CHECK: %y {{.*}} f32[d{{[0-9]+}}, 4]
 func.func @through_ops(%x: !torch.vtensor, %w: !torch.vtensor<[8,4],f32>) {
   %c0 = torch.constant.int 0
   %c1 = torch.constant.int 1

@@ -4,7 +4,7 @@
 // CHECK: %a {{.*}} f32[2*d0, 3]
 // CHECK: %b {{.*}} i64[10]
 // CHECK: %unrolled {{.*}} i64[40]
-// CHECK: %widened {{.*}} f32[{{u[0-9]+}}, 3]
+// CHECK: %widened {{.*}} f32[d0 if d1 <= 0 else 2*u0, 3]
 // CHECK: %kept {{.*}} f32[d0, 3]
 func.func @main(%x: !torch.vtensor<[?,3],f32>, %y: !torch.vtensor<[5],si64>, %n: !torch.int) {
   %c3 = torch.constant.int 3

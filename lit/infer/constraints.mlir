@@ -1,9 +1,9 @@
 // RUN: tenon infer --json %s | FileCheck %s
 
 // Each condition names its op, and one that a later one implies is left out.
-// CHECK: "constraints": ["d0 % 32 == 0", "d1 <= 512"]
-// CHECK-NEXT: "condition": "d0 % 32 == 0", "op": "aten.unflatten.int", "value": "tiles"
-// CHECK-SAME: "condition": "d1 <= 512", "op": "runtime.assert"
+// CHECK: "constraints": ["d0 % 32 == 0","d1 <= 512"]
+// CHECK-NEXT: "condition":"d0 % 32 == 0","op":"aten.unflatten.int","value":"tiles"
+// CHECK-SAME: "condition":"d1 <= 512","op":"runtime.assert"
 func.func @main(%x: !torch.vtensor<[?,?],f32>) {
   %c0 = torch.constant.int 0
   %c1 = torch.constant.int 1

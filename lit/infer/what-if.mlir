@@ -21,7 +21,7 @@
 func.func @main(%x: !torch.vtensor<[4,8],f32>) -> !torch.vtensor<[2,16],f32> {
   %cm1 = torch.constant.int -1
   %c16 = torch.constant.int 16
-  %a = torch.aten.relu %x : !torch.vtensor<[4,8],f32>) -> !torch.vtensor<[2,16],f32> -> !torch.vtensor<[4,8],f32>
+  %a = torch.aten.relu %x : !torch.vtensor<[4,8],f32> -> !torch.vtensor<[4,8],f32>
   %shape = torch.prim.ListConstruct %cm1, %c16 : (!torch.int, !torch.int) -> !torch.list<int>
   %b = torch.aten.view %a, %shape : !torch.vtensor<[4,8],f32>, !torch.list<int> -> !torch.vtensor<[2,16],f32>
   return %b : !torch.vtensor<[2,16],f32>

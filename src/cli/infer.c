@@ -11,6 +11,7 @@ static Status run_infer(Invocation *invocation) {
     if (!module)
         return STATUS_FAILED;
     TnInference *inference = tn_infer(module, (TnInferOptions){0});
+    flush_diagnostics(invocation);
     TnText text = {0};
     bool is_done = !tn_inference_failed(inference);
     if (is_done && has_option(invocation, "json"))

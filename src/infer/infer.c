@@ -91,6 +91,12 @@ static void mark_implied(TnInference *inference, TnScope scope, const TnBlock *b
     }
 }
 
+// Each function numbers its own sizes that depend on data.
+static void restart_data_names(TnInference *inference) {
+    tn_sym_reuse_names(inference->pool,
+                       (TnNameMark){inference->first_names.data_count, tn_sym_name_mark(inference->pool).input_count});
+}
+
 // What an earlier inference hands on to the next.
 typedef struct Kept {
     TN_VECTOR(TnConstraint) constraints;
@@ -103,6 +109,7 @@ static TnScope infer_function(TnInference *inference, TnOp *function, const Kept
     TnBlock *block = tn_op_block(function, 0);
     int first = inference->constraints.count;
     inference->is_strict = tn_function_is_strict(inference->module, function);
+    restart_data_names(inference);
 
     const TnInfo **arguments = TN_NEW_ARRAY(inference->arena, const TnInfo *, block->arguments.count);
     for (int i = 0; i < block->arguments.count; i++) {
@@ -205,8 +212,7 @@ static Kept keep_entry(const TnInference *inference) {
 bool tn_infer_again(TnInference *inference) {
     Kept kept = keep_entry(inference);
     tn_inference_retract(inference);
-    tn_sym_reuse_names(inference->pool,
-                       (TnNameMark){inference->first_names.data_count, tn_sym_name_mark(inference->pool).input_count});
+    restart_data_names(inference);
     release_tables(inference);
     *inference = blank_inference(inference->module, (TnInferOptions){inference->options.is_lenient, true});
     infer_module(inference, &kept);

@@ -100,6 +100,42 @@ void tn_apply_forward(TnInference *inference, TnOp *op) {
         tn_define(inference, &op->results[i], op->results[i].info);
 }
 
+// NULL if the op is ill-typed with that operand. The pool's facts are left as they were.
+static const TnInfo *first_result_with(TnApplication application, int operand, const TnInfo *info) {
+    const TnInfo **arguments =
+        TN_COPY_ARRAY(application.arena, const TnInfo *, application.arguments, application.schema->param_count);
+    arguments[operand] = info;
+    application.arguments = arguments;
+    application.expected = NULL;
+    TnScope scope = tn_facts_enter(application.pool);
+    TnOutcome outcome = tn_apply(&application);
+    tn_facts_leave(application.pool, scope);
+    return outcome.error ? NULL : outcome.results[0];
+}
+
+// Tries each rank for an operand, and narrows it if only one gives the result its rank. No rule's rank comes back to
+// a value after it has passed it, so a few ranks above the result's are enough.
+static void search_rank(TnInference *inference, TnOp *op, TnApplication application, int operand, int wanted) {
+    enum { MARGIN = 6 };
+    const TnInfo *vague = application.arguments[operand], *found = NULL;
+    if (vague->kind != TN_INFO_TENSOR || vague->rank != TN_UNKNOWN || wanted + MARGIN > TN_MAX_RANK)
+        return;
+    TnSym sizes[TN_MAX_RANK];
+    for (int i = 0; i < wanted + MARGIN; i++)
+        sizes[i] = tn_sym_symbol(inference->pool, TN_SYMBOL_UNKNOWN, NULL, TN_ANY_SIZE);
+    for (int rank = wanted + MARGIN; rank >= 0; rank--) {
+        const TnInfo *candidate = tn_info_tensor(application.arena, vague->dtypes, rank, sizes);
+        const TnInfo *result = first_result_with(application, operand, candidate);
+        if (!result || (result->kind == TN_INFO_TENSOR && result->rank != TN_UNKNOWN && result->rank != wanted))
+            continue;
+        if (found || rank == wanted + MARGIN)
+            return;
+        found = candidate;
+    }
+    if (found)
+        tn_narrow(inference, tn_operand(op, operand), keep(inference, found), op);
+}
+
 void tn_apply_backward(TnInference *inference, TnOp *op) {
     if (op->operand_count != op->schema->param_count || op->result_count != op->schema->result_count)
         return;
@@ -116,6 +152,10 @@ void tn_apply_backward(TnInference *inference, TnOp *op) {
     TnScope scope = tn_facts_enter(inference->pool);
     TnOutcome outcome = tn_apply(&application);
     tn_facts_leave(inference->pool, scope);
-    if (!outcome.error)
-        narrow_operands(inference, op, &outcome);
+    if (outcome.error)
+        return;
+    narrow_operands(inference, op, &outcome);
+    bool has_rank = expected[0] && expected[0]->kind == TN_INFO_TENSOR && expected[0]->rank != TN_UNKNOWN;
+    for (int i = 0; has_rank && i < op->operand_count; i++)
+        search_rank(inference, op, tn_application_of(inference, op), i, expected[0]->rank);
 }

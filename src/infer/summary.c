@@ -45,7 +45,8 @@ const TnSym *tn_function_symbols(TnArena *arena, const TnInference *inference, c
 // A declared bound is part of its symbol, and so reads as true. It is stated on a stand-in of the same name.
 static void add_declared_bounds(TnArena *arena, TnConstraints *reported, const TnOp *function, TnSym symbol) {
     TnRange declared = symbol->symbol->range, now = sym_range(symbol);
-    bool has_low = declared.low > 0 && declared.low == now.low, has_high = declared.high != INT64_MAX && declared.high == now.high;
+    bool has_low = declared.low > 0 && declared.low == now.low,
+         has_high = declared.high != INT64_MAX && declared.high == now.high;
     if (symbol->symbol->kind != TN_SYMBOL_NAMED || !(has_low || has_high))
         return;
     TnSym free = tn_sym_symbol(symbol->pool, TN_SYMBOL_NAMED, symbol->symbol->name, TN_ANY_INT);
@@ -56,7 +57,8 @@ static void add_declared_bounds(TnArena *arena, TnConstraints *reported, const T
     }
 }
 
-const TnConstraint *tn_reported_constraints(TnArena *arena, const TnInference *inference, const TnOp *function, int *count) {
+const TnConstraint *tn_reported_constraints(TnArena *arena, const TnInference *inference, const TnOp *function,
+                                            int *count) {
     TnConstraints reported = {0};
     SymbolList inputs = {arena};
     TN_EACH (argument, tn_op_block(function, 0)->arguments) {
@@ -167,15 +169,33 @@ static void print_signature(Printer *p, const TnOp *function) {
     flush_table(p, "outputs");
 }
 
+// "x.size(1)" for each symbol that is an input's size, or is the input.
+static TnMap name_input_sizes(Printer *p, const TnOp *function) {
+    TnMap name_of = {0};
+    TN_EACH (argument, tn_op_block(function, 0)->arguments) {
+        const TnInfo *info = tn_inference_defined(p->inference, *argument);
+        if (info->kind == TN_INFO_INT && !tn_map_get(&name_of, info->scalar))
+            tn_map_put(&name_of, info->scalar, title_of(p, *argument));
+        for (int i = 0; info->kind == TN_INFO_TENSOR && i < info->rank; i++)
+            if (info->sizes[i]->kind == TN_SYM_SYMBOL && !tn_map_get(&name_of, info->sizes[i]))
+                tn_map_put(&name_of, info->sizes[i],
+                           tn_arena_format(&p->arena, "%s.size(%d)", title_of(p, *argument), i));
+    }
+    return name_of;
+}
+
 static void print_symbols(Printer *p, const TnOp *function) {
+    TnMap input_of = name_input_sizes(p, function);
     int count = 0;
     const TnSym *symbols = tn_function_symbols(&p->arena, p->inference, function, &count);
     for (int i = 0; i < count; i++) {
         const TnOp *op = tn_symbol_op(symbols[i]);
         const char *birth = op && op->kind != TN_OP_FUNC ? tn_op_label(&p->arena, op) : NULL;
         ADD_ROW(p, symbols[i]->symbol->name, tn_symbol_extent(&p->arena, symbols[i]),
-                birth ? tn_arena_format(&p->arena, "from %s", birth) : NULL, birth ? place_of(p, op) : NULL);
+                birth ? tn_arena_format(&p->arena, "from %s", birth) : tn_map_get(&input_of, symbols[i]),
+                birth ? place_of(p, op) : NULL);
     }
+    tn_map_free(&input_of);
     flush_table(p, "symbols");
 }
 
@@ -184,7 +204,7 @@ static void print_conditions(Printer *p, const TnOp *function) {
     const TnConstraint *constraints = tn_reported_constraints(&p->arena, p->inference, function, &count);
     for (int i = 0; i < count; i++) {
         const TnConstraint *constraint = &constraints[i];
-        
+
         const TnOp *region = constraint->block->parent;
         const char *scope =
             region == function ? "" : tn_arena_format(&p->arena, ", only inside %s", tn_op_label(&p->arena, region));
@@ -254,8 +274,9 @@ static void add_op(Printer *p, Tree *tree, const TnOp *op) {
 
 static bool is_twin(const Module *a, const Module *b) {
     const char *name = strrchr(b->path, '.');
-    return isdigit((unsigned char)*(name ? name + 1 : b->path)) && a->cost.parameters == b->cost.parameters && a->cost.flops == b->cost.flops &&
-           a->cost.activation_bytes == b->cost.activation_bytes && a->output && b->output && tn_info_equal(a->output->info, b->output->info);
+    return isdigit((unsigned char)*(name ? name + 1 : b->path)) && a->cost.parameters == b->cost.parameters &&
+           a->cost.flops == b->cost.flops && a->cost.activation_bytes == b->cost.activation_bytes && a->output &&
+           b->output && tn_info_equal(a->output->info, b->output->info);
 }
 
 // Numbered modules that repeat the one before them share a row.
@@ -271,7 +292,7 @@ static void add_module_rows(Printer *p, const Module *parent, int depth) {
             twin_count++;
         if (twin_count)
             ADD_ROW(p, tn_arena_format(&p->arena, "%*s(%d more alike)", 2 * parent->depth, "", twin_count));
-}
+    }
 }
 
 static int short_depth(const Tree *tree) {
