@@ -19,8 +19,9 @@ typedef TN_VECTOR(TnValue *) Values;
 typedef struct TnAliases {
     Class *classes; // by value id, and one more for all that lives outside the module's sight
     int outside;
-    TnMap watched_of; // from a Class to the Values whose infos a mutation would make false
-    Values followed;  // operands that were given the state after a mutation
+    TnMap watched_of;                // from a Class to the Values whose infos a mutation would make false
+    TN_VECTOR(Values *) watch_lists; // those of watched_of
+    Values followed;                 // operands that were given the state after a mutation
     TnArena arena;
     bool changes_structure; // some class has an effect beyond WRITES
 } TnAliases;
@@ -252,6 +253,7 @@ void tn_aliases_watch(TnInference *inference, TnValue *value) {
     if (!watched) {
         watched = TN_NEW(&aliases->arena, Values);
         tn_map_put(&aliases->watched_of, class, watched);
+        TN_PUSH(&aliases->arena, aliases->watch_lists, watched);
     }
     aliases->classes[value->id].is_watched = true;
     TN_PUSH(&aliases->arena, *watched, value);
@@ -333,7 +335,12 @@ void tn_aliases_settle(TnInference *inference) {
     TN_EACH (value, aliases->followed)
         forget(inference, *value);
     aliases->followed.count = 0;
-    // Its values stay marked as watched but leave the lists, so that other functions' mutations leave them alone.
+    // Other functions' mutations leave these values alone, until a call infers them again.
+    TN_EACH (list, aliases->watch_lists) {
+        TN_EACH (value, **list)
+            aliases->classes[(*value)->id].is_watched = false;
+    }
+    aliases->watch_lists.count = 0;
     tn_map_free(&aliases->watched_of);
     aliases->watched_of = (TnMap){0};
 }

@@ -92,8 +92,8 @@ static TnSym search_is_zero(TnSym a) {
                                                                : test_each_case(a, i, tn_sym_is_zero);
         if (found)
             return found;
-}
-return quotient_is_constant(a);
+    }
+    return quotient_is_constant(a);
 }
 
 // Runs a search unless too many are under way. An attempt that overflows only fails to decide.
@@ -206,17 +206,17 @@ static bool can_prove_not_negative(TnSym a) {
     return false;
 }
 
-// A product of sizes is positive if each of them is.
+// Where f is a size, f*g >= 1 is f >= 1 and g >= 1.
 static TnSym product_is_positive(TnSym a) {
-    if (term_count(a) != 1 || term_at(a, 0)->kind != TN_SYM_PRODUCT || coefficient_at(a, 0) != 1 || constant_part(a) != -1)
+    TnSym product = constant_part(a) == -1 ? tn_sym_rescale(a, 1, 0) : NULL;
+    TnSym factor = product ? tn_sym_common_factor(product) : NULL;
+    TnSym rest = factor && is_surely_not_negative(factor) ? tn_sym_divide_terms(product, factor) : NULL;
+    if (!rest || sym_is_constant(rest))
         return NULL;
-    TnSym product = term_at(a, 0), all = truth(a, true);
-    for (int i = 0; i < product->count; i++)
-        if (!is_surely_not_negative(product->operands[i]))
-            return NULL;
-    for (int i = 0; i < product->count; i++)
-        all = sym_and(all, sym_ge(product->operands[i], 1));
-    return all;
+    a->pool->search_depth--; // factoring always ends, so it is not rationed
+    TnSym both = sym_and(sym_ge(factor, 1), sym_ge(rest, 1));
+    a->pool->search_depth++;
+    return both;
 }
 
 static TnSym search_not_negative(TnSym a) {
@@ -225,8 +225,9 @@ static TnSym search_not_negative(TnSym a) {
         if (found)
             return found;
     }
-    if (term_count(a) < 2)
-return product_is_positive(a);
+    TnSym factored = product_is_positive(a);
+    if (factored || term_count(a) < 2)
+        return factored;
     if (can_prove_not_negative(a))
         return truth(a, true);
     // Inside a proof, only proofs are of use.

@@ -173,6 +173,16 @@ static bool learn(TnSym condition, int depth) {
     }
 }
 
+// (x + 15)//16 == 20 reads better as the two bounds on x that it means.
+static bool bounds_a_symbol(TnSym condition) {
+    TnSym a = condition->operands[0];
+    if (condition->kind != TN_SYM_IS_ZERO || term_count(a) != 1 || term_at(a, 0)->kind != TN_SYM_FLOORDIV)
+        return false;
+    TnSym numerator = term_at(a, 0)->operands[0];
+    return sym_is_constant(term_at(a, 0)->operands[1]) && term_count(numerator) == 1 &&
+           term_at(numerator, 0)->kind == TN_SYM_SYMBOL;
+}
+
 // Each side of an `and` is an assumption of its own, and one that the other implies is none.
 static bool assume_each(TnSym condition) {
     condition = sym_simplify(condition);
@@ -180,6 +190,8 @@ static bool assume_each(TnSym condition) {
         return condition->value != 0;
     if (condition->kind == TN_SYM_AND)
         return assume_each(condition->operands[0]) && assume_each(condition->operands[1]);
+    if (bounds_a_symbol(condition))
+        return assume_each(sym_ge(condition->operands[0], 0)) && assume_each(sym_le(condition->operands[0], 0));
     TN_PUSH(NULL, condition->pool->assumptions, (TnAssumption){condition, condition->pool->origin});
     return learn(condition, 0);
 }
