@@ -45,3 +45,18 @@ bool tn_symbol_is_private(const TnOp *op) {
     const char *visibility = tn_op_string(op, "sym_visibility");
     return visibility && strcmp(visibility, "private") == 0;
 }
+
+static void note_references(TnMap *referenced, TnContext *context, const TnAttribute *attribute) {
+    if (attribute->kind == TN_ATTRIBUTE_SYMBOL)
+        tn_map_put(referenced, tn_name(context, attribute->string), attribute);
+    for (int i = 0; i < attribute->count; i++)
+        note_references(referenced, context, &attribute->items[i]);
+}
+
+TnMap tn_referenced_symbols(const TnModule *module) {
+    TnMap referenced = {0};
+    for (const TnOp *op = module->top; op; op = tn_op_walk(module->top, op))
+        for (int i = 0; i < op->attribute_count; i++)
+            note_references(&referenced, module->context, &op->attributes[i]);
+    return referenced;
+}

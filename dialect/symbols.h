@@ -14,3 +14,5 @@ TnOp *tn_find_symbol(TnSymbolIndex *index, const TnOp *user, const char *name);
 void tn_symbol_index_free(TnSymbolIndex *index);
 
 bool tn_symbol_is_private(const TnOp *op);
+// Has each interned name that some @name refers to. The caller frees it.
+TnMap tn_referenced_symbols(const TnModule *module);

@@ -137,6 +137,8 @@ static const char *template_of(const char *name) {
     return NULL;
 }
 
+bool tn_has_form(const char *name) { return template_of(name) != NULL; }
+
 static size_t token_length(const char *at) {
     size_t length = 0;
     while (tn_is_word_start(at[length]))

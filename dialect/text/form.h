@@ -64,6 +64,7 @@ typedef struct TnForms {
 
 // NULL if no template has that interned name. That is so for ATen's ops, which share one syntax.
 const TnForm *tn_form_of(TnForms *forms, const char *name);
+bool tn_has_form(const char *name);
 void tn_forms_free(TnForms *forms);
 
 // The step that shows the named attribute, or NULL if it belongs in the dictionary.

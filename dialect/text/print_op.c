@@ -199,9 +199,7 @@ static void print_successors(TnPrinter *printer, const TnAttribute *labels) {
 }
 
 static void print_generic(TnPrinter *printer, const TnOp *op, bool is_operator) {
-    tn_spell_string(printer->text, is_operator               ? "torch.operator"
-                                   : op->kind == TN_OP_YIELD ? "torch.operator_terminator"
-                                                             : op->name);
+    tn_spell_string(printer->text, is_operator ? "torch.operator" : tn_printed_name(op));
     tn_print(printer, "(");
     tn_print_operands(printer, op, 0, op->operand_count);
     tn_print(printer, ")");
@@ -241,7 +239,7 @@ static void print_operator(TnPrinter *printer, const TnOp *op) {
 }
 
 static void print_kernel(TnPrinter *printer, const TnOp *op) {
-    tn_print(printer, op->name);
+    tn_print(printer, tn_printed_name(op));
     tn_print(printer, op->operand_count ? " " : "");
     tn_print_operands(printer, op, 0, op->operand_count);
     tn_print_dictionary(printer, op);
@@ -309,19 +307,12 @@ static void print_isolated(TnPrinter *printer, const TnOp *op) {
     printer->next_number = outer_number;
 }
 
-static bool is_registered(const TnOp *op) {
-    const TnRegisteredOp *registered = tn_registered_op(op->name);
-    return op->kind == TN_OP_TUPLE_UNPACK || (registered && tn_registered_accepts(registered, op));
-}
-
 static void print_after_names(TnPrinter *printer, const TnOp *op) {
-    const char *name =
-        op->kind == TN_OP_YIELD ? tn_name(printer->module->context, "torch.operator_terminator") : op->name;
+    const char *name = op->kind == TN_OP_YIELD ? tn_name(printer->module->context, tn_printed_name(op)) : op->name;
     const TnForm *form = tn_form_of(&printer->forms, name);
     bool is_torch = tn_starts_with(name, "torch."), is_kernel = is_torch && !form && op->kind != TN_OP_CONSTANT_NUMBER;
-    bool is_accepted = is_kernel && (op->syntax == TN_SYNTAX_CUSTOM || is_registered(op));
-    bool is_operator =
-        op->is_operator || op->kind == TN_OP_SCAN || (is_kernel && !is_accepted && op->syntax == TN_SYNTAX_NONE);
+    bool is_accepted = is_kernel && (op->syntax == TN_SYNTAX_CUSTOM || tn_is_registered_kernel(op));
+    bool is_operator = op->is_operator || (!is_accepted && !form && tn_prints_as_operator(op));
     if (printer->options.generic || (op->attribute_count && tn_op_attribute(op, TN_SUCCESSORS))) {
         print_generic(printer, op, is_operator);
     } else if (is_operator) {

@@ -1,6 +1,7 @@
 // The kernel ops that torch-mlir registers, and the types that it accepts for them.
 #include "dialect/text/registry.h"
 
+#include "dialect/text/form.h"
 #include "dialect/text/scanner.h"
 
 #include <stdlib.h>
@@ -68,7 +69,8 @@ static bool accepts_next(const char **words, const TnType *type) {
     return word.length && accepts(word, type);
 }
 
-bool tn_registered_accepts(const TnRegisteredOp *registered, const TnOp *op) {
+// Whether torch-mlir's verifier would accept the op's operands and results under that registration.
+static bool accepts_op(const TnRegisteredOp *registered, const TnOp *op) {
     const char *operands = registered->operands, *results = registered->results;
     for (int i = 0; i < op->operand_count; i++)
         if (!accepts_next(&operands, tn_operand(op, i)->type))
@@ -77,4 +79,30 @@ bool tn_registered_accepts(const TnRegisteredOp *registered, const TnOp *op) {
         if (!accepts_next(&results, op->results[i].type))
             return false;
     return !*operands && !*results && !op->region_count;
+}
+
+const char *tn_printed_name(const TnOp *op) {
+    static const char *const synonyms[][2] = {
+        {"torch.aten.sym_size.int", "torch.aten.size.int"},
+        {"torch.aten.sym_size", "torch.aten.size"},
+        {"torch.aten.sym_numel", "torch.aten.numel"},
+        {"torch.aten._local_scalar_dense", "torch.aten.item"},
+    };
+    if (op->kind == TN_OP_YIELD)
+        return "torch.operator_terminator";
+    for (size_t i = 0; op->syntax == TN_SYNTAX_NONE && !op->is_operator && i < TN_COUNT_OF(synonyms); i++)
+        if (strcmp(op->name, synonyms[i][0]) == 0)
+            return synonyms[i][1];
+    return op->name;
+}
+
+bool tn_is_registered_kernel(const TnOp *op) {
+    const TnRegisteredOp *registered = tn_registered_op(tn_printed_name(op));
+    return op->kind == TN_OP_TUPLE_UNPACK || (registered && accepts_op(registered, op));
+}
+
+bool tn_prints_as_operator(const TnOp *op) {
+    return op->is_operator || op->kind == TN_OP_SCAN ||
+           (op->syntax == TN_SYNTAX_NONE && op->kind == TN_OP_OTHER && tn_starts_with(op->name, "torch.") &&
+            !tn_is_registered_kernel(op) && !tn_has_form(op->name));
 }

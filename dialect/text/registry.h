@@ -11,5 +11,8 @@ typedef struct TnRegisteredOp {
 // By the IR's name, "torch.aten.add.Tensor". NULL if there is none.
 const TnRegisteredOp *tn_registered_op(const char *name);
 int tn_registered_count(const char *words);
-// Whether torch-mlir's verifier would accept the op's operands and results under that registration.
-bool tn_registered_accepts(const TnRegisteredOp *registered, const TnOp *op);
+// The name that the op is printed under. That is its own, unless Tenon made it and torch-mlir has it under another.
+const char *tn_printed_name(const TnOp *op);
+// Whether it is a kernel that torch-mlir's parser takes under its printed name.
+bool tn_is_registered_kernel(const TnOp *op);
+bool tn_prints_as_operator(const TnOp *op);

@@ -3,9 +3,13 @@
 
 #include "dialect/ir.h"
 
-// Replaces each call of a function that has a body with a copy of that body. Recursive calls stay. Copies keep the
-// callee's infos, so infer afterwards. Reports and returns false if the module would grow too large.
+// Replaces each call of a function that has a body with a copy of that body. Recursive calls stay. A private
+// callee that nothing refers to any more is erased. Copies keep the callee's infos, so infer afterwards. Reports and
+// returns false if the module would grow too large.
 bool tn_inline_calls(TnModule *module);
+
+// Replaces each torch.shape.calculate and torch.dtype.calculate by its body. Returns whether there was one.
+bool tn_drop_calculations(TnModule *module);
 
 // Erases the private functions and globals that nothing public reaches.
 void tn_remove_dead_symbols(TnModule *module);

@@ -1,10 +1,14 @@
-// Replaces calls with the bodies of their callees.
+// Replaces calls with the bodies of their callees, and torch-mlir's shape calculations with the ops that they wrap.
 //
 // Callees are finished before their callers, so a copy needs no further inlining. A function that is recursive, or that
 // calls one that is, is never finished, and calls of it stay.
 #include "dialect/builder.h"
 #include "dialect/symbols.h"
+#include "dialect/verify.h"
 #include "passes/cleanup.h"
+#include "passes/retype.h"
+
+#include <string.h>
 
 enum { MOST_COPIED_OPS = 1 << 22, DEEPEST_REGIONS = 190 };
 
@@ -62,7 +66,7 @@ static int depth_of(const TnOp *op) {
 // A callee's symbols stand for other sizes in each call, so its statements about them are not copied.
 static void drop_shape_statements(TnOp *copy) {
     for (TnOp *op = copy, *next; op; op = next) {
-        next =  tn_op_walk(copy, op);
+        next = tn_op_walk(copy, op);
         if (op->kind == TN_OP_BIND_SHAPE)
             tn_op_erase(op);
     }
@@ -117,6 +121,17 @@ static void finish(Inliner *inliner, Function *function) {
             TN_PUSH(&inliner->arena, inliner->ready, *caller);
 }
 
+static void erase_unneeded_callees(Inliner *inliner) {
+    TnMap referenced = tn_referenced_symbols(inliner->module);
+    TN_EACH (function, inliner->functions) {
+        TnOp *op = (*function)->op;
+        if ((*function)->callers.count && tn_symbol_is_private(op) &&
+            !tn_map_get(&referenced, tn_name(inliner->module->context, tn_function_name(op))))
+            tn_op_erase(op);
+    }
+    tn_map_free(&referenced);
+}
+
 bool tn_inline_calls(TnModule *module) {
     Inliner inliner = {module};
     find_calls(&inliner);
@@ -129,8 +144,46 @@ bool tn_inline_calls(TnModule *module) {
             finish(&inliner, inliner.ready.items[i]);
     TN_EACH (function, inliner.functions)
         ok = ok && (!(*function)->unfinished_calls || inline_into(&inliner, *function));
+    if (ok)
+        erase_unneeded_callees(&inliner);
     tn_symbol_index_free(&inliner.symbols);
     tn_map_free(&inliner.function_of);
     tn_arena_free(&inliner.arena);
     return ok;
+}
+
+// The terminator of the body of a shape or dtype calculation, if what it yields can stand for the results; else NULL.
+static const TnOp *yield_of_calculation(const TnOp *op) {
+    if (op->region_count != 2 ||
+        (strcmp(op->name, "torch.shape.calculate") != 0 && strcmp(op->name, "torch.dtype.calculate") != 0))
+        return NULL;
+    const TnBlock *body = tn_op_block(op, 0);
+    bool fits =
+        body && !body->next && !body->arguments.count && body->last && body->last->operand_count == op->result_count;
+    for (int i = 0; fits && i < op->result_count; i++) {
+        const TnType *type = tn_operand(body->last, i)->type, *wanted = op->results[i].type;
+        fits = tn_type_is_tensor(wanted) ? type->kind == wanted->kind && tn_types_are_compatible(type, wanted)
+                                         : type == wanted || wanted->kind == TN_TYPE_NUMBER;
+    }
+    return fits ? body->last : NULL;
+}
+
+bool tn_drop_calculations(TnModule *module) {
+    bool has_dropped = false;
+    for (TnOp *op = module->top, *last_kept = op; op; op = tn_op_walk(module->top, last_kept)) {
+        const TnOp *yield = yield_of_calculation(op);
+        if (!yield) {
+            last_kept = op;
+            continue;
+        }
+        for (TnOp *inner; (inner = yield->parent->first) != yield;) {
+            tn_op_detach(inner);
+            tn_op_insert(inner, op->parent, op);
+        }
+        for (int i = 0; i < op->result_count; i++)
+            tn_replace_value(module, &op->results[i], tn_operand(yield, i));
+        tn_op_erase(op);
+        has_dropped = true;
+    }
+    return has_dropped;
 }

@@ -17,7 +17,8 @@ static const TnType *refined_type(TnContext *context, const TnType *written, con
         type.dtype = tn_info_dtype(info);
     int64_t sizes[TN_MAX_RANK];
     bool says_more = type.dtype != written->dtype;
-    if (info->rank != TN_UNKNOWN && info->rank <= TN_MAX_RANK && (type.count == TN_UNKNOWN || type.count == info->rank)) {
+    if (info->rank != TN_UNKNOWN && info->rank <= TN_MAX_RANK &&
+        (type.count == TN_UNKNOWN || type.count == info->rank)) {
         for (int i = 0; i < info->rank; i++) {
             int64_t before = written->count == TN_UNKNOWN ? TN_UNKNOWN : written->sizes[i];
             bool is_known = before == TN_UNKNOWN && sym_is_constant(info->sizes[i]) && info->sizes[i]->value >= 0;
@@ -86,7 +87,8 @@ static void refine_loop(TnModule *module, TnOp *op) {
     for (int i = 0; i < op->result_count; i++) {
         TnValue *carried = body->arguments.items[i + 1];
         const TnType *type = refined_type(module->context, carried->type, carried->info);
-        if (type == carried->type || !tn_type_refines(refined_type(module->context, op->results[i].type, op->results[i].info), type) ||
+        if (type == carried->type ||
+            !tn_type_refines(refined_type(module->context, op->results[i].type, op->results[i].info), type) ||
             !tn_types_are_compatible(before_casts(tn_operand(op, i + 2))->type, type) ||
             !tn_types_are_compatible(before_casts(tn_operand(body->last, i + 1))->type, type))
             continue;
@@ -162,19 +164,9 @@ static void refine_inside(TnModule *module, TnOp *parent) {
 
 void tn_write_types(TnModule *module) { refine_inside(module, module->top); }
 
-static void note_references(TnMap *referenced, TnContext *context, const TnAttribute *attribute) {
-    if (attribute->kind == TN_ATTRIBUTE_SYMBOL)
-        tn_map_put(referenced, tn_name(context, attribute->string), attribute);
-    for (int i = 0; i < attribute->count; i++)
-        note_references(referenced, context, &attribute->items[i]);
-}
-
 // Calls `change` for each public function that has one block and that nothing refers to.
 static void each_free_function(TnModule *module, void (*change)(TnModule *module, TnOp *function, TnOp *exit)) {
-    TnMap referenced = {0};
-    for (const TnOp *op = module->top; op; op = tn_op_walk(module->top, op))
-        for (int i = 0; i < op->attribute_count; i++)
-            note_references(&referenced, module->context, &op->attributes[i]);
+    TnMap referenced = tn_referenced_symbols(module);
     for (TnOp *op = module->top; op; op = tn_op_walk(module->top, op)) {
         const TnBlock *body = op->kind == TN_OP_FUNC ? tn_op_block(op, 0) : NULL;
         if (body && !body->next && body->last->kind == TN_OP_RETURN && !tn_symbol_is_private(op) &&
@@ -242,13 +234,15 @@ static void apply_type_bound(TnBuilder *builder, TnValue *argument, TnAttribute 
     tn_value_replace_uses(argument, value);
     tn_op_set_operand(cast, 0, argument);
     argument->type = bound;
+    argument->declared = NULL;
 }
 
 static void adjust_arguments(TnModule *module, TnOp *function) {
     TnBlock *body = tn_op_block(function, 0);
     TnBuilder builder = {module, body, body->first, function->location};
     const TnAttribute *written = tn_op_attribute(function, "arg_attrs");
-    TnAttribute *dictionaries = written ? TN_COPY_ARRAY(&module->arena, TnAttribute, written->items, written->count) : NULL;
+    TnAttribute *dictionaries =
+        written ? TN_COPY_ARRAY(&module->arena, TnAttribute, written->items, written->count) : NULL;
     int count = 0;
     for (int i = 0; i < body->arguments.count; i++) {
         TnValue *argument = body->arguments.items[i];
@@ -264,7 +258,8 @@ static void adjust_arguments(TnModule *module, TnOp *function) {
     }
     body->arguments.count = count;
     if (dictionaries)
-        tn_op_set_attribute(module, function, (TnAttribute){"arg_attrs", TN_ATTRIBUTE_ARRAY, count, .items = dictionaries});
+        tn_op_set_attribute(module, function,
+                            (TnAttribute){"arg_attrs", TN_ATTRIBUTE_ARRAY, count, .items = dictionaries});
 }
 
 static void adjust_convention(TnModule *module, TnOp *function, TnOp *exit) {
@@ -289,3 +284,39 @@ static void adjust_convention(TnModule *module, TnOp *function, TnOp *exit) {
 }
 
 void tn_adjust_calling_conventions(TnModule *module) { each_free_function(module, adjust_convention); }
+
+static void make_mutable(TnModule *module, TnValue *home) {
+    const TnType *value_type = home->type;
+    TnType type = *value_type;
+    type.kind = TN_TYPE_TENSOR;
+    TnBlock *block = home->op ? home->op->parent : home->block;
+    TnBuilder builder = {module, block, home->op ? home->op->next : block->first,
+                         (home->op ? home->op : block->parent)->location};
+    TnOp *copy = tn_build(&builder, "torch.copy.to_vtensor", 1, NULL, 1, &value_type);
+    copy->results->info = home->info;
+    for (TnUse *use = home->uses, *next; use; use = next) {
+        next = use->next;
+        int index = (int)(use - use->user->operands);
+        if (use->user->kind != TN_OP_OVERWRITE || index != 1)
+            tn_op_set_operand(use->user, index, copy->results);
+    }
+    tn_op_set_operand(copy, 0, home);
+    home->type = tn_type_intern(module->context, &type);
+    if (home->op) {
+        home->op->kind = TN_OP_LITERAL;
+        home->op->name = tn_name(module->context, "torch.tensor.literal");
+    }
+}
+
+static void make_targets_mutable(TnModule *module, TnOp *function, TnOp *exit) {
+    (void)function;
+    for (TnOp *op = exit; op; op = op->previous) {
+        TnValue *home = op->kind == TN_OP_OVERWRITE ? tn_operand(op, 1) : NULL;
+        if (!home || home->type->kind != TN_TYPE_VALUE_TENSOR || (home->op && home->op->kind != TN_OP_VALUE_LITERAL))
+            continue;
+        pass_as(module, op, 0, home->type);
+        make_mutable(module, home);
+    }
+}
+
+void tn_make_overwritten_mutable(TnModule *module) { each_free_function(module, make_targets_mutable); }
