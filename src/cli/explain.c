@@ -10,9 +10,11 @@ static Status run_explain(Invocation *invocation) {
     TnInference *inference = tn_infer(module, (TnInferOptions){.is_lenient = true, .lists_no_unknown_ops = true});
     flush_diagnostics(invocation);
     TnText text = {0};
-    bool is_done =
-        tn_explain_query(inference, invocation->operands.count > 1 ? invocation->operands.items[1] : NULL, &text) &&
-        write_output(invocation, NULL, tn_text_string(&text), text.length);
+    TnAnswer answer =
+        tn_explain_query(inference, invocation->operands.count > 1 ? invocation->operands.items[1] : NULL, &text);
+    if (answer.fixed_size.value)
+        tn_explain_fixed_size(inference, answer.fixed_size, &text);
+    bool is_done = answer.is_given && write_output(invocation, NULL, tn_text_string(&text), text.length);
     tn_text_free(&text);
     tn_inference_free(inference);
     return is_done ? STATUS_OK : STATUS_FAILED;

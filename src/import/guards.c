@@ -248,6 +248,13 @@ void tn_import_guards(TnImporter *importer) {
     TN_EACH (guard, reader.guards)
         if (only_excludes_small_sizes(guard))
             guard->condition = NULL;
+    // A guard may show what it is only once the model's equations have fixed the other sizes in it.
+    TN_EACH (guard, reader.guards)
+        if (guard->condition && guard->comparison != NOT_EQUAL)
+            tn_facts_assume(guard->condition);
+    TN_EACH (guard, reader.guards)
+        if (guard->condition && guard->comparison == NOT_EQUAL && sym_proves(guard->condition))
+            guard->condition = NULL;
     tn_facts_leave(importer->module->symbols, traced);
     TN_EACH (guard, reader.guards)
         if (guard->condition)

@@ -125,9 +125,15 @@ static void print_start(Comparison *c, const TnValue *a, const TnValue *b) {
         return;
     print_side(c, 0, a);
     print_side(c, 1, b);
-    TnChain chain = tn_explain_fact(c->sides[1].inference, &c->arena, first_differing_fact(c, a, b));
+    TnFact fact = first_differing_fact(c, a, b);
     TnText why = {0};
-    tn_chain_print(&why, chain);
+    tn_chain_print(&why, tn_explain_fact(c->sides[1].inference, &c->arena, fact));
+    if (!b->op && b->name && fact.aspect == TN_ASPECT_SIZE && sym_is_constant(b->info->sizes[fact.index]) &&
+        !sym_is_constant(a->info->sizes[fact.index])) {
+        tn_text_add(&why, "    help: to see which op fixes it, run `tenon explain` on B and '");
+        tn_text_add_printable(&why, b->name, strlen(b->name));
+        tn_text_format(&why, "[%d]'\n", fact.index);
+    }
     for (const char *line = tn_text_string(&why); *line; line = strchr(line, '\n') + 1)
         tn_text_format(c->text, "    %.*s\n", (int)strcspn(line, "\n"), line);
     tn_text_add_char(c->text, '\n');
@@ -136,9 +142,20 @@ static void print_start(Comparison *c, const TnValue *a, const TnValue *b) {
 
 static bool is_compared(const TnValue *value) { return value->info && value->info->kind == TN_INFO_TENSOR; }
 
+// What the functions return pairs by position, whatever it is called. From each value of the second to the first's.
+static TnMap pair_results(const TnOp *first, const TnOp *second) {
+    TnMap counterpart_of = {0};
+    const TnOp *a = tn_op_block(first, 0)->last, *b = tn_op_block(second, 0)->last;
+    bool both_return = a && b && a->kind == TN_OP_RETURN && b->kind == TN_OP_RETURN;
+    for (int i = 0; both_return && i < a->operand_count && i < b->operand_count; i++)
+        if (is_compared(tn_operand(a, i)) && is_compared(tn_operand(b, i)))
+            tn_map_put(&counterpart_of, tn_operand(b, i), tn_operand(a, i));
+    return counterpart_of;
+}
+
 static void compare_values(Comparison *c, const TnOp *first, const TnOp *second) {
     bool by_module = c->sides[0].inference->module->is_exported && c->sides[1].inference->module->is_exported;
-    TnMap value_at = {0};
+    TnMap value_at = {0}, result_for = pair_results(first, second), is_paired = {0};
     TnValueWalk walk = {first};
     for (const TnValue *value; (value = tn_next_value(&walk));)
         if (is_compared(value)) {
@@ -149,8 +166,11 @@ static void compare_values(Comparison *c, const TnOp *first, const TnOp *second)
     for (const TnValue *value; (value = tn_next_value(&walk));) {
         const TnValue *other =
             is_compared(value) ? tn_map_get(&value_at, key_of(&c->sides[1], value, by_module)) : NULL;
+        other = other ? other : tn_map_get(&result_for, value);
         bool is_later = rests_on_difference(c, value), differs = is_later;
-        c->unpaired_count += other ? -1 : is_compared(value);
+        c->unpaired_count += !other ? is_compared(value) : -!tn_map_get(&is_paired, other);
+        if (other)
+            tn_map_put(&is_paired, other, value);
         c->paired_count += other != NULL;
         if (other)
             differs = strcmp(common_text(&c->sides[0], other), common_text(&c->sides[1], value)) != 0;
@@ -161,6 +181,8 @@ static void compare_values(Comparison *c, const TnOp *first, const TnOp *second)
         c->later_count += other && differs && is_later;
     }
     tn_map_free(&value_at);
+    tn_map_free(&result_for);
+    tn_map_free(&is_paired);
 }
 
 static const char *common_condition(Side *side, TnSym condition) {
@@ -176,7 +198,8 @@ static int compare_conditions(Comparison *c, const TnOp *const functions[2]) {
     int lone_count = 0;
     for (int pass = 0; pass < 4; pass++) {
         int side = pass % 2, count = 0;
-        const TnConstraint *constraints = tn_reported_constraints(&c->arena, c->sides[side].inference, functions[side], &count);
+        const TnConstraint *constraints =
+            tn_reported_constraints(&c->arena, c->sides[side].inference, functions[side], &count);
         for (int i = 0; i < count; i++) {
             const char *key = common_condition(&c->sides[side], constraints[i].condition);
             if (pass < 2)
@@ -209,7 +232,7 @@ static void print_totals(const Comparison *c, int condition_count) {
     if (c->start_count > c->limit)
         tn_text_format(c->text, " (the first %d shown)", c->limit);
     if (c->start_count)
-        tn_text_format(c->text, ", and differ at %d more as a result.\n", c->later_count);
+        tn_text_format(c->text, c->later_count ? ", and differ at %d more as a result.\n" : ".\n", c->later_count);
     else
         tn_text_format(c->text, "The %d values that both programs have agree in type%s.\n", c->paired_count,
                        condition_count ? ", but the conditions differ" : "");

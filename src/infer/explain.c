@@ -48,9 +48,9 @@ TnChain tn_explain_step(TnInference *inference, TnArena *arena, TnFact fact) {
     TnStep step = tn_trace(inference, arena, fact);
     TN_PUSH(arena, causes, step.cause);
     TN_EACH (requirement, step.requirements) {
-requirement->depth = 1;
-TN_PUSH(arena, causes, *requirement);
-}
+        requirement->depth = 1;
+        TN_PUSH(arena, causes, *requirement);
+    }
     TN_EACH (source, step.sources)
         TN_PUSH(arena, causes, (TnCause){.fact = *source, .depth = 1});
     return (TnChain){causes.items, causes.count};
@@ -92,19 +92,25 @@ typedef struct Ranking {
     TnArena *arena;
     TnArena scratch;
     TnSet traced;
-    TnMap root_of; // from an op, or an argument
+    TnMap root_of; // from an op, an argument, or the name of an op with no rule
     TN_VECTOR(Root *) roots;
 } Ranking;
 
 static Root *root_at(Ranking *ranking, TnFact fact) {
-    const void *key = fact.value->op ? (const void *)fact.value->op : fact.value;
-    Root *root = tn_map_get(&ranking->root_of, key);
+    const TnOp *op = fact.value->op;
+    const void *place = op ? (const void *)op : fact.value, *key = op && tn_is_unknown_op(op) ? op->name : place;
+    Root *root = tn_map_get(&ranking->root_of, place);
+    if (root)
+        return root;
+    root = tn_map_get(&ranking->root_of, key);
     if (!root) {
         root = TN_NEW(ranking->arena, Root);
         *root = (Root){{tn_trace(ranking->inference, ranking->arena, fact).cause}, ranking->roots.count};
         tn_map_put(&ranking->root_of, key, root);
         TN_PUSH(ranking->arena, ranking->roots, root);
     }
+    root->ranked.op_count++;
+    tn_map_put(&ranking->root_of, place, root);
     return root;
 }
 

@@ -14,13 +14,15 @@ const char *tn_op_label(TnArena *arena, const TnOp *op) {
 }
 
 const char *tn_weight_name(const TnOp *op) {
-    const TnAttribute *value = op->kind == TN_OP_VALUE_LITERAL && op->location.origin && op->location.origin->node ? tn_op_attribute(op, "value") : NULL;
+    const TnAttribute *value = op->kind == TN_OP_VALUE_LITERAL && op->location.origin && op->location.origin->node
+                                   ? tn_op_attribute(op, "value")
+                                   : NULL;
     return value && value->kind == TN_ATTRIBUTE_TENSOR ? value->tensor->name : NULL;
 }
 
 const char *tn_value_label(const TnInference *inference, TnArena *arena, const TnValue *value) {
-if (value->op && tn_weight_name(value->op))
-return tn_arena_format(arena, "`%s`", tn_weight_name(value->op));
+    if (value->op && tn_weight_name(value->op))
+        return tn_arena_format(arena, "`%s`", tn_weight_name(value->op));
     if (value->name)
         return tn_arena_format(arena, inference->module->is_exported ? "`%s`" : "%%%s", value->name);
     return value->op ? tn_arena_format(arena, "the result of %s", tn_op_label(arena, value->op)) : "an argument";
@@ -53,7 +55,9 @@ static bool may_explain(TnInference *inference) {
 }
 
 // An input or a weight has no line of its own to show.
-static TnLocation place_of(const TnOp *op) { return op->kind == TN_OP_FUNC || tn_weight_name(op) ? (TnLocation){0} : op->location; }
+static TnLocation place_of(const TnOp *op) {
+    return op->kind == TN_OP_FUNC || tn_weight_name(op) ? (TnLocation){0} : op->location;
+}
 
 static void note_constraints(TnInference *inference, TnArena *arena, const TnOp *op, TnSym a) {
     TnConstraints constraints = tn_constraints_on(inference, arena, NULL, a);
@@ -79,19 +83,23 @@ static void note_origin(TnInference *inference, TnArena *arena, const TnOp *op, 
     else
         tn_find_note(inference, place_of(cause->op), "%s is %s because %s", tn_fact_name(inference, arena, fact),
                      tn_fact_text(arena, fact), cause->text);
+    // A dtype's story ends with the first op that changed it, and where that op had it from.
+    int first_change = chain.count - 1;
+    while (first_change > first && chain.causes[first_change].kind != TN_CAUSE_COMPUTED)
+        first_change--;
     for (int i = first + 1, noted = 0; i < chain.count && noted < MAX_CONSTRAINT_NOTES; i++) {
-        bool is_dtype_source = fact.aspect == TN_ASPECT_DTYPE && i == chain.count - 1;
+        bool is_dtype_source = fact.aspect == TN_ASPECT_DTYPE && (i == first_change || i == chain.count - 1);
         if (chain.causes[i].kind == TN_CAUSE_REQUIRED || is_dtype_source) {
             tn_find_note(inference, place_of(chain.causes[i].op), "%s", chain.causes[i].text);
             noted++;
         }
     }
-        // A condition that is already false has lost its symbols, so those of its causes count too.
-for (int i = 0; i <= first + 1 && i < chain.count; i++) {
-TnSym number = tn_read_fact(chain.causes[i].fact.value->info, chain.causes[i].fact).number;
-if (number && (i == 0 || i >= first))
-note_constraints(inference, arena, op, number);
-}
+    // A condition that is already false has lost its symbols, so those of its causes count too.
+    for (int i = 0; i <= first + 1 && i < chain.count; i++) {
+        TnSym number = tn_read_fact(chain.causes[i].fact.value->info, chain.causes[i].fact).number;
+        if (number && (i == 0 || i >= first))
+            note_constraints(inference, arena, op, number);
+    }
 }
 
 bool tn_require(TnInference *inference, TnOp *op, TnSym condition, const char *what) {
@@ -112,7 +120,7 @@ static void cancel_pairs(TnInputs *clashes) {
     for (int i = 0; i < clashes->count; i++) {
         TnInput *a = &clashes->items[i];
         for (TnInput *b = a + 1; a->fact.value && b < clashes->items + clashes->count; b++)
-            if (b->fact.value && a->operand != b->operand && a->reading.number &&
+            if (b->fact.value && (a->operand != b->operand || a->fact.item != b->fact.item) && a->reading.number &&
                 a->reading.number == b->reading.number)
                 a->fact.value = b->fact.value = NULL;
         if (a->fact.value)
@@ -136,7 +144,8 @@ static TnInputs lone_clashes(TnInference *inference, TnArena *arena, const TnOp 
     }
     // Of three operands that must agree, only the odd one cures the op. It clashes with the others all the same.
     for (int i = 0; aspects == 1U << TN_ASPECT_DTYPE && clashes.count == 1 && i < inputs.count; i++)
-        if (inputs.items[i].reading.dtypes != clashes.items[0].reading.dtypes && (inputs.items[i].reading.dtypes & TN_FLOATS))
+        if (inputs.items[i].reading.dtypes != clashes.items[0].reading.dtypes &&
+            (inputs.items[i].reading.dtypes & TN_FLOATS))
             TN_PUSH(arena, clashes, inputs.items[i]);
     return clashes;
 }
@@ -160,15 +169,45 @@ static TnInputs joint_clashes(TnInference *inference, TnArena *arena, const TnOp
     return clashes;
 }
 
+// Of an op with several faults, no one change cures it. A tensor of each dtype that the reason names is then taken.
+static TnInputs named_dtypes(TnArena *arena, const TnOp *op, const char *reason) {
+    TnInputs tensors = tn_inputs_of(arena, op, 1U << TN_ASPECT_DTYPE), clashes = {0};
+    TnDtypeSet taken = 0;
+    TN_EACH (tensor, tensors)
+        if (!(taken & tensor->reading.dtypes) && !tn_is_unknown(tensor->reading, TN_ASPECT_DTYPE) &&
+            has_word(reason, tn_fact_text(arena, tensor->fact))) {
+            taken |= tensor->reading.dtypes;
+            TN_PUSH(arena, clashes, *tensor);
+        }
+    return clashes;
+}
+
+// The height and the width of a square image tell one story.
+static void drop_repeats(TnInputs *clashes) {
+    int kept = 0;
+    TN_EACH (clash, *clashes) {
+        const TnInput *last = kept ? &clashes->items[kept - 1] : NULL;
+        if (!last || !last->reading.number || last->reading.number != clash->reading.number)
+            clashes->items[kept++] = *clash;
+    }
+    clashes->count = kept;
+}
+
 static TnInputs find_clashes(TnInference *inference, TnArena *arena, const TnOp *op, const char *reason) {
     TnInputs clashes = lone_clashes(inference, arena, op, 1U << TN_ASPECT_DTYPE);
     if (!clashes.count)
         clashes = lone_clashes(inference, arena, op, 1U << TN_ASPECT_SIZE | 1U << TN_ASPECT_VALUE);
+    // Not knowing which dimension is meant cures most ops, and says little.
+    if (!clashes.count || (clashes.count == 1 && tn_starts_with(tn_input_name(arena, op, clashes.items), "dim"))) {
+        TnInputs joint = joint_clashes(inference, arena, op, reason);
+        clashes = joint.count ? joint : clashes;
+    }
     if (!clashes.count)
-        clashes = joint_clashes(inference, arena, op, reason);
+        clashes = named_dtypes(arena, op, reason);
     if (!clashes.count)
         clashes = lone_clashes(inference, arena, op, 1U << TN_ASPECT_RANK);
     cancel_pairs(&clashes);
+    drop_repeats(&clashes);
     return clashes;
 }
 
@@ -196,7 +235,8 @@ void tn_find_rejection(TnInference *inference, TnOp *op, const char *reason) {
     TnArena arena = {0};
     if (!op->schema) {
         const TnValue *operand = tn_operand(op, 0);
-note_origin(inference, &arena, op, (TnFact){operand, operand->info->kind == TN_INFO_LIST ? TN_ASPECT_RANK : TN_ASPECT_VALUE});
+        note_origin(inference, &arena, op,
+                    (TnFact){operand, operand->info->kind == TN_INFO_LIST ? TN_ASPECT_RANK : TN_ASPECT_VALUE});
     } else {
         note_operands(inference, &arena, op);
         TnInputs clashes = find_clashes(inference, &arena, op, reason);
@@ -244,6 +284,47 @@ static void warn_of_unknown_ops(TnInference *inference) {
     tn_text_free(&names);
 }
 
+// A model's layers run the same line of Python, and so make the same mistake.
+typedef struct Repeats {
+    const TnFinding *first;
+    int count;
+    const TnOp *last;
+} Repeats;
+
+static const char *repeat_key(TnInference *inference, const TnFinding *finding) {
+    const TnOrigin *origin = finding->op ? finding->location.origin : NULL;
+    if (!origin || !origin->file || finding->location.line)
+        return NULL;
+    return tn_name(inference->module->context,
+                   tn_arena_format(&inference->scratch, "%s:%d:%s", origin->file, origin->line, finding->message));
+}
+
+// From each error of an exported node to the Repeats that it belongs to.
+static TnMap find_repeats(TnInference *inference) {
+    TnMap repeats_of = {0};
+    TN_EACH (finding, inference->findings) {
+        const char *key = repeat_key(inference, finding);
+        if (!key)
+            continue;
+        Repeats *repeats = tn_map_get(&repeats_of, key);
+        if (!repeats) {
+            repeats = TN_COPY_ARRAY(inference->arena, Repeats, (&(Repeats){finding, 0, finding->op}), 1);
+            tn_map_put(&repeats_of, key, repeats);
+        }
+        repeats->count += repeats->last != finding->op;
+        repeats->last = finding->op;
+        tn_map_put(&repeats_of, finding, repeats);
+    }
+    return repeats_of;
+}
+
+static void note_repeats(TnDiagnostics *diagnostics, const Repeats *repeats) {
+    const TnOrigin *last = repeats->last->location.origin;
+    const char *place = last->module_path ? last->module_path : last->node;
+    tn_report(diagnostics, TN_NOTE, (TnLocation){0}, "that line fails in the same way %d more time%s%s%s",
+              repeats->count, repeats->count == 1 ? "" : "s", place ? ", last in " : "", place ? place : "");
+}
+
 void tn_report_findings(TnInference *inference) {
     TnDiagnostics *diagnostics = &inference->module->context->diagnostics;
     TnSeverity severity = inference->options.is_lenient ? TN_WARNING : TN_ERROR;
@@ -251,12 +332,14 @@ void tn_report_findings(TnInference *inference) {
     TN_EACH (finding, inference->findings)
         if (finding->op && !finding->call)
             finding->op->is_ill_typed = true;
-    TnMap reported = {0};
+    TnMap reported = {0}, repeats_of = find_repeats(inference);
     TN_EACH (finding, inference->findings) {
+        const Repeats *repeats = tn_map_get(&repeats_of, finding);
         if (finding->op) {
             // An op that fails on its own fails under every call, which is no news.
             TnOp *culprit = finding->call ? finding->call : finding->op;
-            is_shown = !is_silent && !(finding->call && finding->op->is_ill_typed) &&
+            is_shown = !is_silent && (!repeats || repeats->first == finding) &&
+                       !(finding->call && finding->op->is_ill_typed) &&
                        (culprit->kind == TN_OP_FUNC || !tn_map_get(&reported, culprit));
             tn_map_put(&reported, culprit, culprit);
             culprit->is_ill_typed = true;
@@ -264,7 +347,10 @@ void tn_report_findings(TnInference *inference) {
         }
         if (is_shown)
             tn_report(diagnostics, finding->op ? severity : TN_NOTE, finding->location, "%s", finding->message);
+        if (is_shown && repeats && repeats->count)
+            note_repeats(diagnostics, repeats);
     }
+    tn_map_free(&repeats_of);
     tn_map_free(&reported);
     warn_of_unknown_ops(inference);
 }

@@ -52,18 +52,27 @@ static void survey(TnInference *inference) {
     inference->aliases = mutates ? tn_aliases_find(inference) : NULL;
 }
 
-static void assume_on_entry(TnInference *inference, TnConstraint constraint, TnOp *function) {
+static void assume_on_entry(TnInference *inference, TnConstraint constraint, TnOp *function, bool *has_failed) {
     tn_facts_set_origin(inference->pool, constraint.op);
     TnSym stated = constraint.condition;
-    constraint.condition = sym_simplify(stated);
-    if (sym_proves(constraint.condition))
+    if (sym_proves(stated))
         return;
-    const char *what = tn_arena_format(inference->arena, "%s is assumed, but cannot hold",
-                                       constraint.guard ? constraint.guard->text : sym_text(stated));
+    const char *text = constraint.guard ? tn_guard_text(inference->arena, constraint.guard) : sym_text(stated);
+    const char *what = tn_arena_format(inference->arena, "%s is assumed, but cannot hold", text);
     constraint.block = tn_op_block(function, 0);
     constraint.is_implied = false;
-    if (tn_require(inference, function, stated, what))
+    int first = 0, count = 0;
+    tn_facts_assumptions(inference->pool, &first);
+    // Other inputs often break many guards, which is one error.
+    if (!*has_failed)
+        *has_failed = !tn_require(inference, function, stated, what);
+    else if (!tn_facts_assume(stated))
+        tn_find_note(inference, (TnLocation){0}, "nor can %s", text);
+    const TnAssumption *parts = tn_facts_assumptions(inference->pool, &count);
+    for (int i = first; i < count; i++) {
+        constraint.condition = parts[i].condition;
         TN_PUSH(NULL, inference->constraints, constraint);
+    }
 }
 
 // Tries the block's constraints newest first, to see which add nothing, and then puts the facts back.
@@ -117,11 +126,12 @@ static TnScope infer_function(TnInference *inference, TnOp *function, const Kept
         arguments[i] = earlier ? earlier : block->arguments.items[i]->declared;
     }
     if (kept) {
+        bool has_failed = false;
         TN_EACH (guard, inference->module->guards)
             assume_on_entry(inference, (TnConstraint){guard->condition, TN_CONSTRAINT_GUARD, false, function, guard},
-                            function);
+                            function, &has_failed);
         TN_EACH (constraint, kept->constraints)
-            assume_on_entry(inference, *constraint, function);
+            assume_on_entry(inference, *constraint, function, &has_failed);
     }
 
     TnRun run = {.block = block, .arguments = arguments};

@@ -13,20 +13,37 @@ typedef struct Query {
     TnText *text;
     TnArena arena;
     const char *function; // NULL for any
+    TnFact fixed_size;
 } Query;
 
 static void print_printable(Query *q, const char *line) { tn_text_add_printable(q->text, line, strlen(line)); }
+
+static void print_trusted_ops(Query *q) {
+    TN_EACH (op, q->inference->unknown_ops) {
+        const char *text =
+            tn_arena_format(&q->arena, "%s has no rule, so the type that the input records for it is taken on trust",
+                            tn_op_label(&q->arena, *op));
+        tn_text_add_char(q->text, '\n');
+        tn_cause_print(q->text, 0, "",
+                       &(TnCause){.op = *op,
+                                  .location = (*op)->location,
+                                  .text = text,
+                                  .advice = "give it a rule with --rules FILE before trying other input types"});
+    }
+}
 
 static void print_roots(Query *q) {
     int count = 0;
     const TnRootCause *roots = tn_explain_unknowns(q->inference, &q->arena, &count);
     if (!count) {
         tn_text_add(q->text, "Every dtype and size is known. Name a value or a symbol to see why it is what it is.\n");
+        print_trusted_ops(q);
         return;
     }
     tn_text_format(q->text, "%d root cause%s something unknown.\n", count, count == 1 ? " leaves" : "s leave");
     for (int i = 0; i < count && i < MAX_ROOTS; i++) {
-        tn_text_format(q->text, "\n%d value%s:\n", roots[i].value_count, roots[i].value_count == 1 ? "" : "s");
+        tn_text_format(q->text, "\n%d value%s", roots[i].value_count, roots[i].value_count == 1 ? "" : "s");
+        tn_text_format(q->text, roots[i].op_count > 1 ? ", from %d calls of one op:\n" : ":\n", roots[i].op_count);
         tn_cause_print(q->text, 2, "", &roots[i].cause);
     }
     if (count > MAX_ROOTS)
@@ -82,13 +99,33 @@ static void print_value(Query *q, const TnValue *value) {
     tn_text_free(&place);
 }
 
+// The first cause in the chain that is a constant size of one of the entry function's inputs.
+static TnFact find_fixed_size(const Query *q, TnChain chain) {
+    for (int i = 0; i < chain.count; i++) {
+        TnFact fact = chain.causes[i].fact;
+        TnSym size = tn_defined_number(q->inference, fact);
+        if (chain.causes[i].op == q->inference->functions.items[0] && !fact.value->op &&
+            fact.aspect == TN_ASPECT_SIZE && !fact.item && size && sym_is_constant(size))
+            return fact;
+    }
+    return (TnFact){0};
+}
+
 static void print_facts(Query *q, const TnValue *value) {
     int count = 0;
     const TnFact *facts = tn_facts_of(&q->arena, value, &count);
     print_value(q, value);
+    TnFact fixed = {0};
     for (int i = 0; i < count; i++) {
+        TnChain chain = tn_explain_fact(q->inference, &q->arena, facts[i]);
         tn_text_add_char(q->text, '\n');
-        tn_chain_print(q->text, tn_explain_fact(q->inference, &q->arena, facts[i]));
+        tn_chain_print(q->text, chain);
+        fixed = fixed.value ? fixed : find_fixed_size(q, chain);
+    }
+    if (fixed.value && fixed.value->name && q->inference->module->is_exported) {
+        tn_text_add(q->text, "\nTo see which op made the export fix an input's size, ask about it: '");
+        print_printable(q, fixed.value->name);
+        tn_text_format(q->text, "[%d]'.\n", fixed.index);
     }
 }
 
@@ -167,10 +204,10 @@ static void print_symbol(Query *q, Birth birth) {
 
         tn_cause_print(q->text, 2, is_last && is_forced ? "it is fixed because " : "", &cause);
         TnInput input;
-if (is_last && is_forced && tn_find_forcing_input(q->inference, &q->arena, constraint, birth.symbol, &input)) {
-cause = tn_origin_of(q->inference, &q->arena, constraint->op, &input);
-tn_cause_print(q->text, 2, "because ", &cause);
-}
+        if (is_last && is_forced && tn_find_forcing_input(q->inference, &q->arena, constraint, birth.symbol, &input)) {
+            cause = tn_origin_of(q->inference, &q->arena, constraint->op, &input);
+            tn_cause_print(q->text, 2, "because ", &cause);
+        }
     }
     if (!constraints.count)
         tn_text_add(q->text, "  no op constrains it\n");
@@ -266,7 +303,9 @@ static bool print_one_fact(Query *q, const TnValue *value, TnAspect aspect, long
     }
     print_value(q, value);
     tn_text_add_char(q->text, '\n');
-    tn_chain_print(q->text, tn_explain_fact(q->inference, &q->arena, fact));
+    TnChain chain = tn_explain_fact(q->inference, &q->arena, fact);
+    tn_chain_print(q->text, chain);
+    q->fixed_size = find_fixed_size(q, chain);
     return true;
 }
 
@@ -295,7 +334,7 @@ static bool answer(Query *q, const char *query) {
     return true;
 }
 
-bool tn_explain_query(TnInference *inference, const char *query, TnText *text) {
+TnAnswer tn_explain_query(TnInference *inference, const char *query, TnText *text) {
     Query q = {inference, text};
     bool is_answered = true;
     if (query)
@@ -303,5 +342,5 @@ bool tn_explain_query(TnInference *inference, const char *query, TnText *text) {
     else
         print_roots(&q);
     tn_arena_free(&q.arena);
-    return is_answered;
+    return (TnAnswer){is_answered, q.fixed_size};
 }

@@ -88,9 +88,11 @@ static void replace_symbol(Specializer *s, TnSym old, TnSym new, const char *whe
     TnRange range = old->symbol->range;
     tn_map_put(&s->replacement_of, old, new);
     if (range.low > 0)
-        add_guard(s, sym_ge(new, range.low), tn_arena_format(arena, "the declared bound %s >= %lld", where, (long long)range.low));
+        add_guard(s, sym_ge(new, range.low),
+                  tn_arena_format(arena, "the declared bound %s >= %lld", where, (long long)range.low));
     if (range.high != INT64_MAX)
-        add_guard(s, sym_le(new, range.high), tn_arena_format(arena, "the declared bound %s <= %lld", where, (long long)range.high));
+        add_guard(s, sym_le(new, range.high),
+                  tn_arena_format(arena, "the declared bound %s <= %lld", where, (long long)range.high));
 }
 
 static TnSym look_up(void *mapping, TnSym symbol) { return tn_map_get(mapping, symbol); }
@@ -191,12 +193,18 @@ static void erase_signature(TnModule *module, TnOp *function) {
     tn_function_set_results(module, function, results->count, results->members);
 }
 
+// An export puts an assertion of the traced type before each conversion.
+static bool states_a_type(const TnModule *module, const TnOp *op) {
+    return op->kind == TN_OP_BIND_SHAPE ||
+           (module->is_exported && strcmp(op->name, "torch.aten._assert_tensor_metadata") == 0);
+}
+
 // What the input wrote was true of the old types. Callees are erased too, since they may be given the new ones.
 static void erase_written_types(Specializer *s) {
     TnModule *module = s->module;
     for (TnOp *op = module->top, *next; op; op = next) {
         next = tn_op_walk(module->top, op);
-        if (op->kind == TN_OP_BIND_SHAPE)
+        if (states_a_type(module, op))
             tn_op_erase(op);
         if (op->kind == TN_OP_FUNC && tn_op_block(op, 0))
             erase_signature(module, op);

@@ -204,6 +204,11 @@ void tn_declare_arguments(TnModule *module, TnOp *function);
 void tn_infer_symbolic_int(TnInference *inference, TnOp *op);
 void tn_infer_binding(TnInference *inference, TnOp *op);
 
+// probe.c
+
+// The guard as it was stated, with an export's L['x'].size()[1] as x.size(1).
+const char *tn_guard_text(TnArena *arena, const TnGuard *guard);
+
 // findings.c
 
 void tn_find_error(TnInference *inference, TnOp *op, const char *format, ...) TN_PRINTF(3);

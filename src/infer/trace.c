@@ -56,13 +56,14 @@ static bool is_written_constant(const TnInput *input) { return is_constant_op(tn
 
 // Constraints that made a number something else than it was defined as.
 static void add_requirements(Tracer *t) {
-    
+
     TnSym born = tn_defined_number(t->inference, t->fact);
     if (!born || born == t->reading.number || t->inference->call_depth)
         return;
     bool is_nameless = sym_has(born, TN_SYMBOL_UNKNOWN);
     if (!is_nameless)
-        t->step.cause.text = tn_arena_format(t->arena, "%s (%s, until that was fixed)", t->step.cause.text, sym_text(born));
+        t->step.cause.text =
+            tn_arena_format(t->arena, "%s (%s, until that was fixed)", t->step.cause.text, sym_text(born));
     TnConstraints constraints = tn_constraints_on(t->inference, t->arena, tn_enclosing_function(t->op), born);
     if (!constraints.count)
         return;
@@ -70,7 +71,8 @@ static void add_requirements(Tracer *t) {
     const TnConstraint *last = &constraints.items[constraints.count - 1];
     const char *text = is_nameless ? tn_arena_format(t->arena, "%s needs that", tn_op_label(t->arena, last->op))
                                    : tn_constraint_text(t->arena, last);
-    TN_PUSH(t->arena, t->step.requirements, (TnCause){TN_CAUSE_REQUIRED, t->fact, last->op, last->op->location, 1, text});
+    TN_PUSH(t->arena, t->step.requirements,
+            (TnCause){TN_CAUSE_REQUIRED, t->fact, last->op, last->op->location, 1, text});
     TnInput input;
     if (tn_find_forcing_input(t->inference, t->arena, last, born, &input)) {
         TnCause forcing = tn_origin_of(t->inference, t->arena, last->op, &input);
@@ -217,7 +219,7 @@ static bool trace_written(Tracer *t) {
 }
 
 static bool trace_literal(Tracer *t) {
-    
+
     if (is_unknown(t))
         return conclude(t, TN_CAUSE_UNKNOWN, "its literal does not say");
     return conclude(t, TN_CAUSE_GIVEN, "it is stored as %s", tn_info_text(t->arena, t->fact.value->info));
@@ -351,6 +353,17 @@ static bool take_from(Tracer *t, const TnInput *input) {
                     tn_input_name(t->arena, t->op, input), sym_text(input->reading.number));
 }
 
+// An argument may repeat a size, as layer_norm's normalized_shape does. A number that is not written out comes first.
+static bool trace_repeated_number(Tracer *t, TnInputs same, TnInputs sizes) {
+    TnProbe all = probe(t, same.count, same.items, 0);
+    if (!same.count || all.result.number != all.fresh)
+        return false;
+    TN_EACH (input, same)
+        if (input->fact.aspect == TN_ASPECT_VALUE && !is_written_constant(input))
+            return take_from(t, input);
+    return take_from(t, oldest(sizes.count ? sizes : same));
+}
+
 static bool trace_passed_number(Tracer *t, TnInputs inputs) {
     TnInputs same = inputs_equal_to(t, inputs, t->reading);
     TN_EACH (input, same) {
@@ -365,7 +378,7 @@ static bool trace_passed_number(Tracer *t, TnInputs inputs) {
             TN_PUSH(t->arena, sizes, *input);
     TnProbe together = probe(t, sizes.count, sizes.items, 0);
     if (!sizes.count || together.result.number != together.fresh)
-        return false;
+        return trace_repeated_number(t, same, sizes);
     TnInputs needed = {0};
     for (int i = 0; i < sizes.count; i++) {
         TnInputs others = {0};
@@ -377,6 +390,25 @@ static bool trace_passed_number(Tracer *t, TnInputs inputs) {
             TN_PUSH(t->arena, needed, sizes.items[i]);
     }
     return take_from(t, oldest(needed.count ? needed : sizes));
+}
+
+static bool is_size_list(const TnOp *op, const TnInput *input) {
+    const char *name = op->schema->params[input->operand].name;
+    return strcmp(name, "size") == 0 || strcmp(name, "shape") == 0;
+}
+
+// Where sizes must multiply to a total, as in a view, no single one can be changed. They are matched by value.
+static bool trace_listed_size(Tracer *t, TnInputs inputs) {
+    const TnInput *found = NULL;
+    TN_EACH (input, inputs) {
+        if (input->reading.number != t->reading.number)
+            continue;
+        if (input->fact.aspect == TN_ASPECT_VALUE && input->fact.item == t->fact.index + 1 &&
+            is_size_list(t->op, input))
+            return take_from(t, input);
+        found = found || sym_is_constant(input->reading.number) ? found : input;
+    }
+    return found && take_from(t, found);
 }
 
 static bool trace_computed_number(Tracer *t, TnInputs inputs) {
@@ -393,6 +425,8 @@ static bool trace_computed_number(Tracer *t, TnInputs inputs) {
             tn_text_format(&constants, "%s%s=%s", constants.length ? ", " : " with ",
                            tn_input_name(t->arena, t->op, input), sym_text(input->reading.number));
     }
+    if (!from.length && !constants.length && trace_listed_size(t, inputs))
+        return true;
     conclude(t, from.length ? TN_CAUSE_COMPUTED : TN_CAUSE_GIVEN, "%s %s%s%s", t->op_name,
              from.length || constants.length ? "computes it" : "gives that", tn_text_string(&from),
              tn_text_string(&constants));
@@ -467,7 +501,8 @@ TnCause tn_origin_of(TnInference *inference, TnArena *arena, const TnOp *op, con
     TnFact fact = tn_unwrap_item(input->fact);
     if (is_written_constant(input))
         return (TnCause){TN_CAUSE_GIVEN, fact, op,
-                         .text = tn_arena_format(arena, "it is called with the constant %s=%s", tn_input_name(arena, op, input), tn_fact_text(arena, fact))};
+                         .text = tn_arena_format(arena, "it is called with the constant %s=%s",
+                                                 tn_input_name(arena, op, input), tn_fact_text(arena, fact))};
     TnStep step = trace_definition(inference, arena, fact).step;
     for (int i = 0; step.cause.kind == TN_CAUSE_PASSED && i < MAX_STEPS; i++)
         step = trace_definition(inference, arena, step.sources.items[0]).step;

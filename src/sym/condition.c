@@ -77,6 +77,8 @@ static TnSym quotient_is_constant(TnSym a) {
     return first > last ? truth(a, false) : first == last ? sym_eq(term_at(numerator, 0), first) : NULL;
 }
 
+static bool can_prove_not_negative(TnSym a);
+
 static TnSym search_is_zero(TnSym a) {
     TnSym factor = a->kind == TN_SYM_SUM || a->kind == TN_SYM_PRODUCT ? tn_sym_common_factor(a) : NULL;
     if (factor) {
@@ -93,6 +95,8 @@ static TnSym search_is_zero(TnSym a) {
         if (found)
             return found;
     }
+    if (term_count(a) > 1 && constant_part(a) > 0 && can_prove_not_negative(tn_sym_rescale(a, 1, constant_part(a) - 1)))
+        return truth(a, false);
     return quotient_is_constant(a);
 }
 

@@ -190,6 +190,9 @@ static bool assume_each(TnSym condition) {
         return condition->value != 0;
     if (condition->kind == TN_SYM_AND)
         return assume_each(condition->operands[0]) && assume_each(condition->operands[1]);
+    if (condition->kind == TN_SYM_NOT_ZERO && condition->operands[0]->kind == TN_SYM_SYMBOL &&
+        tn_sym_bounds(condition->operands[0]).low == 0)
+        return assume_each(sym_ge(condition->operands[0], 1));
     if (bounds_a_symbol(condition))
         return assume_each(sym_ge(condition->operands[0], 0)) && assume_each(sym_le(condition->operands[0], 0));
     TN_PUSH(NULL, condition->pool->assumptions, (TnAssumption){condition, condition->pool->origin});
