@@ -31,6 +31,7 @@ typedef struct TnLanes {
 
 typedef struct TnScopeFrame {
     struct TnScopeFrame *parent;
+    int depth;
     TnSym variable; // of a binding
     TnLanes value;
     LLVMValueRef mask; // of the lanes that count; NULL if all do
@@ -54,7 +55,7 @@ typedef struct TnEmitter {
     LLVMValueRef (*fetch)(struct TnEmitter *emitter, TnArray array, TnSym symbol, const TnRunCheck *check);
     LLVMValueRef begin, end, scratch, failure; // the kernel's parameters
     TnSym scratch_bytes;
-    LLVMValueRef zeros; // readable memory for the loads that a guard turns off
+    bool stops_at_failure; // a failed check returns from the function, where otherwise it gives 0
 } TnEmitter;
 
 // How to launch a kernel. Each depends on its symbols alone. It is not launched unless there are tasks.
@@ -67,8 +68,9 @@ typedef struct TnLaunchShape {
 TnLaunchShape tn_emit_map(TnEmitter *emitter, const TnKernel *kernel);
 TnLaunchShape tn_emit_scan(TnEmitter *emitter, const TnKernel *kernel);
 TnLaunchShape tn_emit_sort(TnEmitter *emitter, const TnKernel *kernel);
+TnLaunchShape tn_emit_contraction(TnEmitter *emitter, const TnKernel *kernel);
 
-// Types and small values (scope.c).
+// Types and small values (values.c).
 
 // Of a value: i1 for a bool, float for a 16-bit float. A vector, unless `lanes` is 1.
 LLVMTypeRef tn_value_type(const TnEmitter *emitter, TnDtype dtype, int lanes);
@@ -110,11 +112,28 @@ void tn_else(TnEmitter *emitter);
 void tn_end(TnEmitter *emitter);
 // Ends every scope that was opened since `scope` was the current one.
 void tn_end_to(TnEmitter *emitter, const TnScopeFrame *scope);
-// Calls `body` with the variable bound to each of begin to below end: `wide` at a time as far as that goes, and the
-// rest `narrow` at a time under a mask. Either may be 1.
+// Opens a loop and a binding for the variable, over its whole extent.
+void tn_begin_variable(TnEmitter *emitter, TnSym variable);
+
+// Some of a loop's iterations. Their number is known to be a multiple of `multiple`.
+typedef struct TnSpan {
+    LLVMValueRef begin, end;
+    int64_t multiple;
+} TnSpan;
+
+TnSpan tn_whole_span(TnEmitter *emitter, TnSym variable);
+
+// Lanes at a time: `wide` as far as that goes, and the rest `narrow` under a mask. Each is a power of two.
+typedef struct TnWidths {
+    int wide, narrow;
+} TnWidths;
+
+// Calls `body` with the variable bound to lanes that together cover the span.
 typedef void TnLoopBody(TnEmitter *emitter, void *data);
-void tn_vector_loop(TnEmitter *emitter, TnSym variable, LLVMValueRef begin, LLVMValueRef end, int wide, int narrow,
-                    TnLoopBody *body, void *data);
+void tn_vector_loop(TnEmitter *emitter, TnSym variable, TnSpan span, TnWidths widths, TnLoopBody *body, void *data);
+// Shares the loops among tasks, each of which has `unit` iterations of the last one. It opens scopes that bind the
+// others for this call's tasks, and gives the last one's span. There may be no loops, and then there is one task.
+TnSpan tn_begin_tasks(TnEmitter *emitter, TnIndex loops, int64_t unit, TnSym *task_count);
 // The binding whose lanes the expression varies across, or NULL if it is a scalar. There is at most one.
 const TnScopeFrame *tn_vector_scope(const TnEmitter *emitter, TnScalar scalar);
 
@@ -160,9 +179,17 @@ void tn_leave_place(TnEmitter *emitter, TnPlace place);
 // Starts a function's body, with a scope of its own. tn_finish_function ends that, but adds no return.
 void tn_start_function(TnEmitter *emitter, LLVMValueRef function);
 void tn_finish_function(TnEmitter *emitter);
+LLVMBasicBlockRef tn_new_block(TnEmitter *emitter);
 LLVMValueRef tn_lane_numbers(TnEmitter *emitter, LLVMTypeRef element, int lanes);
 LLVMValueRef tn_first_lanes(TnEmitter *emitter, LLVMValueRef count, int lanes); // as a mask
 LLVMValueRef tn_any_lane(TnEmitter *emitter, LLVMValueRef mask);
+
+// An integer, a condition or a float (index.c).
+LLVMValueRef tn_emit_sym(TnEmitter *emitter, TnSym sym);
+// The first lane of an index that is linear in the scope's variable.
+LLVMValueRef tn_emit_first_lane(TnEmitter *emitter, TnSym index, const TnScopeFrame *scope);
+// What `arguments` or `fetch` has for one of the three.
+LLVMValueRef tn_argument(TnEmitter *emitter, TnArray array, TnSym symbol, const TnRunCheck *check);
 
 // `operands` are of `dtype`, and all scalars or all vectors (operation.c).
 LLVMValueRef tn_emit_operation(TnEmitter *emitter, TnScalarOp op, TnDtype dtype, LLVMValueRef *operands);
@@ -175,10 +202,3 @@ LLVMValueRef tn_emit_math(TnEmitter *emitter, const char *function, TnDtype dtyp
 // A REDUCE's value, and the address of a ROW's (reduce.c).
 LLVMValueRef tn_emit_reduction(TnEmitter *emitter, TnScalar reduction);
 LLVMValueRef tn_emit_row(TnEmitter *emitter, TnScalar row);
-// Whether the nodes can be computed for several values of the variable at once.
-bool tn_can_vectorize(TnScalars nodes, TnSym variable);
-// The cost of the nodes' loads for one value of the variable, if it is vectorised.
-double tn_load_cost(const TnEmitter *emitter, TnScalars nodes, TnSym variable);
-// The lanes of one register for the widest floats among the nodes.
-int tn_natural_lanes(const TnEmitter *emitter, TnScalars nodes);
-int tn_total_cost(TnScalars nodes);

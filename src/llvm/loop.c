@@ -1,0 +1,87 @@
+// Loops over a variable: whole, a vector at a time, and shared among tasks.
+#include "llvm/build.h"
+
+enum { LARGEST_MULTIPLE = 1 << 12 };
+
+// A power of two that divides the size.
+static int64_t known_multiple(TnSym size) {
+    int64_t multiple = 1;
+    if (size->kind == TN_SYM_CONSTANT || size->kind == TN_SYM_SUM) {
+        uint64_t bits = (uint64_t)size->value | LARGEST_MULTIPLE;
+        for (int i = 0; i < size->count; i++)
+            bits |= (uint64_t)size->coefficients[i];
+        multiple = (int64_t)(bits & -bits);
+    }
+    return multiple;
+}
+
+TnSpan tn_whole_span(TnEmitter *emitter, TnSym variable) {
+    TnSym extent = tn_extent(emitter->graph, variable);
+    return (TnSpan){tn_i64(emitter, 0), tn_emit_size(emitter, sym_max(extent, 0)), known_multiple(extent)};
+}
+
+void tn_begin_variable(TnEmitter *emitter, TnSym variable) {
+    LLVMValueRef end = tn_emit_size(emitter, tn_extent(emitter->graph, variable));
+    tn_bind_scalar(emitter, variable, tn_begin_loop(emitter, tn_i64(emitter, 0), end, tn_i64(emitter, 1)));
+}
+
+static bool is_empty(TnEmitter *emitter, LLVMValueRef begin, LLVMValueRef end) {
+    int64_t holds = 0;
+    return begin == end ||
+           (LLVMIsConstant(begin) && LLVMIsConstant(end) && ir_is_known(ir_le(emitter, end, begin), &holds) && holds);
+}
+
+void tn_vector_loop(TnEmitter *emitter, TnSym variable, TnSpan span, TnWidths widths, TnLoopBody *body, void *data) {
+    const TnScopeFrame *outer = emitter->scope;
+    int64_t length = 0;
+    LLVMValueRef middle = span.end, count = ir_sub(emitter, span.end, span.begin);
+    if (ir_is_known(count, &length) && length % widths.narrow == 0 && span.multiple < widths.narrow)
+        span.multiple = widths.narrow;
+    if (span.multiple % widths.wide)
+        middle = ir_add(emitter, span.begin, ir_binary(emitter, LLVMAnd, count, tn_i64(emitter, -widths.wide)));
+    if (!is_empty(emitter, span.begin, middle)) {
+        LLVMValueRef first = tn_begin_loop(emitter, span.begin, middle, tn_i64(emitter, widths.wide));
+        tn_bind(emitter, variable, (TnLanes){first, widths.wide});
+        body(emitter, data);
+        tn_end_to(emitter, outer);
+    }
+    if (is_empty(emitter, middle, span.end))
+        return;
+    LLVMValueRef first = middle, step = tn_i64(emitter, widths.narrow);
+    if (widths.narrow == widths.wide)
+        tn_begin_if(emitter, ir_lt(emitter, middle, span.end));
+    else
+        first = tn_begin_loop(emitter, middle, span.end, step);
+    count = span.multiple % widths.narrow ? ir_min(emitter, ir_sub(emitter, span.end, first), step) : NULL;
+    tn_bind(emitter, variable, (TnLanes){first, widths.narrow, count});
+    body(emitter, data);
+    tn_end_to(emitter, outer);
+}
+
+TnSpan tn_begin_tasks(TnEmitter *emitter, TnIndex loops, int64_t unit, TnSym *task_count) {
+    TnGraph *graph = emitter->graph;
+    LLVMValueRef zero = tn_i64(emitter, 0), one = tn_i64(emitter, 1);
+    TnIndex outer = index_slice(loops, 0, -1);
+    TnSym last = index_at(loops, -1), rows = tn_sym_int(graph->pool, 1);
+    TnSym units = sym_ceildiv(sym_max(tn_extent(graph, last), 0), unit);
+    for (int i = 0; i < outer.rank; i++)
+        rows = sym_mul(rows, sym_max(tn_extent(graph, outer.at[i]), 0));
+    *task_count = sym_mul(rows, units);
+    TnSpan span = tn_whole_span(emitter, last);
+    LLVMValueRef begin = emitter->begin, end = emitter->end, per_row = tn_emit_size(emitter, units);
+    if (outer.rank > 0) {
+        LLVMValueRef first_row = ir_binary(emitter, LLVMUDiv, begin, per_row);
+        LLVMValueRef last_row = ir_binary(emitter, LLVMUDiv, ir_sub(emitter, end, one), per_row);
+        LLVMValueRef row = tn_begin_loop(emitter, first_row, ir_add(emitter, last_row, one), one);
+        tn_bind_flat(emitter, outer, row);
+        LLVMValueRef passed = ir_mul(emitter, row, per_row);
+        begin = ir_max(emitter, ir_sub(emitter, begin, passed), zero);
+        end = ir_sub(emitter, end, passed);
+    }
+    if (sym_is(units, 1))
+        return span;
+    span.begin = ir_mul(emitter, begin, tn_i64(emitter, unit));
+    span.end = ir_min(emitter, ir_mul(emitter, end, tn_i64(emitter, unit)), span.end);
+    span.multiple = (unit & -unit) < span.multiple ? unit & -unit : span.multiple;
+    return span;
+}

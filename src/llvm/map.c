@@ -1,0 +1,122 @@
+// The loops of a map kernel: which are shared among tasks, their order, and which one fills the lanes.
+#include "llvm/build.h"
+#include "llvm/cost.h"
+
+#include <math.h>
+
+enum {
+    TASK_ELEMENTS = 64, // keeps two threads off one cache line
+    SHORT_ROW = 4096,   // is not worth dividing, if there are enough of them
+    ENOUGH_ROWS = 16,
+};
+
+typedef struct Nest {
+    const TnKernel *kernel;
+    TnIndex shared; // among tasks
+    TnIndex inner;  // in each task, in order
+    TnSym vectorized;
+} Nest;
+
+// Fusion counted on a reduction being computed outside the loops that it does not depend on.
+static bool hoists_reductions(const TnKernel *kernel, TnScalars nodes) {
+    TN_EACH (node, nodes)
+        for (int i = 0; (*node)->variable_count && i < kernel->loops.rank; i++)
+            if (!tn_depends_on(*node, kernel->loops.at[i]))
+                return true;
+    return false;
+}
+
+static double store_stride(const TnKernel *kernel, TnSym loop) {
+    TnSym slope = tn_slope(kernel->offset, loop);
+    return slope ? tn_estimate(kernel->loops.graph, slope) : INFINITY;
+}
+
+static TnIndex in_order_of_stores(const TnKernel *kernel, TnIndex loops) {
+    TnIndex sorted = {loops.graph};
+    for (int i = 0; i < loops.rank; i++) {
+        int position = sorted.rank;
+        while (position > 0 && store_stride(kernel, sorted.at[position - 1]) < store_stride(kernel, loops.at[i]))
+            position--;
+        sorted = index_insert(sorted, position, loops.at[i]);
+    }
+    return sorted;
+}
+
+static Nest arrange(const TnEmitter *emitter, const TnKernel *kernel) {
+    TnGraph *graph = emitter->graph;
+    Nest nest = {kernel, {graph}, {graph}};
+    for (int i = 0; i < kernel->loops.rank; i++) {
+        TnSym loop = kernel->loops.at[i];
+        bool is_free = !(kernel->serial_loops >> i & 1) && !tn_index_varies(graph, tn_extent(graph, loop));
+        TnIndex *group = is_free ? &nest.shared : &nest.inner;
+        *group = index_append(*group, loop);
+    }
+    bool keeps_order = hoists_reductions(kernel, tn_kernel_nodes(kernel));
+    if (!keeps_order)
+        nest.shared = in_order_of_stores(kernel, nest.shared);
+    nest.vectorized =
+        tn_best_loop(emitter, kernel, index_concat(nest.shared, nest.inner), (1ULL << nest.shared.rank) - 1);
+    for (int i = 0; i < nest.shared.rank - 1; i++) {
+        if (nest.shared.at[i] != nest.vectorized)
+            continue;
+        if (keeps_order)
+            nest.inner = index_concat(index_slice(nest.shared, i + 1, nest.shared.rank), nest.inner);
+        nest.shared = keeps_order ? index_slice(nest.shared, 0, i + 1)
+                                  : index_append(index_without(nest.shared, i), nest.vectorized);
+        break;
+    }
+    return nest;
+}
+
+static void write_inner(TnEmitter *emitter, void *data) {
+    const Nest *nest = data;
+    const TnScopeFrame *outer = emitter->scope;
+    for (int i = 0; i < nest->inner.rank; i++)
+        tn_begin_variable(emitter, nest->inner.at[i]);
+    tn_emit_write(emitter, nest->kernel);
+    tn_end_to(emitter, outer);
+}
+
+static bool reduces_across_lanes(TnScalars nodes, TnSym variable) {
+    TN_EACH (node, nodes)
+        if ((*node)->op == TN_S_REDUCE && tn_depends_on(*node, variable))
+            return true;
+    return false;
+}
+
+static bool takes_whole_rows(const Nest *nest) {
+    const TnGraph *graph = nest->shared.graph;
+    double rows = 1;
+    for (int i = 0; i < nest->shared.rank - 1; i++)
+        rows *= tn_estimate(graph, tn_extent(graph, nest->shared.at[i]));
+    TnSym length = tn_extent(graph, index_at(nest->shared, -1));
+    return nest->vectorized && sym_is_constant(length) && length->value <= SHORT_ROW && rows >= ENOUGH_ROWS;
+}
+
+TnLaunchShape tn_emit_map(TnEmitter *emitter, const TnKernel *kernel) {
+    const TnScopeFrame *outer = emitter->scope;
+    emitter->stops_at_failure = true;
+    Nest nest = arrange(emitter, kernel);
+    TnScalars nodes = tn_kernel_nodes(kernel);
+    TnWidths widths = {1, 1};
+    if (nest.vectorized)
+        widths = tn_widths(emitter, nodes, nest.vectorized, kernel->target->dtype,
+                           nest.inner.rank > 0 || reduces_across_lanes(nodes, nest.vectorized));
+    TnLaunchShape shape = {.work = tn_kernel_work(kernel)};
+    TnSym last = index_at(nest.shared, -1);
+    TnSpan span;
+    if (takes_whole_rows(&nest)) {
+        TnIndex rows = index_slice(nest.shared, 0, -1);
+        span = tn_begin_tasks(emitter, rows, 1, &shape.tasks);
+        tn_bind_scalar(emitter, index_at(rows, -1), tn_begin_loop(emitter, span.begin, span.end, tn_i64(emitter, 1)));
+        span = tn_whole_span(emitter, last);
+    } else {
+        span = tn_begin_tasks(emitter, nest.shared, nest.vectorized ? TASK_ELEMENTS : 1, &shape.tasks);
+    }
+    if (nest.shared.rank > 0)
+        tn_vector_loop(emitter, last, span, widths, write_inner, &nest);
+    else
+        write_inner(emitter, &nest);
+    tn_end_to(emitter, outer);
+    return shape;
+}

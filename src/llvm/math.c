@@ -1,0 +1,224 @@
+// The functions of <math.h>. Those that models spend time in are inline for float32, within 3 ULPs; the rest call the C
+// library a lane at a time. scripts/fit_polynomials.py makes the coefficients.
+#include "llvm/build.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+// (exp(r) - 1 - r) / r^2 for |r| <= log(2) / 2
+static const double exp_terms[] = {0.00138825227, 0.00836651394, 0.0416671996, 0.166665437, 0.499999982};
+// (log(1 + f) - f) / f^2 for |f| <= 1/3
+static const double log_terms[] = {-0.129489637, 0.140047571,  -0.121671544, 0.140011606, -0.166823057,
+                                   0.200107476,  -0.249997175, 0.333332084,  -0.500000012};
+// (sin(r) - r) / r^3 in r^2, for |r| <= 1.6
+static const double sin_terms[] = {2.60017073e-06, -0.000198071587, 0.00833303444, -0.166666584};
+// erf(x) / x - 1 in x^2, for |x| <= 1
+static const double erf_near_terms[] = {7.88912301e-05, -0.000802084232, 0.00518953546, -0.0268544447,
+                                        0.112836002,    -0.376126271,    0.128379166};
+// log(erfc(x)) / x for x from 1 to 4
+static const double erf_far_terms[] = {-1.4133672e-05, 0.000352330515, -0.00376465356, 0.0240254951,
+                                       -0.106549087,   -0.634958307,   -1.12869716};
+
+// Adding it rounds a float32 to a whole number, which the sum's low bits then hold.
+static const double ROUNDER = 0x1.8p23;
+static const double LOG2_HIGH = 0x1.62e4p-1, LOG2_LOW = M_LN2 - 0x1.62e4p-1;
+
+static LLVMValueRef horner(TnEmitter *emitter, LLVMValueRef x, size_t count, const double *terms) {
+    LLVMValueRef total = ir_real(emitter, x, terms[0]);
+    for (size_t i = 1; i < count; i++)
+        total = ir_fma(emitter, total, x, ir_real(emitter, x, terms[i]));
+    return total;
+}
+#define POLYNOMIAL(emitter, x, terms) horner(emitter, x, TN_COUNT_OF(terms), terms)
+
+static LLVMValueRef plus(TnEmitter *emitter, LLVMValueRef x, double y) {
+    return ir_add(emitter, x, ir_real(emitter, x, y));
+}
+
+static LLVMValueRef is_below(TnEmitter *emitter, LLVMValueRef x, double y) {
+    return ir_lt(emitter, x, ir_real(emitter, x, y));
+}
+
+static LLVMValueRef at_most(TnEmitter *emitter, LLVMValueRef x, double y) {
+    return ir_min(emitter, ir_real(emitter, x, y), x);
+}
+
+static LLVMValueRef at_least(TnEmitter *emitter, LLVMValueRef x, double y) {
+    return ir_max(emitter, ir_real(emitter, x, y), x);
+}
+
+static LLVMValueRef with_sign_of(TnEmitter *emitter, LLVMValueRef size, LLVMValueRef x) {
+    return tn_intrinsic(emitter, "llvm.copysign", 2, (LLVMValueRef[]){size, x});
+}
+
+static LLVMValueRef as_bits(TnEmitter *emitter, LLVMValueRef x) {
+    return ir_cast(emitter, LLVMBitCast, x, emitter->i32);
+}
+
+static LLVMValueRef as_float(TnEmitter *emitter, LLVMValueRef bits) {
+    return ir_cast(emitter, LLVMBitCast, bits, emitter->f32);
+}
+
+static LLVMValueRef on_bits(TnEmitter *emitter, LLVMOpcode opcode, LLVMValueRef bits, int64_t operand) {
+    return ir_binary(emitter, opcode, bits, ir_integer(emitter, bits, operand));
+}
+
+static LLVMValueRef call_library(TnEmitter *emitter, const char *function, TnDtype dtype, int count,
+                                 LLVMValueRef *operands) {
+    char name[32];
+    snprintf(name, sizeof name, "%s%s", function, dtype == TN_DTYPE_F32 ? "f" : "");
+    LLVMTypeRef type = tn_value_type(emitter, dtype, 1);
+    int lanes = tn_lanes_of(operands[0]);
+    if (lanes == 1)
+        return tn_call(emitter, name, type, count, operands);
+    LLVMValueRef locals[2] = {0}, arguments[2] = {0};
+    for (int i = 0; i < count; i++)
+        locals[i] = ir_variable(emitter, operands[i]);
+    LLVMValueRef lane = tn_begin_loop(emitter, tn_i64(emitter, 0), tn_i64(emitter, lanes), tn_i64(emitter, 1));
+    for (int i = 0; i < count; i++)
+        arguments[i] = tn_load_lanes(emitter, tn_address(emitter, locals[i], dtype, lane), dtype, 1, NULL);
+    LLVMValueRef result = tn_call(emitter, name, type, count, arguments);
+    tn_store_lanes(emitter, tn_address(emitter, locals[0], dtype, lane), dtype, result, NULL);
+    tn_end(emitter);
+    return ir_get(emitter, locals[0]);
+}
+
+// exp(x) = 2^n * (1 + excess)
+typedef struct Exponential {
+    LLVMValueRef n, rounded, excess; // `rounded` is n + ROUNDER
+} Exponential;
+
+static Exponential split_exponential(TnEmitter *emitter, LLVMValueRef x) {
+    LLVMValueRef rounded = ir_fma(emitter, x, ir_real(emitter, x, M_LOG2E), ir_real(emitter, x, ROUNDER));
+    LLVMValueRef n = plus(emitter, rounded, -ROUNDER), r = ir_fma(emitter, n, ir_real(emitter, x, -LOG2_HIGH), x);
+    r = ir_fma(emitter, n, ir_real(emitter, x, -LOG2_LOW), r);
+    LLVMValueRef square = ir_mul(emitter, r, r);
+    return (Exponential){n, rounded, ir_fma(emitter, POLYNOMIAL(emitter, r, exp_terms), square, r)};
+}
+
+// Of an integer from -126 to 127 in the low bits.
+static LLVMValueRef two_to_the(TnEmitter *emitter, LLVMValueRef bits) {
+    return as_float(emitter, on_bits(emitter, LLVMAdd, on_bits(emitter, LLVMShl, bits, 23), 127 << 23));
+}
+
+// A product that underflows is very slow on some CPUs, and masked attention is full of them. So a result of 0 is
+// chosen, not computed.
+static LLVMValueRef emit_exp(TnEmitter *emitter, LLVMValueRef x) {
+    LLVMValueRef is_zero = is_below(emitter, x, -104), zero = ir_real(emitter, x, 0);
+    Exponential e = split_exponential(emitter, at_most(emitter, ir_select(emitter, is_zero, zero, x), 89));
+    LLVMValueRef fraction = plus(emitter, e.excess, 1);
+    if (emitter->cpu->is_x86 && emitter->cpu->machine.vector_bytes == 64 && tn_lanes_of(x) == 16) {
+        LLVMValueRef keeps = LLVMBuildBitCast(emitter->builder, LLVMBuildNot(emitter->builder, is_zero, ""),
+                                              LLVMInt16TypeInContext(emitter->context), "");
+        LLVMValueRef arguments[] = {fraction, e.n, zero, keeps, LLVMConstInt(emitter->i32, 4, false)};
+        return tn_overloaded_intrinsic(emitter, "llvm.x86.avx512.mask.scalef.ps.512", 0, NULL, 5, arguments);
+    }
+    // 2^n may be out of range where the result is not, so it is applied in two halves.
+    LLVMValueRef n = as_bits(emitter, e.rounded), half = on_bits(emitter, LLVMAShr, n, 1);
+    fraction = ir_mul(emitter, fraction, two_to_the(emitter, half));
+    return ir_select(emitter, is_zero, zero, ir_mul(emitter, fraction, two_to_the(emitter, ir_sub(emitter, n, half))));
+}
+
+// For x from -87 to 88.
+static LLVMValueRef moderate_expm1(TnEmitter *emitter, LLVMValueRef x) {
+    Exponential e = split_exponential(emitter, x);
+    LLVMValueRef scale = two_to_the(emitter, as_bits(emitter, e.rounded));
+    return ir_fma(emitter, e.excess, scale, plus(emitter, scale, -1));
+}
+
+// 2 * (2^(n-1) * excess + 2^(n-1) - 1/2) reaches the largest float without overflowing on the way.
+static LLVMValueRef emit_expm1(TnEmitter *emitter, LLVMValueRef x) {
+    Exponential e = split_exponential(emitter, at_least(emitter, at_most(emitter, x, 89), -20));
+    LLVMValueRef scale = two_to_the(emitter, on_bits(emitter, LLVMSub, as_bits(emitter, e.rounded), 1));
+    LLVMValueRef half = ir_fma(emitter, e.excess, scale, plus(emitter, scale, -0.5));
+    return ir_select(emitter, is_below(emitter, ir_unary(emitter, "llvm.fabs", x), 0x1p-60), x,
+                     ir_add(emitter, half, half));
+}
+
+// tanh(x) = t / (t + 2), where t = expm1(2x)
+static LLVMValueRef emit_tanh(TnEmitter *emitter, LLVMValueRef x) {
+    LLVMValueRef size = at_most(emitter, ir_unary(emitter, "llvm.fabs", x), 10);
+    LLVMValueRef t = moderate_expm1(emitter, ir_add(emitter, size, size));
+    return with_sign_of(emitter, ir_binary(emitter, LLVMFDiv, t, plus(emitter, t, 2)), x);
+}
+
+static LLVMValueRef emit_erf(TnEmitter *emitter, LLVMValueRef x) {
+    LLVMValueRef size = at_most(emitter, ir_unary(emitter, "llvm.fabs", x), 4);
+    LLVMValueRef near = ir_fma(emitter, POLYNOMIAL(emitter, ir_mul(emitter, size, size), erf_near_terms), size, size);
+    LLVMValueRef far = moderate_expm1(emitter, ir_mul(emitter, POLYNOMIAL(emitter, size, erf_far_terms), size));
+    return with_sign_of(emitter, ir_select(emitter, is_below(emitter, size, 1), near, far), x);
+}
+
+// log(2^bias * x) + extra, for a normal x > 0, written as 2^n * (1 + f) with 1 + f from 2/3 to 4/3.
+static LLVMValueRef normal_log(TnEmitter *emitter, LLVMValueRef x, LLVMValueRef bias, LLVMValueRef extra) {
+    enum { TWO_THIRDS = 0x3f2aaaab };
+    LLVMValueRef bits = as_bits(emitter, x);
+    LLVMValueRef n = on_bits(emitter, LLVMAShr, on_bits(emitter, LLVMSub, bits, TWO_THIRDS), 23);
+    LLVMValueRef f = plus(emitter, as_float(emitter, ir_sub(emitter, bits, on_bits(emitter, LLVMShl, n, 23))), -1);
+    LLVMValueRef square = ir_mul(emitter, f, f), curve = POLYNOMIAL(emitter, f, log_terms);
+    LLVMValueRef rest =
+        extra ? ir_add(emitter, ir_fma(emitter, curve, square, extra), f) : ir_fma(emitter, curve, square, f);
+    n = ir_cast(emitter, LLVMSIToFP, n, emitter->f32);
+    return ir_fma(emitter, bias ? ir_add(emitter, n, bias) : n, ir_real(emitter, x, M_LN2), rest);
+}
+
+static LLVMValueRef with_edges_of_log(TnEmitter *emitter, LLVMValueRef x, LLVMValueRef result) {
+    result = ir_select(emitter, is_below(emitter, x, INFINITY), result, x);
+    result = ir_select(emitter, is_below(emitter, x, 0), ir_real(emitter, x, NAN), result);
+    return ir_select(emitter, ir_eq(emitter, x, ir_real(emitter, x, 0)), ir_real(emitter, x, -INFINITY), result);
+}
+
+static LLVMValueRef emit_log(TnEmitter *emitter, LLVMValueRef x) {
+    LLVMValueRef is_subnormal = is_below(emitter, x, 0x1p-126);
+    LLVMValueRef scaled = ir_select(emitter, is_subnormal, ir_mul(emitter, x, ir_real(emitter, x, 0x1p24)), x);
+    LLVMValueRef bias = ir_select(emitter, is_subnormal, ir_real(emitter, x, -24), ir_real(emitter, x, 0));
+    return with_edges_of_log(emitter, x, normal_log(emitter, scaled, bias, NULL));
+}
+
+// What rounding u = 1 + x loses is put back to first order.
+static LLVMValueRef emit_log1p(TnEmitter *emitter, LLVMValueRef x) {
+    LLVMValueRef u = plus(emitter, x, 1), lost = ir_sub(emitter, x, plus(emitter, u, -1));
+    LLVMValueRef result = normal_log(emitter, u, NULL, ir_binary(emitter, LLVMFDiv, lost, u));
+    return ir_select(emitter, ir_eq(emitter, u, ir_real(emitter, x, 1)), x, with_edges_of_log(emitter, u, result));
+}
+
+// sin(x) = (-1)^n * sin(x - n pi), and cos(x) = (-1)^n * sin(x - (n - 1/2) pi). Large arguments go to the C library.
+static LLVMValueRef emit_wave(TnEmitter *emitter, LLVMValueRef x, bool is_cosine) {
+    static const double pi_parts[] = {0x1.921fb6p+1, -0x1.777a5cp-24, -0x1.ee59dap-49};
+    const char *name = is_cosine ? "cos" : "sin";
+    if (!emitter->cpu->machine.has_fma || tn_lanes_of(x) == 1)
+        return call_library(emitter, name, TN_DTYPE_F32, 1, &x);
+    LLVMValueRef turns = ir_fma(emitter, x, ir_real(emitter, x, M_1_PI), ir_real(emitter, x, is_cosine ? 0.5 : 0));
+    LLVMValueRef rounded = plus(emitter, turns, ROUNDER), n = plus(emitter, rounded, -ROUNDER), r = x;
+    n = is_cosine ? plus(emitter, n, -0.5) : n;
+    for (size_t i = 0; i < TN_COUNT_OF(pi_parts); i++)
+        r = ir_fma(emitter, n, ir_real(emitter, x, -pi_parts[i]), r);
+    LLVMValueRef square = ir_mul(emitter, r, r), cube = ir_mul(emitter, square, r);
+    LLVMValueRef sine = ir_fma(emitter, POLYNOMIAL(emitter, square, sin_terms), cube, r);
+    LLVMValueRef sign = on_bits(emitter, LLVMShl, as_bits(emitter, rounded), 31);
+    sine = as_float(emitter, ir_binary(emitter, LLVMXor, as_bits(emitter, sine), sign));
+    sine = is_cosine ? sine : ir_select(emitter, ir_eq(emitter, x, ir_real(emitter, x, 0)), x, sine);
+    LLVMValueRef result = ir_variable(emitter, sine);
+    LLVMValueRef is_large = ir_lt(emitter, ir_real(emitter, x, 0x1p17), ir_unary(emitter, "llvm.fabs", x));
+    tn_begin_if(emitter, tn_any_lane(emitter, is_large));
+    ir_set(emitter, result, ir_select(emitter, is_large, call_library(emitter, name, TN_DTYPE_F32, 1, &x), sine));
+    tn_end(emitter);
+    return ir_get(emitter, result);
+}
+
+static LLVMValueRef emit_sin(TnEmitter *emitter, LLVMValueRef x) { return emit_wave(emitter, x, false); }
+static LLVMValueRef emit_cos(TnEmitter *emitter, LLVMValueRef x) { return emit_wave(emitter, x, true); }
+
+static const struct {
+    const char *name;
+    LLVMValueRef (*emit)(TnEmitter *emitter, LLVMValueRef x);
+} inline_functions[] = {{"exp", emit_exp}, {"expm1", emit_expm1}, {"tanh", emit_tanh}, {"erf", emit_erf},
+                        {"log", emit_log}, {"log1p", emit_log1p}, {"sin", emit_sin},   {"cos", emit_cos}};
+
+LLVMValueRef tn_emit_math(TnEmitter *emitter, const char *function, TnDtype dtype, int count, LLVMValueRef *operands) {
+    for (size_t i = 0; dtype == TN_DTYPE_F32 && i < TN_COUNT_OF(inline_functions); i++)
+        if (strcmp(function, inline_functions[i].name) == 0)
+            return inline_functions[i].emit(emitter, operands[0]);
+    return call_library(emitter, function, dtype, count, operands);
+}

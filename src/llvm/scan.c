@@ -1,0 +1,159 @@
+// Scan kernels. Where rows lie side by side in memory, the lanes hold neighbouring rows and the kernel sweeps along the
+// axis. Where each row is consecutive, the lanes hold a piece of one row, which is scanned in a register.
+#include "llvm/build.h"
+#include "llvm/cost.h"
+
+enum { TASK_COLUMNS = 16, LOGSUMEXP_COST = 40 };
+
+// What some elements add up to. For TN_LOGSUMEXP that is value + log1p(excess), where `value` is the largest of them:
+// so joining two costs one exp, and never overflows.
+typedef struct Total {
+    LLVMValueRef value, excess;
+} Total;
+
+typedef struct Scanner {
+    const TnKernel *kernel;
+    TnDtype dtype;
+    TnSym vectorized;
+    Total carry; // where the running total is: in locals along a row, and in scratch across rows
+} Scanner;
+
+static bool has_excess(const Scanner *scanner) { return scanner->kernel->combine == TN_LOGSUMEXP; }
+
+static LLVMValueRef converted(TnEmitter *emitter, LLVMValueRef value, LLVMTypeRef element) {
+    return LLVMBuildFPCast(emitter->builder, value, ir_shaped(element, value), "");
+}
+
+static Total total_of(TnEmitter *emitter, const Scanner *scanner, TnScalar element, int lanes) {
+    LLVMValueRef value = tn_splat(emitter, tn_emit(emitter, element), lanes);
+    return (Total){value, has_excess(scanner) ? ir_real(emitter, value, 0) : NULL};
+}
+
+static Total empty_total(TnEmitter *emitter, const Scanner *scanner, int lanes) {
+    return total_of(emitter, scanner, tn_identity(emitter->graph, scanner->kernel->combine, scanner->dtype), lanes);
+}
+
+// The excess gets the type of the earlier one's. Equal infinities are 0 apart, not NaN.
+static Total join(TnEmitter *emitter, const Scanner *scanner, Total earlier, Total later) {
+    if (!has_excess(scanner))
+        return (Total){tn_emit_combine(emitter, scanner->kernel->combine, scanner->dtype, earlier.value, later.value)};
+    LLVMValueRef rises = ir_lt(emitter, earlier.value, later.value);
+    LLVMValueRef high = ir_select(emitter, rises, later.value, earlier.value);
+    LLVMValueRef low = ir_select(emitter, rises, earlier.value, later.value);
+    LLVMValueRef gap =
+        ir_select(emitter, ir_eq(emitter, low, high), ir_real(emitter, low, 0), ir_sub(emitter, low, high));
+    LLVMTypeRef type = ir_element_type(earlier.excess);
+    LLVMValueRef weight = converted(emitter, tn_emit_math(emitter, "exp", scanner->dtype, 1, &gap), type);
+    later.excess = converted(emitter, later.excess, type);
+    LLVMValueRef lesser = ir_select(emitter, rises, earlier.excess, later.excess);
+    LLVMValueRef greater = ir_select(emitter, rises, later.excess, earlier.excess);
+    return (Total){high, ir_fma(emitter, ir_add(emitter, lesser, ir_real(emitter, lesser, 1)), weight, greater)};
+}
+
+static void write_total(TnEmitter *emitter, const Scanner *scanner, Total total) {
+    const TnKernel *kernel = scanner->kernel;
+    LLVMValueRef value = total.value;
+    if (total.excess) {
+        LLVMValueRef excess = converted(emitter, total.excess, ir_element_type(value));
+        value = ir_add(emitter, value, tn_emit_math(emitter, "log1p", scanner->dtype, 1, &excess));
+    }
+    TnDtype stored = kernel->target->dtype;
+    tn_store_at(emitter, tn_array_base(emitter, kernel->target), stored, kernel->offset,
+                tn_emit_cast(emitter, value, scanner->dtype, tn_widened(stored)), NULL);
+}
+
+// The lanes moved up by `distance`, with those of `fill` coming in.
+static LLVMValueRef moved_up(TnEmitter *emitter, LLVMValueRef vector, LLVMValueRef fill, int distance) {
+    int lanes = tn_lanes_of(vector), picks[lanes];
+    for (int i = 0; i < lanes; i++)
+        picks[i] = lanes + i - distance;
+    return tn_shuffle(emitter, fill, vector, lanes, picks);
+}
+
+static void advance_along_row(TnEmitter *emitter, void *data) {
+    const Scanner *scanner = data;
+    int lanes = emitter->scope->value.lanes;
+    Total total = total_of(emitter, scanner, scanner->kernel->value, lanes),
+          empty = empty_total(emitter, scanner, lanes);
+    for (int distance = 1; distance < lanes; distance *= 2) {
+        Total before = {moved_up(emitter, total.value, empty.value, distance)};
+        before.excess = total.excess ? moved_up(emitter, total.excess, empty.excess, distance) : NULL;
+        total = join(emitter, scanner, before, total);
+    }
+    Total carry = {ir_get(emitter, scanner->carry.value)};
+    carry.excess = total.excess ? ir_get(emitter, scanner->carry.excess) : NULL;
+    Total running = join(emitter, scanner, carry, total);
+    write_total(emitter, scanner, running);
+    // A sum's carry does not wait for the lanes above, so the next piece can start.
+    if (!total.excess)
+        running = join(emitter, scanner, carry, (Total){ir_lanes(emitter, total.value, lanes - 1, 1)});
+    ir_set(emitter, scanner->carry.value, ir_lanes(emitter, running.value, tn_lanes_of(running.value) - 1, 1));
+    if (total.excess)
+        ir_set(emitter, scanner->carry.excess, ir_lanes(emitter, running.excess, lanes - 1, 1));
+}
+
+static void scan_along_rows(TnEmitter *emitter, Scanner *scanner, TnWidths widths, TnSym *tasks) {
+    const TnKernel *kernel = scanner->kernel;
+    TnSpan rows = tn_begin_tasks(emitter, kernel->loops, 1, tasks);
+    if (kernel->loops.rank > 0)
+        tn_bind_scalar(emitter, index_at(kernel->loops, -1),
+                       tn_begin_loop(emitter, rows.begin, rows.end, tn_i64(emitter, 1)));
+    scanner->carry.value = ir_variable(emitter, empty_total(emitter, scanner, 1).value);
+    scanner->carry.excess = has_excess(scanner) ? ir_variable(emitter, LLVMConstReal(emitter->f64, 0)) : NULL;
+    tn_vector_loop(emitter, kernel->axis, tn_whole_span(emitter, kernel->axis), widths, advance_along_row, scanner);
+}
+
+static void store_carry(TnEmitter *emitter, const Scanner *scanner, Total total) {
+    TnScalar column = tn_position(emitter->graph, scanner->vectorized);
+    tn_store_at(emitter, scanner->carry.value, scanner->dtype, column, total.value, NULL);
+    if (total.excess)
+        tn_store_at(emitter, scanner->carry.excess, TN_DTYPE_F64, column,
+                    converted(emitter, total.excess, emitter->f64), NULL);
+}
+
+static void clear_carry(TnEmitter *emitter, void *data) { store_carry(emitter, data, empty_total(emitter, data, 1)); }
+
+static void advance_across_rows(TnEmitter *emitter, void *data) {
+    const Scanner *scanner = data;
+    TnScalar column = tn_position(emitter->graph, scanner->vectorized);
+    Total carry = {tn_load_at(emitter, scanner->carry.value, scanner->dtype, column, NULL)};
+    carry.excess = has_excess(scanner) ? tn_load_at(emitter, scanner->carry.excess, TN_DTYPE_F64, column, NULL) : NULL;
+    Total total =
+        join(emitter, scanner, carry, total_of(emitter, scanner, scanner->kernel->value, emitter->scope->value.lanes));
+    store_carry(emitter, scanner, total);
+    write_total(emitter, scanner, total);
+}
+
+static void scan_across_rows(TnEmitter *emitter, Scanner *scanner, TnWidths widths, TnSym *tasks) {
+    const TnKernel *kernel = scanner->kernel;
+    TnSym column = scanner->vectorized, columns = tn_extent(emitter->graph, column);
+    TnIndex loops = {emitter->graph};
+    for (int i = 0; i < kernel->loops.rank; i++)
+        loops = kernel->loops.at[i] == column ? loops : index_append(loops, kernel->loops.at[i]);
+    scanner->carry.value = tn_scratch(emitter, sym_mul(columns, tn_dtype_bytes(scanner->dtype)));
+    scanner->carry.excess = has_excess(scanner) ? tn_scratch(emitter, sym_mul(columns, 8)) : NULL;
+    TnSpan span = tn_begin_tasks(emitter, index_append(loops, column), TASK_COLUMNS, tasks);
+    tn_vector_loop(emitter, column, span, widths, clear_carry, scanner);
+    tn_begin_variable(emitter, kernel->axis);
+    tn_vector_loop(emitter, column, span, widths, advance_across_rows, scanner);
+}
+
+TnLaunchShape tn_emit_scan(TnEmitter *emitter, const TnKernel *kernel) {
+    const TnScopeFrame *outer = emitter->scope;
+    emitter->stops_at_failure = true;
+    TnIndex loops = index_append(kernel->loops, kernel->axis);
+    // In a register a product is taken out of order, which could overflow where PyTorch's does not.
+    bool keeps_order = kernel->combine == TN_PRODUCT && tn_is_float(kernel->value->dtype);
+    Scanner scanner = {kernel, kernel->value->dtype,
+                       tn_best_loop(emitter, kernel, loops, (1ULL << (loops.rank - keeps_order)) - 1)};
+    TnWidths widths = {1, 1};
+    if (scanner.vectorized)
+        widths = tn_widths(emitter, tn_kernel_nodes(kernel), scanner.vectorized, kernel->target->dtype, false);
+    TnLaunchShape shape = {.work = sym_mul(tn_kernel_work(kernel), has_excess(&scanner) ? LOGSUMEXP_COST / 4 : 2)};
+    if (scanner.vectorized && scanner.vectorized != kernel->axis)
+        scan_across_rows(emitter, &scanner, widths, &shape.tasks);
+    else
+        scan_along_rows(emitter, &scanner, widths, &shape.tasks);
+    tn_end_to(emitter, outer);
+    return shape;
+}
