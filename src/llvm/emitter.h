@@ -7,8 +7,7 @@
 // follows that a binding which is only valid under a condition must be made inside that conditional.
 #pragma once
 
-#include "loops/program.h"
-#include "loops/rewrite.h"
+#include "loops/passes.h"
 
 #include <llvm-c/Core.h>
 
