@@ -56,6 +56,7 @@ typedef struct TnTensorData {
     const int64_t *strides; // in elements; all 0 for a splat
     const void *bytes;      // the first element, possibly unaligned; NULL if the data is elided or was not loaded
     const char *name;       // a weight's or a resource's; may be NULL
+    bool is_mapped;         // `bytes` lie in a read-only mapping of a file, whose pages may be dropped
 } TnTensorData;
 
 typedef enum {

@@ -1,0 +1,30 @@
+# tenon-llvm: the back end, a library that is loaded on first use. Without LLVM the rest of Tenon still builds.
+
+option(TENON_BACKEND "Build the back end, if LLVM 19 or newer is installed" ON)
+file(GLOB llvm_roots /usr/lib/llvm-*)
+list(SORT llvm_roots COMPARE NATURAL ORDER DESCENDING)
+find_program(TENON_LLVM_CONFIG NAMES llvm-config HINTS ${llvm_roots} PATH_SUFFIXES bin DOC "The LLVM to build with")
+
+function(tenon_ask_llvm variable)
+  execute_process(COMMAND ${TENON_LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE answer OUTPUT_STRIP_TRAILING_WHITESPACE)
+  separate_arguments(answer UNIX_COMMAND "${answer}")
+  set(${variable} "${answer}" PARENT_SCOPE)
+endfunction()
+
+if(TENON_BACKEND AND TENON_LLVM_CONFIG)
+  tenon_ask_llvm(llvm_version --version)
+  tenon_ask_llvm(llvm_headers --includedir)
+endif()
+if(NOT llvm_version VERSION_GREATER_EQUAL 19 OR NOT EXISTS ${llvm_headers}/llvm-c/Core.h)
+  message(STATUS "The back end, which needs LLVM 19 or newer, is not built: tenon can neither run nor compile")
+  return()
+endif()
+tenon_ask_llvm(llvm_libraries --link-shared --libfiles)
+tenon_ask_llvm(LLVM_TOOLS_BINARY_DIR --bindir)
+find_package(Threads REQUIRED)
+
+tenon_sources(backend_sources src/llvm src/runtime)
+add_library(tenon-llvm MODULE ${backend_sources})
+target_include_directories(tenon-llvm SYSTEM PRIVATE ${llvm_headers})
+target_link_libraries(tenon-llvm PRIVATE tenon-core ${llvm_libraries} Threads::Threads m)
+target_link_options(tenon-llvm PRIVATE LINKER:--exclude-libs,ALL)

@@ -1,0 +1,49 @@
+// Makes a program's LLVM modules, and machine code from them.
+#pragma once
+
+#include "llvm/host.h"
+#include "llvm/target.h"
+
+// Each module has a context of its own, so that any thread can compile it.
+typedef struct TnUnit {
+    LLVMModuleRef module;
+    int kernel_count;
+} TnUnit;
+
+typedef struct TnGeneration {
+    const TnTarget *target;
+    LLVMTargetMachineRef machine;
+    const char *prefix; // of the functions' names
+    // If set, it takes over each module that has grown large enough. Otherwise there is only one.
+    void (*take)(void *data, TnUnit unit);
+    void *data;
+    // The results.
+    TnProgram *program;
+    TnHost host;
+    TN_VECTOR(const char *) functions; // their names, by number
+    TnUnit last;
+    TnArena arena;
+} TnGeneration;
+
+// Reports and returns false if it cannot; release the generation in either case. That frees `last.module` too.
+bool tn_generate(TnGeneration *generation, TnModule *module, const TnInference *inference,
+                 const TnCompileOptions *options);
+void tn_generation_release(TnGeneration *generation);
+TnLowerOptions tn_lower_options(const TnTarget *target, const TnCompileOptions *options);
+// "map3": its kind and its number.
+const char *tn_kernel_name(TnArena *arena, const TnKernel *kernel);
+
+// Modules (module.c).
+
+LLVMModuleRef tn_llvm_module_new(const TnTarget *target, LLVMTargetMachineRef machine);
+void tn_llvm_module_free(LLVMModuleRef module); // with its context; NULL is ignored
+// A NULL value makes it an attribute that LLVM names by an enumerator.
+void tn_set_attribute(LLVMValueRef function, const char *name, const char *value);
+// These two return NULL, or a message to release with free().
+char *tn_optimize(LLVMModuleRef module, const TnTarget *target, LLVMTargetMachineRef machine);
+char *tn_emit_machine_code(LLVMModuleRef module, LLVMTargetMachineRef machine, LLVMCodeGenFileType type,
+                           LLVMMemoryBufferRef *code);
+// Consumes the error.
+char *tn_llvm_error_text(LLVMErrorRef error);
+// Reports a message of the three above, and frees it. Returns whether there was none.
+bool tn_llvm_succeeded(char *message, TnDiagnostics *diagnostics);

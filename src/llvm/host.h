@@ -1,0 +1,45 @@
+// Turns a program's steps into an image (runtime/image.h), and the scripts that its code calls.
+#pragma once
+
+#include "loops/program.h"
+#include "runtime/image.h"
+#include "runtime/instance.h"
+
+// What a kernel's code asks of a launch. Each depends on the kernel's symbols alone.
+typedef struct TnKernelCode {
+    int function;
+    TnSym tasks, work, scratch_bytes;
+} TnKernelCode;
+
+// registers[target] = value. With a negative target, the value is computed for its checks.
+typedef struct TnAssignment {
+    int target;
+    TnScalar value;
+    bool sets_symbol;
+} TnAssignment;
+
+typedef TN_VECTOR(TnAssignment) TnAssignments;
+
+typedef struct TnHost {
+    TnArena arena;
+    TnImageHeader header;
+    TN_VECTOR(int32_t) code;
+    TN_VECTOR(int64_t) registers;
+    TN_VECTOR(TnImageTensor) tensors;
+    TN_VECTOR(TnImageCheck) checks;
+    TnText strings;
+    TN_VECTOR(TnLocation) locations;  // of each check
+    TN_VECTOR(TnTensorData) weights;  // as a file holds them: row-major, each with a name of its own
+    TN_VECTOR(TnAssignments) scripts; // their functions are numbered from `first_script`
+    int first_script;
+    TnMap numbers; // a symbol or an array that scripts read to its register, and a TnRunCheck to its number
+} TnHost;
+
+// `kernels` has an item for each kernel's number. Reports and returns false; release the host in either case.
+bool tn_host_build(TnHost *host, TnProgram *program, const TnKernelCode *kernels, int first_script,
+                   TnDiagnostics *diagnostics);
+void tn_host_release(TnHost *host);
+// What `numbers` holds for the key, or -1.
+int tn_host_number(const TnHost *host, const void *key);
+// It points into the host.
+TnImage tn_host_image(const TnHost *host, TnFunction *const *functions);

@@ -1,0 +1,187 @@
+// Describes a CPU: this machine's by asking it, and a named one from a table, since LLVM's C API cannot tell.
+#include "llvm/target.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Each of the x86-64 levels includes those before it.
+typedef enum { SSE2, SSE4, AVX, AVX2, AVX512, NEON } Level;
+
+typedef struct Family {
+    Level level;
+    int level1_kib, level2_kib;
+    const char *names;
+} Family;
+
+static const Family families[] = {
+    {SSE2, 32, 256, "x86-64 core2"},
+    {SSE4, 32, 256, "x86-64-v2 nehalem westmere silvermont goldmont tremont"},
+    {AVX, 32, 256, "sandybridge ivybridge"},
+    {AVX2, 32, 256, "x86-64-v3 haswell broadwell skylake"},
+    {AVX2, 32, 512, "znver1 znver2 znver3"},
+    {AVX2, 32, 1280, "alderlake raptorlake meteorlake arrowlake lunarlake sierraforest"},
+    {AVX512, 32, 1024, "x86-64-v4 skylake-avx512 cascadelake cooperlake znver4 znver5"},
+    {AVX512, 48, 512, "icelake-client rocketlake"},
+    {AVX512, 48, 1280, "icelake-server tigerlake"},
+    {AVX512, 48, 2048, "sapphirerapids emeraldrapids graniterapids"},
+    {NEON, 32, 512, "generic cortex-a53 cortex-a55 cortex-a57 cortex-a72 cortex-a73"},
+    {NEON, 64, 512, "cortex-a76 cortex-a77 cortex-a78 cortex-a710 cortex-x1 cortex-x2"},
+    {NEON, 64, 1024, "neoverse-n1 neoverse-n2 neoverse-v1 neoverse-v2 ampere1"},
+    {NEON, 128, 3072, "apple-m1 apple-m2 apple-m3"},
+};
+
+enum { TYPICAL_LEVEL3_BYTES = 8 << 20, MAX_CACHES = 8 };
+
+static bool has_word(const char *list, const char *word, char separator) {
+    size_t length = strlen(word);
+    for (const char *at = list; length && (at = strstr(at, word)); at++)
+        if ((at == list || at[-1] == separator) && (!at[length] || at[length] == separator))
+            return !strchr(word, separator);
+    return false;
+}
+
+static Level level_of(const char *features) {
+    if (has_word(features, "+avx512bw", ',') && has_word(features, "+avx512vl", ',') &&
+        has_word(features, "+avx512dq", ','))
+        return AVX512;
+    if (has_word(features, "+avx2", ',') && has_word(features, "+fma", ',') && has_word(features, "+f16c", ','))
+        return AVX2;
+    return has_word(features, "+avx", ',') ? AVX : has_word(features, "+sse4.2", ',') ? SSE4 : SSE2;
+}
+
+static TnCpu cpu_of(Family family) {
+    Level level = family.level;
+    int vector_bytes = level == AVX512 ? 64 : level == AVX || level == AVX2 ? 32 : 16;
+    return (TnCpu){
+        .machine = {vector_bytes, level >= AVX512 ? 32 : 16, .has_fma = level >= AVX2,
+                    .cache_bytes = {family.level1_kib * 1024LL, family.level2_kib * 1024LL, TYPICAL_LEVEL3_BYTES}},
+        .has_masks = level >= AVX && level != NEON,
+        .has_byte_masks = level == AVX512,
+        .has_half = level >= AVX2,
+        .has_rounding = level >= SSE4,
+        .is_x86 = level != NEON,
+    };
+}
+
+static bool read_cache_fact(int cache, const char *fact, char *line, int room) {
+    char path[96];
+    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu0/cache/index%d/%s", cache, fact);
+    FILE *file = fopen(path, "re");
+    bool is_read = file && fgets(line, room, file);
+    if (file)
+        fclose(file);
+    return is_read;
+}
+
+// Where the kernel does not tell, the typical sizes stay.
+static void read_cache_sizes(TnMachine *machine) {
+    char level[16], type[16], size[32];
+    for (int i = 0; i < MAX_CACHES && read_cache_fact(i, "level", level, sizeof level); i++) {
+        if (!read_cache_fact(i, "type", type, sizeof type) || tn_starts_with(type, "Instruction") ||
+            !read_cache_fact(i, "size", size, sizeof size))
+            continue;
+        int64_t kib = strtol(size, NULL, 10);
+        if (level[0] >= '1' && level[0] <= '3' && kib > 0)
+            machine->cache_bytes[level[0] - '1'] = kib * 1024;
+    }
+}
+
+static const char *keep(TnTarget *target, char *message) {
+    const char *copy = tn_arena_string(&target->arena, message, strlen(message));
+    LLVMDisposeMessage(message);
+    return copy;
+}
+
+static bool is_x86(const char *triple) { return tn_starts_with(triple, "x86_64-"); }
+
+static const Family *find_family(const TnTarget *target, TnDiagnostics *diagnostics) {
+    TnText known = {0};
+    const Family *found = NULL;
+    for (size_t i = 0; i < TN_COUNT_OF(families); i++) {
+        if ((families[i].level != NEON) != is_x86(target->triple))
+            continue;
+        tn_text_format(&known, " %s", families[i].names);
+        found = has_word(families[i].names, target->name, ' ') ? &families[i] : found;
+    }
+    if (!found) {
+        tn_error(diagnostics, (TnLocation){0}, "'%s' is not a CPU that Tenon knows for %s", target->name,
+                 target->triple);
+        tn_report(diagnostics, TN_NOTE, (TnLocation){0}, "the choices are%s%s", target->is_foreign ? "" : " native",
+                  tn_text_string(&known));
+    }
+    tn_text_free(&known);
+    return found;
+}
+
+// The "-feature" items of the list.
+static const char *missing_features(TnArena *arena, const char *features) {
+    TnText missing = {0};
+    for (const char *at = features; *at; at += *at == ',') {
+        size_t length = strcspn(at, ",");
+        if (*at == '-')
+            tn_text_format(&missing, "%s%.*s", missing.length ? "," : "", (int)length, at);
+        at += length;
+    }
+    return tn_text_finish(&missing, arena);
+}
+
+static bool choose_cpu(TnTarget *target, const char *name, bool runs_here, TnDiagnostics *diagnostics) {
+    const char *host_features = keep(target, LLVMGetHostCPUFeatures());
+    Level host_level = is_x86(target->triple) ? level_of(host_features) : NEON;
+    if (!target->is_foreign && (!name || strcmp(name, "native") == 0)) {
+        target->name = keep(target, LLVMGetHostCPUName());
+        target->features = host_features;
+        target->cpu = cpu_of((Family){host_level, 32, 512});
+        read_cache_sizes(&target->cpu.machine);
+        return true;
+    }
+    target->name = tn_arena_format(&target->arena, "%s", name ? name : is_x86(target->triple) ? "x86-64" : "generic");
+    const Family *family = find_family(target, diagnostics);
+    if (!family)
+        return false;
+    if (runs_here && family->level > host_level)
+        return tn_error(diagnostics, (TnLocation){0}, "this machine cannot run code for %s", target->name);
+    target->features = runs_here ? missing_features(&target->arena, host_features) : "";
+    target->cpu = cpu_of(*family);
+    return true;
+}
+
+static void start_llvm(void) {
+    LLVMInitializeAllTargetInfos();
+    LLVMInitializeAllTargets();
+    LLVMInitializeAllTargetMCs();
+    LLVMInitializeAllAsmPrinters();
+    LLVMInitializeNativeAsmParser();
+}
+
+bool tn_target_describe(TnTarget *target, const TnCompileOptions *options, bool runs_here, TnDiagnostics *diagnostics) {
+    static pthread_once_t started = PTHREAD_ONCE_INIT;
+    pthread_once(&started, start_llvm);
+    *target = (TnTarget){0};
+    const char *host = keep(target, LLVMGetDefaultTargetTriple());
+    target->triple = options->triple ? keep(target, LLVMNormalizeTargetTriple(options->triple)) : host;
+    if ((!is_x86(target->triple) && !tn_starts_with(target->triple, "aarch64-")) || !strstr(target->triple, "-linux") ||
+        tn_ends_with(target->triple, "32"))
+        return tn_error(diagnostics, (TnLocation){0},
+                        "cannot compile for '%s': the targets are x86_64-linux-gnu and aarch64-linux-gnu",
+                        options->triple ? options->triple : host);
+    target->is_foreign = is_x86(target->triple) != is_x86(host);
+    if (runs_here && target->is_foreign)
+        return tn_error(diagnostics, (TnLocation){0}, "this machine cannot run code for %s", target->triple);
+    char *error = NULL;
+    if (LLVMGetTargetFromTriple(target->triple, &target->llvm, &error))
+        return tn_error(diagnostics, (TnLocation){0}, "this LLVM cannot compile for %s: %s", target->triple,
+                        keep(target, error));
+    // A triple asks for code that runs on any such system.
+    const char *name = options->cpu || !options->triple ? options->cpu : is_x86(target->triple) ? "x86-64" : "generic";
+    return choose_cpu(target, name, runs_here, diagnostics);
+}
+
+void tn_target_release(TnTarget *target) { tn_arena_free(&target->arena); }
+
+LLVMTargetMachineRef tn_target_machine_new(const TnTarget *target) {
+    return LLVMCreateTargetMachine(target->llvm, target->triple, target->name, target->features,
+                                   LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+}

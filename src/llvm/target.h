@@ -1,0 +1,21 @@
+// The system that code is made for.
+#pragma once
+
+#include "llvm/backend.h"
+#include "llvm/emitter.h"
+
+#include <llvm-c/TargetMachine.h>
+
+typedef struct TnTarget {
+    TnArena arena;
+    const char *triple, *name, *features; // as LLVM takes them
+    LLVMTargetRef llvm;
+    TnCpu cpu;
+    bool is_foreign; // of another architecture than this process
+} TnTarget;
+
+// With `runs_here`, it refuses what this machine could not run. Reports and returns false; release it in either case.
+bool tn_target_describe(TnTarget *target, const TnCompileOptions *options, bool runs_here, TnDiagnostics *diagnostics);
+void tn_target_release(TnTarget *target);
+// It serves one thread at a time.
+LLVMTargetMachineRef tn_target_machine_new(const TnTarget *target);

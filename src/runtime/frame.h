@@ -1,0 +1,62 @@
+// The state of one run, and the seam between the steps, which are the same everywhere, and the device that does them.
+#pragma once
+
+#include "runtime/instance.h"
+
+#include <stdio.h>
+
+// It is kept between runs, so that they need not allocate.
+typedef struct TnFrame {
+    struct TnFrame *next; // among the idle ones
+    const TnImage *image;
+    const TnDevice *device;
+    const TnWeight *weights;
+    int64_t *registers;
+    TnStorage *storages; // by buffer
+    TnStorage scratch;
+    // Of the current run.
+    int threads;
+    TnKernelTime *times;
+    TnRunError *error;
+} TnFrame;
+
+typedef struct TnLaunch {
+    TnFunction *function;
+    const int64_t *arguments;
+    int argument_count;
+    int64_t tasks, work, scratch_bytes; // there is at least one task
+} TnLaunch;
+
+struct TnDevice {
+    void *(*allocate)(const TnDevice *device, int64_t bytes); // NULL if there is not enough
+    void (*release)(const TnDevice *device, void *memory);
+    // These two set the frame's error and return false if they fail.
+    bool (*launch)(TnFrame *frame, const TnLaunch *launch);
+    bool (*read)(TnFrame *frame, void *to, const void *from, int64_t bytes);
+};
+
+// Each sets an error, and gives false.
+#define TN_FAIL(error, ...) ((error)->check = 0, snprintf((error)->message, sizeof(error)->message, __VA_ARGS__), false)
+bool tn_fail_check(TnFrame *frame, const TnFailure *failure);
+
+static inline void *tn_buffer(const TnFrame *frame, int buffer) { return (void *)(intptr_t)frame->registers[buffer]; }
+static inline const char *tn_tensor_name(const TnImage *image, int buffer) {
+    return image->strings + image->tensors[buffer].name;
+}
+
+// Makes sure that the storage has room, keeping none of its contents. False if there is not enough memory.
+bool tn_reserve(const TnDevice *device, TnStorage *storage, int64_t bytes);
+void tn_release(const TnDevice *device, TnStorage *storage);
+// Runs the routine that starts at that word of the code.
+bool tn_run_routine(TnFrame *frame, int32_t start);
+
+// Inputs (inputs.c).
+
+// The bytes of a row-major tensor; -1 if a size is negative, or if they are too many to count.
+int64_t tn_tensor_bytes(int element_bytes, int rank, const int64_t *sizes);
+bool tn_is_row_major(const TnView *view, int rank);
+bool tn_bind_input_sizes(TnFrame *frame, const TnView *inputs);
+// An input that is not row-major and aligned is replaced by a copy.
+bool tn_bind_input_data(TnFrame *frame, const TnView *inputs);
+// Copies back those of the copies that the run has overwritten.
+void tn_write_back_inputs(const TnFrame *frame, const TnView *inputs);

@@ -1,0 +1,65 @@
+// A compiled program's host side: tables that the runtime walks, so that only kernels and a little arithmetic need
+// LLVM.
+//
+// A run has a file of 64-bit registers. The first hold the addresses of its buffers: inputs, outputs, weights,
+// constants and workspace slots, in that order. The others hold symbols, sizes and constants. The tables hold no
+// pointers, so a library carries them as plain bytes.
+#pragma once
+
+#include <stdint.h>
+
+// The first check that failed on one thread; 0 if none has.
+typedef struct TnFailure {
+    int64_t check;
+    int64_t details[2];
+} TnFailure;
+
+// Each instruction is its opcode and then its operands, all of them words of `code`.
+typedef enum {
+    TN_DO_SCRIPT,      // function: a TnScript
+    TN_DO_READ,        // register, buffer, bytes: copies a 0-dim buffer's element to where scripts can read it
+    TN_DO_ALLOCATE,    // buffer, check, an element's bytes, rank, a register for each size
+    TN_DO_LAUNCH,      // function, kernel, registers of the tasks, work and scratch bytes, count, a register for each
+    TN_DO_RELEASE,     // buffer
+    TN_DO_MOVE,        // buffer, the buffer whose memory it takes over
+    TN_DO_JUMP,        // target
+    TN_DO_JUMP_UNLESS, // target, register
+    TN_DO_RETURN,
+} TnOpcode;
+
+typedef void TnFunction(void);
+// Computes registers from others, and makes checks.
+typedef void TnScript(int64_t *registers, TnFailure *failure);
+
+// An input, an output or a weight.
+typedef struct TnImageTensor {
+    int32_t name;  // in `strings`
+    int32_t dtype; // a TnDtype
+    int32_t element_bytes, rank;
+    int32_t sizes; // in `code`: a register for each dimension
+    int32_t is_written;
+} TnImageTensor;
+
+// Both are in `strings`. Each "{}" in the message stands for the next detail.
+typedef struct TnImageCheck {
+    int32_t place, message;
+} TnImageCheck;
+
+typedef struct TnImageHeader {
+    int32_t input_count, output_count, weight_count, buffer_count;
+    int32_t register_count, kernel_count;
+    int32_t seed; // its register
+    // Where routines start in `code`. The last two follow `entry`, and each sets the registers of the outputs' sizes.
+    int32_t load, entry, body, shapes;
+    int32_t has_state;
+} TnImageHeader;
+
+typedef struct TnImage {
+    const TnImageHeader *header;
+    const int32_t *code;
+    const int64_t *registers;     // as they start
+    const TnImageTensor *tensors; // one for each of the first buffers
+    const TnImageCheck *checks;   // by number, from 1
+    const char *strings;
+    TnFunction *const *functions;
+} TnImage;

@@ -1,0 +1,127 @@
+// Brings the caller's inputs into the form that kernels expect: row-major, and aligned to their elements.
+#include "runtime/frame.h"
+
+#include <string.h>
+
+int64_t tn_tensor_bytes(int element_bytes, int rank, const int64_t *sizes) {
+    int64_t bytes = element_bytes;
+    bool is_empty = false, overflows = false;
+    for (int i = 0; i < rank; i++) {
+        if (sizes[i] < 0)
+            return -1;
+        is_empty |= sizes[i] == 0;
+        overflows |= __builtin_mul_overflow(bytes, sizes[i], &bytes);
+    }
+    return is_empty ? 0 : overflows ? -1 : bytes;
+}
+
+bool tn_is_row_major(const TnView *view, int rank) {
+    uint64_t stride = 1;
+    for (int i = rank - 1; view->strides && i >= 0; i--) {
+        if (view->sizes[i] != 1 && (uint64_t)view->strides[i] != stride)
+            return false;
+        stride *= (uint64_t)view->sizes[i];
+    }
+    return true;
+}
+
+bool tn_bind_input_sizes(TnFrame *frame, const TnView *inputs) {
+    const TnImage *image = frame->image;
+    for (int i = 0; i < image->header->input_count; i++) {
+        const TnImageTensor *tensor = &image->tensors[i];
+        if (tn_tensor_bytes(tensor->element_bytes, tensor->rank, inputs[i].sizes) < 0)
+            return TN_FAIL(frame->error, "a size of input '%s' is negative or too large", tn_tensor_name(image, i));
+        for (int dim = 0; dim < tensor->rank; dim++)
+            frame->registers[image->code[tensor->sizes + dim]] = inputs[i].sizes[dim];
+        frame->registers[i] = (intptr_t)inputs[i].data;
+    }
+    return true;
+}
+
+typedef struct Copy {
+    const TnImageTensor *tensor;
+    const TnView *view;
+    bool is_back; // from the row-major copy to the view
+    char *packed;
+} Copy;
+
+static void copy_run(Copy *copy, char *strided, size_t bytes) {
+    memcpy(copy->is_back ? strided : copy->packed, copy->is_back ? copy->packed : strided, bytes);
+    copy->packed += bytes;
+}
+
+static void copy_from(Copy *copy, int dim, char *strided) {
+    const TnView *view = copy->view;
+    int rank = copy->tensor->rank - dim, width = copy->tensor->element_bytes;
+    if (!view->strides || tn_is_row_major(&(TnView){strided, view->sizes + dim, view->strides + dim}, rank)) {
+        copy_run(copy, strided, (size_t)tn_tensor_bytes(width, rank, view->sizes + dim));
+        return;
+    }
+    for (int64_t i = 0; i < view->sizes[dim]; i++) {
+        if (rank == 1)
+            copy_run(copy, strided + i * view->strides[dim] * width, (size_t)width);
+        else
+            copy_from(copy, dim + 1, strided + i * view->strides[dim] * width);
+    }
+}
+
+static int64_t bytes_of(const TnImageTensor *tensor, const TnView *view) {
+    return tn_tensor_bytes(tensor->element_bytes, tensor->rank, view->sizes);
+}
+
+static bool repeats_elements(const TnImageTensor *tensor, const TnView *view) {
+    for (int i = 0; view->strides && i < tensor->rank; i++)
+        if (view->sizes[i] > 1 && view->strides[i] == 0)
+            return true;
+    return false;
+}
+
+// The program was compiled as if no input aliased another, which is only harmless for those that it does not write.
+static bool check_written(TnFrame *frame, const TnView *inputs, int written) {
+    const TnImage *image = frame->image;
+    int64_t bytes = bytes_of(&image->tensors[written], &inputs[written]);
+    if (bytes && repeats_elements(&image->tensors[written], &inputs[written]))
+        return TN_FAIL(frame->error, "the program overwrites input '%s', so its elements must not share memory",
+                       tn_tensor_name(image, written));
+    bool is_dense = tn_is_row_major(&inputs[written], image->tensors[written].rank);
+    for (int i = 0; i < image->header->input_count; i++) {
+        int64_t other_bytes = bytes_of(&image->tensors[i], &inputs[i]);
+        intptr_t distance = (intptr_t)inputs[i].data - (intptr_t)inputs[written].data;
+        bool are_dense = is_dense && tn_is_row_major(&inputs[i], image->tensors[i].rank);
+        bool overlaps = are_dense ? distance < bytes && -distance < other_bytes : distance == 0;
+        if (i != written && bytes && other_bytes && overlaps)
+            return TN_FAIL(frame->error, "the program overwrites input '%s', so it must not share memory with '%s'",
+                           tn_tensor_name(image, written), tn_tensor_name(image, i));
+    }
+    return true;
+}
+
+bool tn_bind_input_data(TnFrame *frame, const TnView *inputs) {
+    const TnImage *image = frame->image;
+    for (int i = 0; i < image->header->input_count; i++) {
+        const TnImageTensor *tensor = &image->tensors[i];
+        const TnView *view = &inputs[i];
+        if (!view->data && bytes_of(tensor, view) > 0)
+            return TN_FAIL(frame->error, "input '%s' has no data", tn_tensor_name(image, i));
+        if (tensor->is_written && !check_written(frame, inputs, i))
+            return false;
+        bool is_aligned = ((uintptr_t)view->data & (uintptr_t)(tensor->element_bytes - 1)) == 0;
+        if (view->data && is_aligned && tn_is_row_major(view, tensor->rank))
+            continue;
+        int64_t bytes = bytes_of(tensor, view);
+        if (!tn_reserve(frame->device, &frame->storages[i], bytes))
+            return TN_FAIL(frame->error, "there is not enough memory to copy input '%s'", tn_tensor_name(image, i));
+        frame->registers[i] = (intptr_t)frame->storages[i].data;
+        if (bytes > 0)
+            copy_from(&(Copy){tensor, view, false, frame->storages[i].data}, 0, view->data);
+    }
+    return true;
+}
+
+void tn_write_back_inputs(const TnFrame *frame, const TnView *inputs) {
+    for (int i = 0; i < frame->image->header->input_count; i++) {
+        const TnImageTensor *tensor = &frame->image->tensors[i];
+        if (tensor->is_written && tn_buffer(frame, i) != inputs[i].data && bytes_of(tensor, &inputs[i]) > 0)
+            copy_from(&(Copy){tensor, &inputs[i], true, tn_buffer(frame, i)}, 0, inputs[i].data);
+    }
+}

@@ -1,0 +1,51 @@
+// Runs an image. This folder is also linked into every compiled library, for any target, so it calls nothing but the C
+// library, and uses none of that library's types that differ between targets.
+#pragma once
+
+#include "runtime/image.h"
+#include "runtime/result.h"
+
+// An image with its weights and what loading computed from them. Several threads may run it at once.
+typedef struct TnInstance TnInstance;
+typedef struct TnDevice TnDevice;
+
+typedef struct TnRunError {
+    int check; // the one that failed, or 0 for any other cause
+    char message[512];
+} TnRunError;
+
+// It must outlive the instance, and need not be aligned.
+typedef struct TnWeight {
+    const void *data;
+    int64_t bytes;
+    bool is_mapped; // from a file, read-only: its pages can be dropped once they have been packed
+} TnWeight;
+
+// An input of the right dtype and rank.
+typedef struct TnView {
+    void *data;
+    const int64_t *sizes;
+    const int64_t *strides; // in elements; NULL for row-major
+} TnView;
+
+typedef struct TnKernelTime {
+    _Atomic int64_t calls, nanoseconds;
+} TnKernelTime;
+
+typedef struct TnRunRequest {
+    const TnView *inputs;
+    TnResult *outputs;
+    int threads; // 0 for OpenMP's default
+    uint64_t seed;
+    TnKernelTime *times; // one for each kernel, to add to; may be NULL
+} TnRunRequest;
+
+extern const TnDevice tn_cpu_device;
+
+// Each of these fills in `error` when it returns NULL or false.
+TnInstance *tn_instance_new(const TnImage *image, const TnDevice *device, const TnWeight *weights, TnRunError *error);
+void tn_instance_free(TnInstance *instance);
+bool tn_instance_run(TnInstance *instance, const TnRunRequest *request, TnRunError *error);
+// Checks the inputs' sizes and sets the outputs', with -1 for one that depends on data. Of the inputs' data it only
+// reads integers and bools that are arguments.
+bool tn_image_shapes(const TnImage *image, const TnView *inputs, TnResult *outputs, TnRunError *error);

@@ -1,0 +1,160 @@
+// Walks an image's code.
+#include "runtime/frame.h"
+
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+bool tn_fail_check(TnFrame *frame, const TnFailure *failure) {
+    TnRunError *error = frame->error;
+    const char *format = frame->image->strings + frame->image->checks[failure->check - 1].message;
+    size_t length = 0, room = sizeof error->message - sizeof "-9223372036854775808";
+    for (int detail = 0; *format && length < room; format++) {
+        if (format[0] == '{' && format[1] == '}' && detail < 2) {
+            length += (size_t)snprintf(error->message + length, sizeof error->message - length, "%lld",
+                                       (long long)failure->details[detail++]);
+            format++;
+        } else {
+            error->message[length++] = *format;
+        }
+    }
+    error->message[length] = '\0';
+    error->check = (int)failure->check;
+    return false;
+}
+
+void tn_release(const TnDevice *device, TnStorage *storage) {
+    if (storage->data && !storage->is_borrowed)
+        device->release(device, storage->data);
+    *storage = (TnStorage){0};
+}
+
+bool tn_reserve(const TnDevice *device, TnStorage *storage, int64_t bytes) {
+    if (storage->data && storage->capacity >= bytes)
+        return true;
+    tn_release(device, storage);
+    storage->data = device->allocate(device, bytes);
+    storage->capacity = storage->data ? bytes : 0;
+    return storage->data != NULL;
+}
+
+// The check's message only names the op.
+static bool fail_allocation(TnFrame *frame, int check, int rank, const int64_t *sizes) {
+    char shape[256] = "";
+    bool is_negative = false;
+    size_t length = 0;
+    for (int i = 0; i < rank; i++) {
+        is_negative |= sizes[i] < 0;
+        if (length < sizeof shape)
+            length +=
+                (size_t)snprintf(shape + length, sizeof shape - length, i ? ", %lld" : "%lld", (long long)sizes[i]);
+    }
+    (void)TN_FAIL(frame->error, "%s%s [%s]", frame->image->strings + frame->image->checks[check - 1].message,
+                  is_negative ? "a tensor cannot have the sizes" : "there is not enough memory for a tensor of sizes",
+                  shape);
+    frame->error->check = check;
+    return false;
+}
+
+static bool allocate(TnFrame *frame, const int32_t *operands) {
+    int buffer = operands[0], rank = operands[3];
+    int64_t sizes[TN_MAX_RESULT_RANK];
+    for (int i = 0; i < rank; i++)
+        sizes[i] = frame->registers[operands[4 + i]];
+    int64_t bytes = tn_tensor_bytes(operands[2], rank, sizes);
+    if (bytes < 0 || !tn_reserve(frame->device, &frame->storages[buffer], bytes))
+        return fail_allocation(frame, operands[1], rank, sizes);
+    frame->registers[buffer] = (intptr_t)frame->storages[buffer].data;
+    return true;
+}
+
+static int64_t now_ns(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static bool launch(TnFrame *frame, const int32_t *operands) {
+    const int64_t *registers = frame->registers;
+    int count = operands[5];
+    int64_t arguments[count];
+    for (int i = 0; i < count; i++)
+        arguments[i] = registers[operands[6 + i]];
+    TnLaunch request = {frame->image->functions[operands[0]],
+                        arguments,
+                        count,
+                        registers[operands[2]],
+                        registers[operands[3]],
+                        registers[operands[4]]};
+    if (request.tasks <= 0)
+        return true;
+    if (!frame->times)
+        return frame->device->launch(frame, &request);
+    int64_t start = now_ns();
+    bool succeeded = frame->device->launch(frame, &request);
+    atomic_fetch_add(&frame->times[operands[1]].nanoseconds, now_ns() - start);
+    atomic_fetch_add(&frame->times[operands[1]].calls, 1);
+    return succeeded;
+}
+
+static void drop_pages(const TnWeight *weight) {
+    uintptr_t page = (uintptr_t)getpagesize(), start = ((uintptr_t)weight->data + page - 1) / page * page;
+    uintptr_t end = ((uintptr_t)weight->data + (uintptr_t)weight->bytes) / page * page;
+    if (weight->is_mapped && start < end)
+        madvise((void *)start, end - start, MADV_DONTNEED);
+}
+
+static void release(TnFrame *frame, int buffer) {
+    const TnImageHeader *header = frame->image->header;
+    int weight = buffer - header->input_count - header->output_count;
+    if (weight < header->weight_count)
+        drop_pages(&frame->weights[weight]);
+    tn_release(frame->device, &frame->storages[buffer]);
+}
+
+// The source gets the memory that was given up, to use again.
+static void move(TnFrame *frame, int buffer, int source) {
+    TnStorage old = frame->storages[buffer];
+    frame->storages[buffer] = frame->storages[source];
+    frame->storages[source] = old;
+    frame->registers[buffer] = (intptr_t)frame->storages[buffer].data;
+}
+
+static bool run_script(TnFrame *frame, int function) {
+    TnFailure failure = {0};
+    ((TnScript *)frame->image->functions[function])(frame->registers, &failure);
+    return !failure.check || tn_fail_check(frame, &failure);
+}
+
+bool tn_run_routine(TnFrame *frame, int32_t start) {
+    const int32_t *code = frame->image->code, *at = code + start;
+    for (bool is_well = true; is_well;) {
+        TnOpcode opcode = (TnOpcode)*at++;
+        switch (opcode) {
+        case TN_DO_SCRIPT: is_well = run_script(frame, *at++); break;
+        case TN_DO_READ:
+            is_well = frame->device->read(frame, &frame->registers[at[0]], tn_buffer(frame, at[1]), at[2]);
+            at += 3;
+            break;
+        case TN_DO_ALLOCATE:
+            is_well = allocate(frame, at);
+            at += 4 + at[3];
+            break;
+        case TN_DO_LAUNCH:
+            is_well = launch(frame, at);
+            at += 6 + at[5];
+            break;
+        case TN_DO_RELEASE: release(frame, *at++); break;
+        case TN_DO_MOVE:
+            move(frame, at[0], at[1]);
+            at += 2;
+            break;
+        case TN_DO_JUMP: at = code + at[0]; break;
+        case TN_DO_JUMP_UNLESS: at = frame->registers[at[1]] ? at + 2 : code + at[0]; break;
+        case TN_DO_RETURN: return true;
+        }
+    }
+    return false;
+}
