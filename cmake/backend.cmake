@@ -24,7 +24,50 @@ tenon_ask_llvm(LLVM_TOOLS_BINARY_DIR --bindir)
 find_package(Threads REQUIRED)
 
 tenon_sources(backend_sources src/llvm src/runtime)
+list(FILTER backend_sources EXCLUDE REGEX "/src/runtime/library/[^/]*$")
 add_library(tenon-llvm MODULE ${backend_sources})
 target_include_directories(tenon-llvm SYSTEM PRIVATE ${llvm_headers})
 target_link_libraries(tenon-llvm PRIVATE tenon-core ${llvm_libraries} Threads::Threads m)
 target_link_options(tenon-llvm PRIVATE LINKER:--exclude-libs,ALL)
+
+# Every compiled library carries the runtime. It is kept as bitcode, so that it can be compiled for any target with no
+# C compiler at hand. LLVM reads the bitcode of its own Clang and of older ones.
+string(REGEX MATCH "^[0-9]+" llvm_major ${llvm_version})
+function(tenon_check_clang result path)
+  execute_process(COMMAND ${path} -dumpversion OUTPUT_VARIABLE version OUTPUT_STRIP_TRAILING_WHITESPACE)
+  string(REGEX MATCH "^[0-9]+" major "${version}")
+  if(NOT major OR major GREATER llvm_major)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+find_program(TENON_CLANG NAMES clang-${llvm_major} clang HINTS ${LLVM_TOOLS_BINARY_DIR} VALIDATOR tenon_check_clang)
+find_program(TENON_LLVM_LINK NAMES llvm-link HINTS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH)
+find_path(TENON_DLPACK_HEADERS dlpack/dlpack.h)
+set(library_header ${PROJECT_SOURCE_DIR}/src/runtime/library/api.h)
+set(runtime_bitcode ${PROJECT_BINARY_DIR}/generated/runtime.bc)
+if(TENON_CLANG AND TENON_LLVM_LINK AND TENON_DLPACK_HEADERS)
+  tenon_sources(runtime_sources src/runtime)
+  file(GLOB_RECURSE runtime_headers ${PROJECT_SOURCE_DIR}/src/runtime/*.h)
+  foreach(source ${runtime_sources})
+    get_filename_component(name ${source} NAME_WE)
+    set(part ${PROJECT_BINARY_DIR}/generated/runtime_${name}.bc)
+    add_custom_command(OUTPUT ${part} DEPENDS ${source} ${runtime_headers}
+                       COMMAND ${TENON_CLANG} -std=c17 -O2 -fPIC -fno-vectorize -fno-slp-vectorize -fno-unroll-loops
+                               -fno-stack-protector -U_FORTIFY_SOURCE -D_GNU_SOURCE -I${PROJECT_SOURCE_DIR}/src
+                               -idirafter ${TENON_DLPACK_HEADERS} -emit-llvm -c ${source} -o ${part})
+    list(APPEND runtime_parts ${part})
+  endforeach()
+  add_custom_command(OUTPUT ${runtime_bitcode} DEPENDS ${runtime_parts}
+                     COMMAND ${TENON_LLVM_LINK} ${runtime_parts} -o ${runtime_bitcode})
+  # Nothing links this: it puts the files that only libraries use under the compiler's warnings and the linter.
+  tenon_sources(library_sources src/runtime/library)
+  add_library(tenon-library-runtime OBJECT ${library_sources})
+  target_include_directories(tenon-library-runtime SYSTEM PRIVATE ${TENON_DLPACK_HEADERS})
+else()
+  message(STATUS "Clang ${llvm_major} or older, llvm-link or DLPack is missing: tenon cannot emit objects or libraries")
+  set(runtime_bitcode ${PROJECT_BINARY_DIR}/generated/no_runtime.bc)
+  file(WRITE ${runtime_bitcode} "")
+endif()
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/llvm/embedded.c PROPERTIES
+  OBJECT_DEPENDS "${runtime_bitcode};${library_header}"
+  COMPILE_DEFINITIONS "TN_RUNTIME_BITCODE=\"${runtime_bitcode}\";TN_LIBRARY_HEADER=\"${library_header}\"")

@@ -30,5 +30,6 @@ set_target_properties(tenon-program PROPERTIES OUTPUT_NAME tenon)
 target_link_libraries(tenon-program PRIVATE tenon-service)
 add_custom_command(TARGET tenon-program POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E create_symlink tenon $<TARGET_FILE_DIR:tenon-program>/tenon-opt)
-# Until every header has its code.
-target_link_options(tenon-program PRIVATE -no-pie LINKER:--unresolved-symbols=ignore-all)
+if(TARGET tenon-llvm)
+  add_dependencies(tenon-program tenon-llvm)
+endif()

@@ -174,6 +174,8 @@ static bool load_entry(Archive *archive, Store *store, const TnJson *entry, TnTe
                             (unsigned long long)member->size, member->name);
     const char *bytes = needs_bytes ? tn_zip_read(&archive->zip, member) : NULL;
     weight->bytes = bytes ? bytes + offset * tn_dtype_bytes(weight->dtype) : NULL;
+    const TnFile *file = archive->zip.file;
+    weight->is_mapped = file->is_mapped && (uintptr_t)bytes - (uintptr_t)file->bytes < file->length;
     return bytes || !needs_bytes;
 }
 

@@ -1,6 +1,6 @@
 // The back end's one exported symbol, and compilation ahead of time.
-#include "llvm/generate.h"
 #include "llvm/jit.h"
+#include "llvm/library.h"
 
 static bool emit_loops(TnModule *module, const TnInference *inference, TnLowerOptions options, TnText *text) {
     TnProgram *program = tn_program_new(module, inference, options);
@@ -31,9 +31,10 @@ static bool emit(TnModule *module, const TnInference *inference, const TnCompile
     TnDiagnostics *diagnostics = &module->context->diagnostics;
     TnTarget target;
     bool succeeded = tn_target_describe(&target, options, false, diagnostics);
-    (void)path;
     if (succeeded && kind == TN_EMIT_LOOPS) {
         succeeded = emit_loops(module, inference, tn_lower_options(&target, options), text);
+    } else if (succeeded && kind >= TN_EMIT_OBJECT) {
+        succeeded = tn_emit_library(&target, module, inference, options, kind, path);
     } else if (succeeded) {
         TnGeneration generation = {&target, tn_target_machine_new(&target), ""};
         succeeded = tn_generate(&generation, module, inference, options) &&

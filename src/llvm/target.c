@@ -153,7 +153,7 @@ static void start_llvm(void) {
     LLVMInitializeAllTargets();
     LLVMInitializeAllTargetMCs();
     LLVMInitializeAllAsmPrinters();
-    LLVMInitializeNativeAsmParser();
+    LLVMInitializeAllAsmParsers();
 }
 
 bool tn_target_describe(TnTarget *target, const TnCompileOptions *options, bool runs_here, TnDiagnostics *diagnostics) {

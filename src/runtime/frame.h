@@ -55,6 +55,8 @@ bool tn_run_routine(TnFrame *frame, int32_t start);
 // The bytes of a row-major tensor; -1 if a size is negative, or if they are too many to count.
 int64_t tn_tensor_bytes(int element_bytes, int rank, const int64_t *sizes);
 bool tn_is_row_major(const TnView *view, int rank);
+// Views with gaps between their elements may interleave, so they only count if they start at the same place.
+bool tn_overlaps(const TnView *a, const TnImageTensor *a_type, const TnView *b, const TnImageTensor *b_type);
 bool tn_bind_input_sizes(TnFrame *frame, const TnView *inputs);
 // An input that is not row-major and aligned is replaced by a copy.
 bool tn_bind_input_data(TnFrame *frame, const TnView *inputs);

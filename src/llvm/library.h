@@ -1,0 +1,19 @@
+// Objects and shared libraries: a program's functions, its image and the runtime, with a header and weights beside.
+#pragma once
+
+#include "llvm/generate.h"
+
+// `kind` is TN_EMIT_OBJECT or TN_EMIT_LIBRARY. It writes all three files or none.
+bool tn_emit_library(const TnTarget *target, TnModule *module, const TnInference *inference,
+                     const TnCompileOptions *options, TnEmitKind kind, const char *path);
+
+// Adds the image and the runtime to the generation's one module, in which only `name`_run and its siblings stay
+// visible (standalone.c). The module has been optimised.
+bool tn_make_standalone(const TnGeneration *generation, const char *name, TnDiagnostics *diagnostics);
+// Appends the C header of a library with that name and that file of weights (header.c).
+void tn_write_header(TnText *text, const TnGeneration *generation, const char *name, const char *weights);
+// Links an object into a shared library with the system's C compiler (linker.c).
+bool tn_link_shared(const TnTarget *target, const char *object, const char *library, TnDiagnostics *diagnostics);
+
+// The runtime's bitcode, which is empty if Tenon was built without Clang, and src/runtime/library/api.h (embedded.c).
+extern const char tn_runtime_bitcode[], tn_runtime_bitcode_end[], tn_header_template[];

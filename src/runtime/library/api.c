@@ -1,0 +1,206 @@
+// The functions that a compiled library exports. The compiler gives them the library's own prefix, in api.h too.
+#include "runtime/library/api.h"
+
+#include "runtime/library/library.h"
+#include "support/dtype.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { DL_BOOL = 6 }; // since DLPack 0.8
+
+static const TnLibraryDtype dtypes[TN_DTYPE_COUNT] = {
+    [TN_DTYPE_BOOL] = {DL_BOOL, 8, "bool", "BOOL"},        [TN_DTYPE_U8] = {kDLUInt, 8, "uint8", "U8"},
+    [TN_DTYPE_U16] = {kDLUInt, 16, "uint16", "U16"},       [TN_DTYPE_U32] = {kDLUInt, 32, "uint32", "U32"},
+    [TN_DTYPE_U64] = {kDLUInt, 64, "uint64", "U64"},       [TN_DTYPE_I8] = {kDLInt, 8, "int8", "I8"},
+    [TN_DTYPE_I16] = {kDLInt, 16, "int16", "I16"},         [TN_DTYPE_I32] = {kDLInt, 32, "int32", "I32"},
+    [TN_DTYPE_I64] = {kDLInt, 64, "int64", "I64"},         [TN_DTYPE_F16] = {kDLFloat, 16, "float16", "F16"},
+    [TN_DTYPE_F32] = {kDLFloat, 32, "float32", "F32"},     [TN_DTYPE_F64] = {kDLFloat, 64, "float64", "F64"},
+    [TN_DTYPE_BF16] = {kDLBfloat, 16, "bfloat16", "BF16"},
+};
+
+const TnLibraryDtype *tn_dtype_of(const TnImageTensor *tensor) { return &dtypes[tensor->dtype]; }
+
+struct tn_library_model {
+    TnWeightFile file;
+    TnInstance *instance;
+    TnWeight weights[];
+};
+
+static const TnImage *const image = &tn_compiled_image;
+
+static int finish(bool succeeded, const TnRunError *cause, tn_library_error *error) {
+    if (!succeeded && error)
+        snprintf(error->message, sizeof error->message, "%s%s",
+                 cause->check ? image->strings + image->checks[cause->check - 1].place : "", cause->message);
+    return succeeded ? 0 : -1;
+}
+
+static bool check_cpu(TnRunError *error) {
+    return tn_cpu_is_fit() ||
+           TN_FAIL(error, "this CPU lacks instructions that the library uses: compile it again with an older --cpu");
+}
+
+int tn_library_format_version(void) { return TN_LIBRARY_FORMAT_VERSION; }
+
+tn_library_model *tn_library_load(const char *weights_path, tn_library_error *error) {
+    TnRunError cause;
+    tn_library_model *model = calloc(1, sizeof *model + (size_t)image->header->weight_count * sizeof(TnWeight));
+    if (!model)
+        (void)TN_FAIL(&cause, "there is not enough memory");
+    else if (check_cpu(&cause) && tn_weights_open(&model->file, weights_path, image, model->weights, &cause))
+        model->instance = tn_instance_new(image, &tn_cpu_device, model->weights, &cause);
+    if (model && model->instance)
+        return model;
+    tn_library_free(model);
+    finish(false, &cause, error);
+    return NULL;
+}
+
+void tn_library_free(tn_library_model *model) {
+    if (!model)
+        return;
+    tn_instance_free(model->instance);
+    tn_weights_close(&model->file);
+    free(model);
+}
+
+static bool view_of(const DLTensor *given, int buffer, TnView *view, TnRunError *error) {
+    const TnImageTensor *tensor = &image->tensors[buffer];
+    const TnLibraryDtype *dtype = tn_dtype_of(tensor);
+    const char *role = buffer < image->header->input_count ? "input" : "output", *name = tn_tensor_name(image, buffer);
+    if (given->device.device_type != kDLCPU)
+        return TN_FAIL(error, "%s '%s' must be on the CPU", role, name);
+    if (given->dtype.code != dtype->code || given->dtype.bits != dtype->bits || given->dtype.lanes != 1)
+        return TN_FAIL(error, "%s '%s' must be %s", role, name, dtype->name);
+    if (given->ndim != tensor->rank)
+        return TN_FAIL(error, "%s '%s' has %d dimension%s, but must have %d", role, name, given->ndim,
+                       given->ndim == 1 ? "" : "s", tensor->rank);
+    if (given->ndim > 0 && !given->shape)
+        return TN_FAIL(error, "%s '%s' has no shape", role, name);
+    *view = (TnView){given->data ? (char *)given->data + given->byte_offset : NULL, given->shape, given->strides};
+    return true;
+}
+
+static bool view_inputs(const DLTensor *inputs, const void *outputs, TnView *views, TnRunError *error) {
+    if ((!inputs && image->header->input_count) || (!outputs && image->header->output_count))
+        return TN_FAIL(error, "the inputs or the outputs are NULL");
+    for (int i = 0; i < image->header->input_count; i++)
+        if (!view_of(&inputs[i], i, &views[i], error))
+            return false;
+    return true;
+}
+
+static const TnImageTensor *output_tensor(int number) { return &image->tensors[image->header->input_count + number]; }
+
+static void describe_output(DLTensor *output, int number, const TnResult *result) {
+    const TnImageTensor *tensor = output_tensor(number);
+    output->device = (DLDevice){kDLCPU, 0};
+    output->ndim = tensor->rank;
+    output->dtype = (DLDataType){tn_dtype_of(tensor)->code, tn_dtype_of(tensor)->bits, 1};
+    for (int i = 0; i < tensor->rank; i++)
+        output->shape[i] = result->sizes[i];
+}
+
+int tn_library_shapes(const DLTensor *inputs, DLTensor *outputs, tn_library_error *error) {
+    TnRunError cause;
+    TnView views[image->header->input_count + 1];
+    TnResult results[image->header->output_count + 1];
+    bool succeeded = check_cpu(&cause) && view_inputs(inputs, outputs, views, &cause) &&
+                     tn_image_shapes(image, views, results, &cause);
+    for (int i = 0; succeeded && i < image->header->output_count; i++) {
+        if (output_tensor(i)->rank > 0 && !outputs[i].shape)
+            succeeded = TN_FAIL(&cause, "output %d has no room for its shape", i);
+        else
+            describe_output(&outputs[i], i, &results[i]);
+    }
+    return finish(succeeded, &cause, error);
+}
+
+static bool run(tn_library_model *model, const TnView *inputs, TnResult *results, const tn_library_options *options,
+                TnRunError *error) {
+    if (!model)
+        return TN_FAIL(error, "the model is NULL");
+    TnRunRequest request = {inputs, results, options ? options->threads : 0, options ? options->seed : 0};
+    return tn_instance_run(model->instance, &request, error);
+}
+
+static void delete_output(DLManagedTensor *output) {
+    free(output->dl_tensor.data);
+    free(output);
+}
+
+static bool wrap_output(DLManagedTensor **output, int number, const TnResult *result, TnRunError *error) {
+    if (!(*output = malloc(sizeof **output + (size_t)output_tensor(number)->rank * sizeof(int64_t))))
+        return TN_FAIL(error, "there is not enough memory");
+    **output =
+        (DLManagedTensor){{.data = result->storage.data, .shape = (int64_t *)(*output + 1)}, .deleter = delete_output};
+    describe_output(&(*output)->dl_tensor, number, result);
+    return true;
+}
+
+int tn_library_run(tn_library_model *model, const DLTensor *inputs, DLManagedTensor **outputs,
+                   const tn_library_options *options, tn_library_error *error) {
+    TnRunError cause;
+    int count = outputs ? image->header->output_count : 0;
+    TnView views[image->header->input_count + 1];
+    TnResult results[count + 1];
+    for (int i = 0; i < count; i++) {
+        results[i].storage = (TnStorage){0};
+        outputs[i] = NULL;
+    }
+    bool succeeded = view_inputs(inputs, outputs, views, &cause) && run(model, views, results, options, &cause);
+    for (int i = 0; succeeded && i < count; i++)
+        succeeded = wrap_output(&outputs[i], i, &results[i], &cause);
+    for (int i = 0; !succeeded && i < count; i++) {
+        free(results[i].storage.data);
+        free(outputs[i]);
+        outputs[i] = NULL;
+    }
+    return finish(succeeded, &cause, error);
+}
+
+static bool borrow_output(const DLTensor *output, int number, const TnView *inputs, TnResult *result,
+                          TnRunError *error) {
+    const TnImageTensor *tensor = output_tensor(number);
+    TnView view;
+    if (!view_of(output, image->header->input_count + number, &view, error))
+        return false;
+    int64_t bytes = tn_tensor_bytes(tensor->element_bytes, tensor->rank, view.sizes);
+    if (bytes < 0 || (bytes > 0 && (!view.data || !tn_is_row_major(&view, tensor->rank))) ||
+        (uintptr_t)view.data & (uintptr_t)(tensor->element_bytes - 1))
+        return TN_FAIL(error, "output %d must have row-major data, aligned to its elements", number);
+    for (int i = 0; bytes > 0 && i < image->header->input_count; i++)
+        if (tn_overlaps(&view, tensor, &inputs[i], &image->tensors[i]))
+            return TN_FAIL(error, "output %d must not share memory with input '%s'", number, tn_tensor_name(image, i));
+    result->storage = (TnStorage){view.data, bytes, .is_borrowed = true};
+    return true;
+}
+
+static bool check_sizes(const DLTensor *output, int number, const TnResult *result, TnRunError *error) {
+    for (int i = 0; i < output->ndim; i++)
+        if (output->shape[i] != result->sizes[i])
+            return TN_FAIL(error, "dimension %d of output %d is %lld, but the result's is %lld", i, number,
+                           (long long)output->shape[i], (long long)result->sizes[i]);
+    return true;
+}
+
+int tn_library_run_into(tn_library_model *model, const DLTensor *inputs, const DLTensor *outputs,
+                        const tn_library_options *options, tn_library_error *error) {
+    TnRunError cause;
+    int count = image->header->output_count;
+    TnView views[image->header->input_count + 1];
+    TnResult results[count + 1];
+    bool succeeded = view_inputs(inputs, outputs, views, &cause);
+    for (int i = 0; succeeded && i < count; i++)
+        succeeded = borrow_output(&outputs[i], i, views, &results[i], &cause);
+    if (!succeeded)
+        return finish(false, &cause, error);
+    succeeded = run(model, views, results, options, &cause);
+    // A result that did not fit was given memory of its own.
+    for (int i = 0; i < count; i++) {
+        succeeded = succeeded && check_sizes(&outputs[i], i, &results[i], &cause);
+        tn_release(&tn_cpu_device, &results[i].storage);
+    }
+    return finish(succeeded, &cause, error);
+}

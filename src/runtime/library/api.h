@@ -1,0 +1,86 @@
+// Tensors are DLPack's, on the CPU. Inputs go in the order above, and may have any strides. Outputs are row-major, and
+// must not overlap an input. A function that fails returns NULL or -1, and says why in `error`, which may be NULL.
+// Several threads may use one model at once.
+#ifndef TN_LIBRARY_H
+#define TN_LIBRARY_H
+
+#include <stdint.h>
+
+#if !defined(DLPACK_DLPACK_H_) && defined(__has_include)
+#if __has_include(<dlpack/dlpack.h>)
+#include <dlpack/dlpack.h>
+#endif
+#endif
+
+// Where DLPack's own header is not installed, this is the part of it that is needed.
+#if !defined(DLPACK_DLPACK_H_) && !defined(TENON_HAS_DLPACK_TYPES)
+#define TENON_HAS_DLPACK_TYPES
+enum { kDLCPU = 1 };
+enum { kDLInt = 0, kDLUInt = 1, kDLFloat = 2, kDLBfloat = 4 };
+typedef struct {
+    int32_t device_type, device_id;
+} DLDevice;
+typedef struct {
+    uint8_t code, bits;
+    uint16_t lanes;
+} DLDataType;
+typedef struct {
+    void *data;
+    DLDevice device;
+    int32_t ndim;
+    DLDataType dtype;
+    int64_t *shape, *strides;
+    uint64_t byte_offset;
+} DLTensor;
+typedef struct DLManagedTensor {
+    DLTensor dl_tensor;
+    void *manager_ctx;
+    void (*deleter)(struct DLManagedTensor *self);
+} DLManagedTensor;
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// The version of this interface. A later one keeps every function and type of an earlier one.
+#define TN_LIBRARY_FORMAT_VERSION 1
+
+typedef struct tn_library_model tn_library_model;
+
+typedef struct tn_library_error {
+    char message[1024];
+} tn_library_error;
+
+// NULL stands for a zeroed one.
+typedef struct tn_library_options {
+    int32_t threads; // 0 for OpenMP's default
+    uint64_t seed;   // of random ops
+} tn_library_options;
+
+// The version that the library was compiled with.
+int tn_library_format_version(void);
+
+// Maps the weights, and packs those that kernels want packed. The file must not change until the model is freed. The
+// path may be NULL if there are no weights.
+tn_library_model *tn_library_load(const char *weights_path, tn_library_error *error);
+void tn_library_free(tn_library_model *model);
+
+// Checks the inputs, and describes the outputs, without running. Each output's `shape` must point to room for its
+// sizes. A size that depends on data is given as -1. Of the inputs, only one that stands for a number needs data.
+int tn_library_shapes(const DLTensor *inputs, DLTensor *outputs, tn_library_error *error);
+
+// Runs, and allocates the outputs: call each one's `deleter`. After a failure they are NULL.
+int tn_library_run(tn_library_model *model, const DLTensor *inputs, DLManagedTensor **outputs,
+                   const tn_library_options *options, tn_library_error *error);
+
+// Runs into the caller's outputs, which have the dtypes and sizes of the results. Once it has seen inputs this large,
+// it allocates nothing.
+int tn_library_run_into(tn_library_model *model, const DLTensor *inputs, const DLTensor *outputs,
+                        const tn_library_options *options, tn_library_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,199 @@
+// Finds a library's weights in a safetensors file. Any file with the right names, dtypes and sizes will do.
+#include "runtime/library/library.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { LENGTH_BYTES = 8 };
+
+// Reads the little of JSON that a header has. After an error it stands at the end.
+typedef struct Reader {
+    const char *at, *end;
+    bool has_failed;
+} Reader;
+
+typedef struct Span {
+    const char *start, *end;
+} Span;
+
+static bool take(Reader *reader, char character) {
+    while (reader->at < reader->end && *reader->at && strchr(" \t\r\n", *reader->at))
+        reader->at++;
+    bool is_next = reader->at < reader->end && *reader->at == character;
+    reader->at += is_next;
+    return is_next;
+}
+
+static void give_up(Reader *reader) {
+    reader->has_failed = true;
+    reader->at = reader->end;
+}
+
+static void need(Reader *reader, char character) {
+    if (!take(reader, character))
+        give_up(reader);
+}
+
+// With its escapes as they are written.
+static Span read_string(Reader *reader) {
+    need(reader, '"');
+    Span span = {reader->at};
+    while (reader->at < reader->end && *reader->at != '"')
+        reader->at += *reader->at == '\\' && reader->at + 1 < reader->end ? 2 : 1;
+    span.end = reader->at;
+    need(reader, '"');
+    return span;
+}
+
+static bool spells(Span span, const char *text) {
+    for (const char *at = span.start; at < span.end; at++, text++) {
+        at += *at == '\\' && at + 1 < span.end;
+        if (!*text || *at != *text)
+            return false;
+    }
+    return !*text;
+}
+
+// Returns how many there are.
+static int read_counts(Reader *reader, int64_t *counts, int room) {
+    int count = 0;
+    need(reader, '[');
+    if (take(reader, ']'))
+        return 0;
+    do {
+        take(reader, ' ');
+        const char *start = reader->at;
+        int64_t value = 0;
+        for (; reader->at < reader->end && *reader->at >= '0' && *reader->at <= '9' && value < INT64_MAX / 10;
+             reader->at++)
+            value = value * 10 + (*reader->at - '0');
+        if (reader->at == start || count == room)
+            give_up(reader);
+        else
+            counts[count++] = value;
+    } while (take(reader, ','));
+    need(reader, ']');
+    return count;
+}
+
+typedef struct Entry {
+    Span name, dtype;
+    int rank;
+    int64_t sizes[TN_MAX_RESULT_RANK], offsets[2];
+} Entry;
+
+// The metadata, whose values are all strings, reads as an entry too.
+static void read_entry(Reader *reader, Entry *entry) {
+    *entry = (Entry){read_string(reader), .rank = -1};
+    bool is_tensor = !spells(entry->name, "__metadata__");
+    need(reader, ':');
+    need(reader, '{');
+    if (take(reader, '}'))
+        return;
+    do {
+        Span key = read_string(reader);
+        need(reader, ':');
+        if (is_tensor && spells(key, "shape"))
+            entry->rank = read_counts(reader, entry->sizes, TN_MAX_RESULT_RANK);
+        else if (is_tensor && spells(key, "data_offsets"))
+            read_counts(reader, entry->offsets, 2);
+        else if (spells(key, "dtype"))
+            entry->dtype = read_string(reader);
+        else
+            read_string(reader);
+    } while (take(reader, ','));
+    need(reader, '}');
+}
+
+static bool is_as_compiled(const TnImage *image, const TnImageTensor *tensor, const Entry *entry) {
+    bool is_same = entry->rank == tensor->rank && spells(entry->dtype, tn_dtype_of(tensor)->safetensors);
+    for (int i = 0; is_same && i < tensor->rank; i++)
+        is_same = entry->sizes[i] == image->registers[image->code[tensor->sizes + i]];
+    return is_same;
+}
+
+typedef struct Search {
+    const char *path;
+    const TnImage *image;
+    const TnImageTensor *tensors; // of the weights
+    TnWeight *weights;
+    Span data;
+    TnRunError *error;
+} Search;
+
+static bool use_entry(const Search *search, const Entry *entry) {
+    for (int i = 0; i < search->image->header->weight_count; i++) {
+        const TnImageTensor *tensor = &search->tensors[i];
+        const char *name = search->image->strings + tensor->name;
+        if (!spells(entry->name, name))
+            continue;
+        if (!is_as_compiled(search->image, tensor, entry))
+            return TN_FAIL(search->error, "%s: %s does not have the dtype and sizes that it was compiled with",
+                           search->path, name);
+        int64_t bytes = tn_tensor_bytes(tensor->element_bytes, entry->rank, entry->sizes);
+        if (entry->offsets[1] - entry->offsets[0] != bytes || entry->offsets[1] > search->data.end - search->data.start)
+            return TN_FAIL(search->error, "%s: the data of %s is damaged or cut short", search->path, name);
+        search->weights[i] = (TnWeight){search->data.start + entry->offsets[0], bytes, true};
+    }
+    return true;
+}
+
+static bool find_weights(Search *search, const char *bytes, int64_t length) {
+    uint64_t header_bytes = UINT64_MAX;
+    if (length >= LENGTH_BYTES)
+        memcpy(&header_bytes, bytes, LENGTH_BYTES);
+    if (length < LENGTH_BYTES || header_bytes > (uint64_t)length - LENGTH_BYTES)
+        return TN_FAIL(search->error, "%s is not a safetensors file, or is cut short", search->path);
+    search->data = (Span){bytes + LENGTH_BYTES + header_bytes, bytes + length};
+    Reader reader = {bytes + LENGTH_BYTES, search->data.start};
+    need(&reader, '{');
+    if (!take(&reader, '}')) {
+        do {
+            Entry entry;
+            read_entry(&reader, &entry);
+            if (!reader.has_failed && !use_entry(search, &entry))
+                return false;
+        } while (take(&reader, ','));
+        need(&reader, '}');
+    }
+    if (reader.has_failed)
+        return TN_FAIL(search->error, "%s: the safetensors header is damaged", search->path);
+    for (int i = 0; i < search->image->header->weight_count; i++)
+        if (!search->weights[i].data)
+            return TN_FAIL(search->error, "%s lacks the weight %s", search->path,
+                           search->image->strings + search->tensors[i].name);
+    return true;
+}
+
+// Returns 0 or an errno. An empty file has no mapping.
+static int map_file(TnWeightFile *file, const char *path) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno;
+    int64_t length = lseek(descriptor, 0, SEEK_END);
+    void *bytes = length > 0 ? mmap(NULL, (size_t)length, PROT_READ, MAP_PRIVATE, descriptor, 0) : NULL;
+    int cause = length < 0 || bytes == MAP_FAILED ? errno : 0;
+    close(descriptor);
+    if (!cause)
+        *file = (TnWeightFile){bytes, length};
+    return cause;
+}
+
+bool tn_weights_open(TnWeightFile *file, const char *path, const TnImage *image, TnWeight *weights, TnRunError *error) {
+    const TnImageHeader *header = image->header;
+    if (!path)
+        return header->weight_count == 0 || TN_FAIL(error, "this model needs the path of its weights");
+    int cause = map_file(file, path);
+    if (cause)
+        return TN_FAIL(error, "cannot read %s: %s", path, strerror(cause));
+    Search search = {path, image, image->tensors + header->input_count + header->output_count, weights, .error = error};
+    return find_weights(&search, file->bytes, file->length);
+}
+
+void tn_weights_close(TnWeightFile *file) {
+    if (file->bytes)
+        munmap(file->bytes, (size_t)file->length);
+}
