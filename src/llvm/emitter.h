@@ -194,8 +194,8 @@ LLVMValueRef tn_argument(TnEmitter *emitter, TnArray array, TnSym symbol, const 
 LLVMValueRef tn_emit_operation(TnEmitter *emitter, TnScalarOp op, TnDtype dtype, LLVMValueRef *operands);
 LLVMValueRef tn_emit_cast(TnEmitter *emitter, LLVMValueRef value, TnDtype from, TnDtype to);
 // Between a value and its form in memory.
-LLVMValueRef tn_widen(TnEmitter *emitter, LLVMValueRef stored, TnDtype dtype);
-LLVMValueRef tn_narrow(TnEmitter *emitter, LLVMValueRef value, TnDtype dtype);
+LLVMValueRef tn_from_stored(TnEmitter *emitter, LLVMValueRef stored, TnDtype dtype);
+LLVMValueRef tn_to_stored(TnEmitter *emitter, LLVMValueRef value, TnDtype dtype);
 // A function of <math.h> (math.c).
 LLVMValueRef tn_emit_math(TnEmitter *emitter, const char *function, TnDtype dtype, int count, LLVMValueRef *operands);
 // A REDUCE's value, and the address of a ROW's (reduce.c).

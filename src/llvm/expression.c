@@ -79,11 +79,12 @@ static LLVMValueRef emit_pointwise(TnEmitter *emitter, TnScalar scalar) {
     switch (scalar->op) {
     case TN_S_CAST: return tn_emit_cast(emitter, operands[0], dtype, scalar->dtype);
     case TN_S_BITCAST:
-        return tn_widen(emitter,
-                        ir_cast(emitter, LLVMBitCast, tn_narrow(emitter, operands[0], dtype),
-                                tn_memory_type(emitter, scalar->dtype, 1)),
-                        scalar->dtype);
-    case TN_S_NARROW: return tn_widen(emitter, tn_narrow(emitter, operands[0], scalar->narrow), scalar->narrow);
+        return tn_from_stored(emitter,
+                              ir_cast(emitter, LLVMBitCast, tn_to_stored(emitter, operands[0], dtype),
+                                      tn_memory_type(emitter, scalar->dtype, 1)),
+                              scalar->dtype);
+    case TN_S_NARROW:
+        return tn_from_stored(emitter, tn_to_stored(emitter, operands[0], scalar->narrow), scalar->narrow);
     case TN_S_MATH: return tn_emit_math(emitter, scalar->function, dtype, scalar->count, operands);
     default: return tn_emit_operation(emitter, scalar->op, dtype, operands);
     }

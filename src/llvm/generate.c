@@ -42,7 +42,6 @@ static void start_function(Generator *generator, const char *name, bool is_scrip
         .f32 = LLVMFloatTypeInContext(context),
         .f64 = LLVMDoubleTypeInContext(context),
         .pointer = LLVMPointerTypeInContext(context, 0),
-        .scratch_bytes = tn_sym_int(generation->program->graph.pool, 0),
     };
     LLVMTypeRef kernel[] = {emitter->pointer, emitter->i64, emitter->i64, emitter->pointer, emitter->pointer};
     LLVMTypeRef type =
@@ -143,6 +142,7 @@ static void emit_script(Generator *generator, const TnAssignments *script, int n
     tn_set_attribute(emitter->function, "optnone", NULL);
     generator->registers = LLVMGetParam(emitter->function, 0);
     emitter->fetch = fetch;
+    emitter->stops_at_failure = true;
     TN_EACH (assignment, *script)
         emit_assignment(generator, assignment);
     finish_function(generator);

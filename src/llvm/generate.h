@@ -4,6 +4,8 @@
 #include "llvm/host.h"
 #include "llvm/target.h"
 
+#include <llvm-c/Error.h>
+
 // Each module has a context of its own, so that any thread can compile it.
 typedef struct TnUnit {
     LLVMModuleRef module;

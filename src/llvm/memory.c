@@ -72,12 +72,12 @@ static void store_consecutive(TnEmitter *emitter, LLVMValueRef address, TnDtype 
 
 LLVMValueRef tn_load_lanes(TnEmitter *emitter, LLVMValueRef address, TnDtype dtype, int lanes, LLVMValueRef count) {
     LLVMValueRef mask = count ? tn_first_lanes(emitter, count, lanes) : NULL;
-    return tn_widen(emitter, load_consecutive(emitter, address, dtype, lanes, mask), dtype);
+    return tn_from_stored(emitter, load_consecutive(emitter, address, dtype, lanes, mask), dtype);
 }
 
 void tn_store_lanes(TnEmitter *emitter, LLVMValueRef address, TnDtype dtype, LLVMValueRef value, LLVMValueRef count) {
     LLVMValueRef mask = count ? tn_first_lanes(emitter, count, tn_lanes_of(value)) : NULL;
-    store_consecutive(emitter, address, dtype, tn_narrow(emitter, value, dtype), mask);
+    store_consecutive(emitter, address, dtype, tn_to_stored(emitter, value, dtype), mask);
 }
 
 // The elements that one load or store touches.
@@ -165,13 +165,13 @@ static LLVMValueRef load(TnEmitter *emitter, const Access *access, TnDtype dtype
 
 LLVMValueRef tn_load_at(TnEmitter *emitter, LLVMValueRef base, TnDtype dtype, TnScalar offset, TnScalar guard) {
     Access access = access_of(emitter, base, dtype, offset, guard);
-    return tn_widen(emitter, load(emitter, &access, dtype), dtype);
+    return tn_from_stored(emitter, load(emitter, &access, dtype), dtype);
 }
 
 void tn_store_at(TnEmitter *emitter, LLVMValueRef base, TnDtype dtype, TnScalar offset, LLVMValueRef value,
                  TnScalar guard) {
     Access access = access_of(emitter, base, dtype, offset, guard);
-    LLVMValueRef stored = tn_splat(emitter, tn_narrow(emitter, value, dtype), access.lanes);
+    LLVMValueRef stored = tn_splat(emitter, tn_to_stored(emitter, value, dtype), access.lanes);
     if (!access.scope || (access.slope && sym_is(access.slope, 1))) {
         store_consecutive(emitter, access.address, dtype, stored, access.mask);
         return;

@@ -145,7 +145,7 @@ static LLVMValueRef float_to_half(TnEmitter *emitter, LLVMValueRef value) {
     return ir_binary(emitter, LLVMOr, half, sign);
 }
 
-LLVMValueRef tn_widen(TnEmitter *emitter, LLVMValueRef stored, TnDtype dtype) {
+LLVMValueRef tn_from_stored(TnEmitter *emitter, LLVMValueRef stored, TnDtype dtype) {
     if (dtype == TN_DTYPE_BOOL)
         return ir_ne(emitter, stored, ir_integer(emitter, stored, 0));
     if (!tn_dtype_in(dtype, TN_HALVES))
@@ -158,7 +158,7 @@ LLVMValueRef tn_widen(TnEmitter *emitter, LLVMValueRef stored, TnDtype dtype) {
                                  : as_float(emitter, with_integer(emitter, LLVMShl, bits, 16));
 }
 
-LLVMValueRef tn_narrow(TnEmitter *emitter, LLVMValueRef value, TnDtype dtype) {
+LLVMValueRef tn_to_stored(TnEmitter *emitter, LLVMValueRef value, TnDtype dtype) {
     LLVMTypeRef stored = tn_memory_type(emitter, dtype, 1);
     if (dtype == TN_DTYPE_BOOL)
         return ir_cast(emitter, LLVMZExt, value, stored);
