@@ -46,7 +46,8 @@ bool tn_tensor_write_elements(const TnTensorData *tensor, TnWriteBytes *write, v
         return true;
     int outer_rank = tensor->rank;
     int64_t run = 1;
-    while (outer_rank > 0 && (tensor->sizes[outer_rank - 1] == 1 || tensor->strides[outer_rank - 1] == run))
+    while (outer_rank > 0 &&
+           (!tensor->strides || tensor->sizes[outer_rank - 1] == 1 || tensor->strides[outer_rank - 1] == run))
         run *= tensor->sizes[--outer_rank];
     return write_runs(tensor, 0, outer_rank, tensor->bytes, (size_t)run * tn_dtype_bytes(tensor->dtype), write, sink);
 }
