@@ -1,14 +1,17 @@
-// Scaled dot-product attention.
+// Scaled dot-product attention in all its kernels' forms, its gradient, and the layers that are built on it.
 #include "decompose/table.h"
 
 #include <math.h>
+
+// An entry's data, for CUDA's flash kernel: its causal mask lines the last query up with the last key.
+static const char ends_aligned[] = "ends aligned";
 
 // In grouped-query attention each head of the keys or values serves several neighbouring heads of the queries.
 static TnTensor share_heads(TnTensor x, TnTensor query) {
     TnSym heads = t_size(query, -3), own = t_size(x, -3);
     TnRewrite *op = t_rewrite(x);
     bool is_grouped = !t_has(op, "enable_gqa") || t_bool(op, "enable_gqa"); // a kernel without the flag always groups
-    if (!is_grouped || t_rank(x) < 3 || sym_proves(sym_eq(heads, own)))
+    if (!is_grouped || t_rank(x) < 3 || sym_proves(sym_eq(heads, own)) || sym_is(own, 0))
         return x;
     TnTensor grouped = t_unsqueeze(x, -3);
     grouped = t_expand(grouped, ints_with(t_sizes(grouped), -3, sym_floordiv(heads, own)));
@@ -29,32 +32,172 @@ static TnTensor mask_scores(TnTensor scores, TnTensor mask) {
     return t_add(scores, t_cast(mask, t_dtype(scores)));
 }
 
+static TnTensor transposed(TnTensor x) { return t_transpose(x, -2, -1); }
+
 static TnTensor scores_of(TnRewrite *op) {
     TnTensor query = t_arg(op, "query"), key = t_arg(op, "key");
-    TnTensor scores = t_matmul(query, t_transpose(share_heads(key, query), -2, -1));
-    scores = t_mul(scores, scale_of(op, query));
-    if (t_bool(op, "is_causal"))
-        scores = mask_scores(scores, t_le(t_positions(scores, -1), t_positions(scores, -2)));
-    return t_has(op, "attn_mask") ? mask_scores(scores, t_arg(op, "attn_mask")) : scores;
+    TnTensor scores = t_mul(t_matmul(query, transposed(share_heads(key, query))), scale_of(op, query));
+    if (t_bool(op, "is_causal")) {
+        TnTensor last = t_positions(scores, -2);
+        last = t_data(op) == ends_aligned ? t_add(last, sym_sub(t_size(key, -2), t_size(query, -2))) : last;
+        scores = mask_scores(scores, t_le(t_positions(scores, -1), last));
+    }
+    const char *mask = t_has(op, "attn_bias") ? "attn_bias" : "attn_mask";
+    return t_has(op, mask) ? mask_scores(scores, t_arg(op, mask)) : scores;
 }
 
-static TnTensor attend(TnRewrite *op, TnTensor scores) {
-    TnTensor weights = T_CALL(op, "aten._safe_softmax", scores, -1), value = t_arg(op, "value");
+static TnTensor weights_of(TnRewrite *op, TnTensor scores) {
+    TnTensor weights = T_CALL(op, "aten._safe_softmax", scores, -1);
+    if (t_is(op, "dropout_p", 0))
+        return weights;
+    if (t_has(op, "dropout_mask"))
+        return t_div(t_where(t_arg(op, "dropout_mask"), weights, 0), sym_sub(t_int(op, 1), t_number(op, "dropout_p")));
+    return T_CALL(op, "aten.dropout", weights, t_arg(op, "dropout_p"), true);
+}
+
+static TnTensor attend(TnRewrite *op, TnTensor weights) {
+    return t_matmul(weights, share_heads(t_arg(op, "value"), t_arg(op, "query")));
+}
+
+static TnTensor zero_result(TnRewrite *op, int index) {
+    return t_full(t_result_sizes(op, index), 0, t_result_dtype(op, index));
+}
+
+static TnTensor attention(TnRewrite *op) {
+    if (sym_is(sym_mul(sym_mul(t_numel(t_arg(op, "query")), t_numel(t_arg(op, "key"))), t_numel(t_arg(op, "value"))),
+               0))
+        return zero_result(op, 0);
+    return attend(op, weights_of(op, scores_of(op)));
+}
+
+static TnTerm math_attention(TnRewrite *op) {
+    TnTensor weights = weights_of(op, scores_of(op));
+    return T_LIST(op, attend(op, weights),
+                  t_has(op, "dropout_mask") ? T_CALL(op, "aten._safe_softmax", scores_of(op), -1) : weights);
+}
+
+// Each row's logsumexp, or 0 where the whole row is masked. A kernel may pad the rows, or add a dimension.
+static TnTensor logsumexp_result(TnRewrite *op, TnTensor scores) {
+    TnInts sizes = t_result_sizes(op, 1);
+    TnTensor total = T_CALL(op, "aten.logsumexp", scores, -1);
+    total = t_pad(t_where(t_eq(total, -INFINITY), 0, total), 2, t_int(op, 0),
+                  sym_sub(ints_at(sizes, 2), t_size(total, 2)), INFINITY);
+    return t_cast(t_reshape(total, sizes), t_result_dtype(op, 1));
+}
+
+// After the first two results come the lengths of the sequences, and the state of the kernel's random numbers.
+static TnTerm kernel_attention(TnRewrite *op) {
+    enum { MAX_RESULTS = 9, MAX_QUERY = 4 };
+    if (t_bool(op, "return_debug_mask"))
+        return t_decline(op, "the layout of the debug mask is the kernel's own");
+    TnTensor scores = scores_of(op);
+    TnTerm results[MAX_RESULTS] = {attend(op, weights_of(op, scores)), logsumexp_result(op, scores)};
+    int count = t_schema(op)->result_count;
+    for (int i = 2; i < count; i++) {
+        if (t_schema(op)->results[i].type == TN_PARAM_INT)
+            results[i] = T_TERM(op, t_size(scores, i == MAX_QUERY ? -2 : -1));
+        else
+            results[i] = t_result_dtype(op, i) == TN_DTYPE_NONE ? t_none(op) : zero_result(op, i);
+    }
+    return t_list(op, count, results);
+}
+
+static TnTensor sum_shared_heads(TnTensor grad, TnTensor x) {
+    TnSym heads = t_size(grad, 1), own = t_size(x, 1);
+    if (sym_proves(sym_eq(heads, own)) || sym_is(own, 0))
+        return grad;
+    grad = t_reshape(grad, ints_insert(t_sizes(x), 2, sym_floordiv(heads, own)));
+    return t_sum(grad, t_axis_set(grad, 2), false);
+}
+
+static TnTerm attention_backward(TnRewrite *op) {
     if (!t_is(op, "dropout_p", 0))
-        weights = T_CALL(op, "aten.dropout", weights, t_arg(op, "dropout_p"), true);
-    return t_matmul(weights, share_heads(value, t_arg(op, "query")));
+        return t_decline(op, "the weights that were dropped are known only to the kernel");
+    TnTensor grad = t_arg(op, "#0"), query = t_arg(op, "query"), key = t_arg(op, "key"), value = t_arg(op, "value");
+    TnTensor total = t_narrow(t_arg(op, "logsumexp"), 2, t_int(op, 0), t_size(query, 2));
+    TnTensor weights = t_exp(t_sub(scores_of(op), t_rank(total) == 3 ? t_unsqueeze(total, 3) : total));
+    TnTensor expected = t_sum(t_mul(grad, t_arg(op, "out")), t_axis_set(grad, 3), true);
+    TnTensor of_scores = t_mul(weights, t_sub(t_matmul(grad, transposed(share_heads(value, query))), expected));
+    TnSym scale = scale_of(op, query);
+    TnTerm results[] = {t_mul(t_matmul(of_scores, share_heads(key, query)), scale),
+                        sum_shared_heads(t_mul(t_matmul(transposed(of_scores), query), scale), key),
+                        sum_shared_heads(t_matmul(transposed(weights), grad), value), t_none(op)};
+    if (t_result_count(op) > 3 && t_result_dtype(op, 3) != TN_DTYPE_NONE)
+        results[3] = T_CALL(op, "aten.sum_to_size", of_scores, t_result_sizes(op, 3));
+    return t_list(op, t_result_count(op), results);
 }
 
-static TnTensor attention(TnRewrite *op) { return attend(op, scores_of(op)); }
+// The fast paths of nn.MultiheadAttention and nn.TransformerEncoderLayer.
 
-// The second result is each row's logsumexp, or 0 where the whole row is masked.
-static TnTerm flash_attention(TnRewrite *op) {
-    TnTensor scores = scores_of(op), total = T_CALL(op, "aten.logsumexp", scores, -1);
-    return T_LIST(op, attend(op, scores), t_where(t_eq(total, -INFINITY), 0, total));
+// [batch, heads, length, width] for the query (0), the key (1) or the value (2).
+static TnTensor project_heads(TnRewrite *op, const char *name, int which) {
+    TnTensor x = t_arg(op, name);
+    TnSym width = t_number(op, "embed_dim"), heads = t_number(op, "num_head"), start = sym_mul(width, which);
+    x = T_CALL(op, "aten.linear", x, t_narrow(t_arg(op, "qkv_weight"), 0, start, width),
+               t_narrow(t_arg(op, "qkv_bias"), 0, start, width));
+    return t_transpose(t_reshape(x, INTS_OF(op, t_size(x, 0), t_size(x, 1), heads, sym_floordiv(width, heads))), 1, 2);
 }
+
+// Here a mask marks what is left out. Of type 1 it is [batch, keys].
+static TnTerm multi_head_attention(TnRewrite *op) {
+    TnTensor query = project_heads(op, "query", 0), mask = t_arg(op, "mask");
+    TnTensor scores = t_mul(t_matmul(query, transposed(project_heads(op, "key", 1))), scale_of(op, query));
+    if (t_has(op, "mask")) {
+        mask = t_is(op, "mask_type", 1) && t_rank(mask) == 2 ? t_unsqueeze(t_unsqueeze(mask, 1), 1) : mask;
+        scores = t_where(t_cast(mask, TN_DTYPE_BOOL), -INFINITY, scores);
+    }
+    TnTensor weights = T_CALL(op, "aten._softmax", scores, -1, false);
+    TnTensor heads = t_transpose(t_matmul(weights, project_heads(op, "value", 2)), 1, 2);
+    TnTensor output = T_CALL(op, "aten.linear", t_reshape(heads, t_sizes(t_arg(op, "query"))), t_arg(op, "proj_weight"),
+                             t_arg(op, "proj_bias"));
+    weights = t_bool(op, "average_attn_weights") ? t_mean(weights, t_axis_set(weights, 1), false) : weights;
+    return T_LIST(op, output, t_bool(op, "need_weights") ? weights : t_none(op));
+}
+
+static TnTensor numbered(TnRewrite *op, const char *name, int number) {
+    return t_arg(op, tn_arena_format(t_arena(op), "%s_%d", name, number));
+}
+
+static TnTensor sublayer(TnRewrite *op, TnTensor x, int number) {
+    if (number == 1)
+        return t_item(T_FORWARD(op, "aten._native_multi_head_attention", x, x, x,
+                                NAMED("num_head", t_arg(op, "num_heads")), NAMED("need_weights", false)),
+                      0);
+    x = T_CALL(op, "aten.linear", x, t_arg(op, "ffn_weight_1"), t_arg(op, "ffn_bias_1"));
+    x = T_CALL(op, t_bool(op, "use_gelu") ? "aten.gelu" : "aten.relu", x);
+    return T_CALL(op, "aten.linear", x, t_arg(op, "ffn_weight_2"), t_arg(op, "ffn_bias_2"));
+}
+
+static TnTensor layer_norm(TnRewrite *op, TnTensor x, int number) {
+    return T_CALL(op, "aten.layer_norm", x, t_size(x, -1), numbered(op, "norm_weight", number),
+                  numbered(op, "norm_bias", number), t_arg(op, "eps"));
+}
+
+static TnTensor encoder_layer(TnRewrite *op) {
+    TnTensor x = t_arg(op, "src");
+    for (int number = 1; number <= 2; number++) {
+        if (t_bool(op, "norm_first"))
+            x = t_add(x, sublayer(op, layer_norm(op, x, number), number));
+        else
+            x = layer_norm(op, t_add(x, sublayer(op, x, number)), number);
+    }
+    return x;
+}
+
+#define KERNEL(name, ...) \
+    {"aten._scaled_dot_product_" name ".default", kernel_attention, .widen = true, __VA_ARGS__}, { \
+        "aten._scaled_dot_product_" name "_backward.default", attention_backward, .widen = true, __VA_ARGS__ \
+    }
 
 static const TnDecomposition decompositions[] = {
     {"aten.scaled_dot_product_attention.default", attention, .widen = true},
-    {"aten._scaled_dot_product_flash_attention_for_cpu.default", flash_attention, .widen = true},
+    {"aten._scaled_dot_product_attention_math.default", math_attention, .widen = true},
+    KERNEL("flash_attention_for_cpu", .data = NULL),
+    KERNEL("flash_attention", .data = ends_aligned),
+    KERNEL("efficient_attention", .data = NULL),
+    KERNEL("cudnn_attention", .data = NULL),
+    KERNEL("fused_attention_overrideable", .data = NULL),
+    {"aten._native_multi_head_attention.default", multi_head_attention},
+    {"aten._transformer_encoder_layer_fwd.default", encoder_layer},
 };
 DECOMPOSITIONS(attention, decompositions);

@@ -212,5 +212,6 @@ bool tn_decompose(TnModule *module, const TnDecomposeOptions *options) {
 }
 
 TnTerm t_renamed(TnRewrite *op) { return t_forward(op, t_data(op), 0, NULL); }
+TnTerm t_first_of(TnRewrite *op) { return t_item(t_renamed(op), 0); }
 TnTerm t_unchanged(TnRewrite *op) { return t_arg(op, "#0"); }
 TnTerm t_reshaped(TnRewrite *op) { return t_reshape(t_arg(op, "#0"), t_result_sizes(op, 0)); }

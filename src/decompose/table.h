@@ -30,5 +30,8 @@ typedef struct TnDecompositionTable {
 // For an op that is another with the same argument names: {"aten.max.other", RENAMED("aten.maximum")}.
 TnFormula t_renamed;
 #define RENAMED(name) t_renamed, .data = (name)
+// For an op that is the first result of another.
+TnFormula t_first_of;
+#define FIRST_OF(name) t_first_of, .data = (name)
 // For an op that returns its first argument, and for one that only gives it the result's sizes.
 TnFormula t_unchanged, t_reshaped;

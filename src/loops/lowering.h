@@ -22,6 +22,7 @@ typedef struct TnElement {
     struct TnLowerer *lowerer;
     TnDtype operand_dtype; // `dtype` before it is widened
     const TnInfo *defined; // the result before later constraints simplified it
+    const void *computed;  // see s_once
 } TnElement;
 
 typedef struct TnLowering {

@@ -9,7 +9,8 @@ static bool is_instance_norm(const TnSchema *schema) { return tn_schema_find(sch
 
 bool tn_updates_statistics(const TnOp *op) {
     static const char *const names[] = {"aten.batch_norm.default", "aten.native_batch_norm.default",
-                                        "aten._native_batch_norm_legit.default", "aten.instance_norm.default"};
+                                        "aten._native_batch_norm_legit.default", "aten.instance_norm.default",
+                                        "aten._batch_norm_impl_index.default"};
     size_t i = 0;
     while (op->schema && i < TN_COUNT_OF(names) && strcmp(op->schema->name, names[i]) != 0)
         i++;
