@@ -27,6 +27,8 @@ typedef struct TnDecompositionTable {
 // Ends a file of decompositions. The build finds the file by this line.
 #define DECOMPOSITIONS(name, table) const TnDecompositionTable tn_##name##_decompositions = {table, TN_COUNT_OF(table)}
 
+// For a formula that computes in the result's dtype, or in float32 if that has 16 bits.
+#define POINTWISE(name, ...) {(name), __VA_ARGS__, .promote = true, .widen = true}
 // For an op that is another with the same argument names: {"aten.max.other", RENAMED("aten.maximum")}.
 TnFormula t_renamed;
 #define RENAMED(name) t_renamed, .data = (name)

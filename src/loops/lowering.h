@@ -17,7 +17,8 @@ typedef struct TnElement {
     TnDtype dtype;        // to compute in: the result's, widened
     int rank;
     const TnSym *sizes;
-    TnIndex index; // a loop for each dimension
+    TnIndex index;  // a loop for each dimension
+    TnArray shared; // NULL at first; a lowering may leave an array here for its later results
     // The driver's.
     struct TnLowerer *lowerer;
     TnDtype operand_dtype; // `dtype` before it is widened
@@ -38,6 +39,9 @@ typedef struct TnLoweringTable {
     int count;
 } TnLoweringTable;
 
+// The rows of an op's two overloads.
+#define WITH_TENSOR_OR_SCALAR(name, ...) \
+    {"aten." name ".Tensor", __VA_ARGS__}, { "aten." name ".Scalar", __VA_ARGS__ }
 // Ends a file of lowerings. The build finds it by this line.
 #define LOWERINGS(name, table) const TnLoweringTable tn_##name##_lowerings = {table, TN_COUNT_OF(table)}
 

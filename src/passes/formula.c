@@ -98,6 +98,9 @@ TnTensor t_expand(TnTensor x, TnInts sizes) {
     return has_sizes(x, sizes) ? x : T_CALL(sizes.op, "aten.expand", x, sizes);
 }
 
+TnTensor t_flatten(TnTensor x) { return t_reshape(x, INTS_OF(t_rewrite(x), t_numel(x))); }
+TnTensor t_at_least_1d(TnTensor x) { return t_rank(x) == 0 ? t_flatten(x) : x; }
+
 TnTensor t_permute(TnTensor x, TnInts axes) {
     return same_ints(axes, ints_range(axes.op, 0, axes.count)) ? x : T_CALL(axes.op, "aten.permute", x, axes);
 }
@@ -152,6 +155,25 @@ TnTensor t_index_select(TnTensor x, int axis, TnTensor index) {
     return T_CALL(t_rewrite(x), "aten.index_select", x, axis, index);
 }
 
+TnTensor t_scatter_add(TnTensor x, int axis, TnTensor index, TnTensor values) {
+    return T_CALL(t_rewrite(x), "aten.scatter_add", x, axis, index, values);
+}
+
+TnTensor t_stack(TnTerm list, int axis) {
+    TnRewrite *op = t_rewrite(list);
+    int count = t_length(list);
+    TnTerm *items = TN_NEW_ARRAY(t_arena(op), TnTerm, count);
+    for (int i = 0; i < count; i++)
+        items[i] = t_unsqueeze(t_item(list, i), axis);
+    return t_cat(t_list(op, count, items), axis);
+}
+
+TnSym t_read_int(TnTensor x) {
+    TnRewrite *op = t_rewrite(x);
+    TnTerm number = T_CALL(op, "aten._local_scalar_dense", t_cast(x, TN_DTYPE_I64));
+    return t_stopped(op) ? t_int(op, 1) : t_info(number)->scalar;
+}
+
 TnAxes t_all_axes(TnTensor x) { return t_rank(x) >= TN_MAX_RANK ? ~0ULL : (1ULL << t_rank(x)) - 1; }
 
 TnAxes t_axis_set(TnTensor x, int axis) {
@@ -194,4 +216,13 @@ TnTensor t_all(TnTensor x, TnAxes axes, bool keep_dims) {
     return axes ? t_logical_not(t_any(t_logical_not(x), axes, keep_dims)) : t_cast(x, TN_DTYPE_BOOL);
 }
 
+TnTensor t_amax_or(TnTensor x, TnAxes axes, bool keep_dims, double lowest) {
+    TnRewrite *op = t_rewrite(x);
+    for (int axis = 0; axis < t_rank(x); axis++)
+        if (axes >> axis & 1 && !sym_proves(sym_gt(t_size(x, axis), 0)))
+            x = t_pad(x, axis, t_int(op, 0), t_int(op, 1), lowest);
+    return t_amax(x, axes, keep_dims);
+}
+
+TnTensor t_cumsum(TnTensor x, int axis) { return T_CALL(t_rewrite(x), "aten.cumsum", x, axis); }
 TnTensor t_matmul(TnTensor a, TnTensor b) { return T_CALL(t_rewrite(a), "aten.matmul", a, b); }

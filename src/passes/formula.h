@@ -65,6 +65,8 @@ TnTensor t_positions(TnTensor x, int axis);    // each element's index along the
 // Shapes.
 
 TnTensor t_reshape(TnTensor x, TnInts sizes);
+TnTensor t_flatten(TnTensor x);
+TnTensor t_at_least_1d(TnTensor x);
 TnTensor t_expand(TnTensor x, TnInts sizes);
 TnTensor t_permute(TnTensor x, TnInts axes);
 TnTensor t_transpose(TnTensor x, int a, int b);
@@ -81,6 +83,9 @@ TnTensor t_pad_given(TnTensor x, int axis, TnSym before, TnSym after, TnArgument
 #define t_pad(x, axis, before, after, value) t_pad_given(x, axis, before, after, T_GIVEN(value))
 TnTensor t_gather(TnTensor x, int axis, TnTensor index);
 TnTensor t_index_select(TnTensor x, int axis, TnTensor index);
+TnTensor t_scatter_add(TnTensor x, int axis, TnTensor index, TnTensor values);
+TnTensor t_stack(TnTerm list, int axis);
+TnSym t_read_int(TnTensor x); // the one element of an integer tensor, for use in sizes
 
 // Reductions. Unlike in PyTorch, no axes means that nothing is reduced.
 
@@ -94,4 +99,7 @@ TnTensor t_amax(TnTensor x, TnAxes axes, bool keep_dims);
 TnTensor t_amin(TnTensor x, TnAxes axes, bool keep_dims);
 TnTensor t_any(TnTensor x, TnAxes axes, bool keep_dims); // bool, as is the next
 TnTensor t_all(TnTensor x, TnAxes axes, bool keep_dims);
+// As t_amax, but of no elements it is the number `lowest`.
+TnTensor t_amax_or(TnTensor x, TnAxes axes, bool keep_dims, double lowest);
+TnTensor t_cumsum(TnTensor x, int axis);
 TnTensor t_matmul(TnTensor a, TnTensor b);

@@ -1,68 +1,98 @@
-// Basic arithmetic, equality and selection, and the first activations.
+// Arithmetic on two or three operands: sums, quotients, powers and bounds.
 #include "loops/lowering.h"
 
+#include <math.h>
 #include <string.h>
 
-static TnScalar scaled_other(TnElement *e) { return s_mul(s_arg(e, "other"), s_arg_or(e, "alpha", 1)); }
-static TnScalar add(TnElement *e) { return s_add(s_arg(e, "self"), scaled_other(e)); }
-static TnScalar subtract(TnElement *e) { return s_sub(s_arg(e, "self"), scaled_other(e)); }
-static TnScalar multiply(TnElement *e) { return s_mul(s_arg(e, "self"), s_arg(e, "other")); }
+static TnScalar self(TnElement *e) { return s_arg(e, "#0"); }
+static TnScalar other(TnElement *e) { return s_arg(e, "#1"); }
+// Most kernels round a number to the tensor's dtype first. Sums, products and quotients do not.
+static TnScalar rounded(TnElement *e, const char *name) { return s_cast(s_arg(e, name), e->result_dtype); }
+
+static TnScalar binary(TnElement *e) { return tn_binary(e->row->variant, TN_OPERAND(self(e)), TN_OPERAND(other(e))); }
+static TnScalar math_function(TnElement *e) { return s_math2(e->row->data, self(e), other(e)); }
+static TnScalar scaled_other(TnElement *e) { return s_mul(other(e), s_arg_or(e, "alpha", 1)); }
+static TnScalar add(TnElement *e) { return s_add(self(e), scaled_other(e)); }
+static TnScalar subtract(TnElement *e) { return s_sub(self(e), scaled_other(e)); }
+static TnScalar c_remainder(TnElement *e) { return s_fmod(rounded(e, "#0"), rounded(e, "#1")); }
+static TnScalar python_remainder(TnElement *e) { return s_mod(rounded(e, "#0"), rounded(e, "#1")); }
 
 static TnScalar divide(TnElement *e) {
-    TnScalar a = s_arg(e, "self"), b = s_arg(e, "other");
     const char *mode = s_string(e, "rounding_mode");
     if (strcmp(mode, "floor") == 0)
-        return s_floordiv(a, b);
-    // A 16-bit quotient is rounded before it is truncated.
-    return strcmp(mode, "trunc") == 0 ? s_trunc(s_cast(s_div(a, b), e->result_dtype)) : s_div(a, b);
+        return s_floordiv(self(e), other(e));
+    TnScalar quotient = s_div(self(e), other(e));
+    if (strcmp(mode, "trunc") != 0)
+        return quotient;
+    // A 16-bit quotient is rounded before it is truncated, unless the divisor is a single number.
+    return s_trunc(sym_is(s_numel(s_array(e, "#1")), 1) ? quotient : s_cast(quotient, e->result_dtype));
 }
 
-static TnScalar equal(TnElement *e) { return s_eq(s_arg(e, "self"), s_arg(e, "other")); }
-static TnScalar where(TnElement *e) { return s_where(s_arg_uncast(e, "condition"), s_arg(e, "self"), s_arg(e, "other")); }
-static TnScalar math_function(TnElement *e) { return s_math(e->row->data, s_arg(e, "self")); }
-static TnScalar sigmoid(TnElement *e) { return s_sigmoid(s_arg(e, "self")); }
-
-// 0 on [-lambd, lambd], and x moved towards it elsewhere. A NaN stays.
-static TnScalar softshrink(TnElement *e) {
-    TnScalar x = s_arg(e, "self"), lambd = s_arg(e, "lambd");
-    return s_where(s_le(s_abs(x), lambd), 0, s_sub(x, s_copysign(lambd, x)));
+// By repeated squaring, over as many bits as can be set. A negative exponent gives 0 unless the base is 1 or -1.
+static TnScalar integer_power(TnScalar base, TnScalar exponent, int bits) {
+    TnScalar result = tn_integer(base->graph, base->dtype, 1), square = base;
+    for (int bit = 0; bit < bits; bit++, square = s_mul(square, square))
+        result = s_where(s_ne(s_and(s_shr(exponent, bit), 1), 0), s_mul(result, square), result);
+    return s_where(s_and(s_lt(exponent, 0), s_ne(s_abs(base), 1)), 0, result);
 }
 
-// The gradient is 0 on [-lambd, lambd]. At NaN it passes, as in PyTorch's scalar kernel.
-static TnScalar softshrink_backward(TnElement *e) {
-    TnScalar grad = s_arg(e, "grad_output"), x = s_arg(e, "self"), lambd = s_arg(e, "lambd");
-    return s_where(s_le(s_abs(x), lambd), 0, grad);
+static TnScalar constant_power(TnScalar base, int64_t exponent) {
+    if (exponent == 1)
+        return base;
+    TnScalar root = constant_power(base, exponent / 2), square = s_mul(root, root);
+    return exponent % 2 ? s_mul(square, base) : square;
 }
 
-// With a and b the halves of x, and s = sigmoid(b): grad * s for the first half, grad * a * s * (1 - s) for the second.
-static TnScalar glu_backward(TnElement *e) {
-    TnArray grad = s_array(e, "grad_output"), x = s_array(e, "self");
-    int dim = s_axis(e, "dim", e->rank);
-    TnIndex first = s_loops_over(grad), second = index_with(first, dim, sym_add(index_at(first, dim), s_size(grad, dim)));
-    TnScalar gate = s_sigmoid(s_load(x, second)), scaled = s_mul(s_load(grad, first), gate);
-    TnWrite halves[] = {{first, first, scaled}, {first, second, s_mul(s_mul(scaled, s_sub(1, gate)), s_load(x, first))}};
-    return s_load(s_scatter(e->index, e->result_dtype, NULL, 2, halves), e->index);
+// PyTorch has its own kernels for a few exponents, and sqrt differs from pow at -inf.
+static TnScalar power(TnElement *e) {
+    TnScalar base = self(e);
+    bool is_float = tn_is_float(e->dtype);
+    double exponent;
+    if (s_known_real(e, "exponent", &exponent)) {
+        if (exponent == 0)
+            return s_const(e, 1);
+        if (is_float ? exponent == 1 || exponent == 2 || exponent == 3 : exponent > 0 && exponent < 0x1p53)
+            return constant_power(base, (int64_t)exponent);
+        if (is_float && (exponent == -1 || exponent == -2))
+            return s_div(1, constant_power(base, (int64_t)-exponent));
+        if (fabs(exponent) == 0.5 && e->result_dtype != TN_DTYPE_F16)
+            return exponent > 0 ? s_sqrt(base) : s_div(1, s_sqrt(base));
+    }
+    if (e->dtype == TN_DTYPE_BOOL)
+        return s_or(base, s_not(other(e)));
+    if (is_float)
+        return s_pow(rounded(e, "#0"), rounded(e, "#1"));
+    return integer_power(base, other(e), 8 * tn_dtype_bytes(e->dtype) - tn_is_signed(e->dtype));
 }
+
+// The entry's data names the bounds.
+static TnScalar clamp(TnElement *e) {
+    const char *const *bounds = e->row->data;
+    TnScalar x = s_has(e, bounds[0]) ? s_max(self(e), s_arg(e, bounds[0])) : self(e);
+    return s_has(e, bounds[1]) ? s_min(x, s_arg(e, bounds[1])) : x;
+}
+
+static const char *const min_max[] = {"min", "max"}, *const min_val_max_val[] = {"min_val", "max_val"};
 
 static const TnLowering rows[] = {
-    {"aten.add.Tensor", add},
-    {"aten.add.Scalar", add},
-    {"aten.sub.Tensor", subtract},
-    {"aten.sub.Scalar", subtract},
-    {"aten.mul.Tensor", multiply},
-    {"aten.mul.Scalar", multiply},
-    {"aten.div.Tensor", divide},
-    {"aten.div.Scalar", divide},
+    WITH_TENSOR_OR_SCALAR("add", add),
+    WITH_TENSOR_OR_SCALAR("sub", subtract),
+    WITH_TENSOR_OR_SCALAR("mul", binary, .variant = TN_S_MUL),
+    WITH_TENSOR_OR_SCALAR("div", divide),
     {"aten.div.Tensor_mode", divide},
     {"aten.div.Scalar_mode", divide},
-    {"aten.eq.Tensor", equal, .compares = true},
-    {"aten.eq.Scalar", equal, .compares = true},
-    {"aten.where.self", where},
-    {"aten.cos.default", math_function, "cos"},
-    {"aten.exp.default", math_function, "exp"},
-    {"aten.sigmoid.default", sigmoid},
-    {"aten.softshrink.default", softshrink},
-    {"aten.softshrink_backward.default", softshrink_backward},
-    {"aten.glu_backward.default", glu_backward},
+    WITH_TENSOR_OR_SCALAR("fmod", c_remainder),
+    WITH_TENSOR_OR_SCALAR("remainder", python_remainder),
+    WITH_TENSOR_OR_SCALAR("copysign", binary, .variant = TN_S_COPYSIGN),
+    {"aten.pow.Tensor_Scalar", power},
+    {"aten.pow.Tensor_Tensor", power},
+    {"aten.pow.Scalar", power},
+    {"aten.atan2.default", math_function, "atan2"},
+    {"aten.hypot.default", math_function, "hypot"},
+    {"aten.minimum.default", binary, .variant = TN_S_MIN},
+    {"aten.maximum.default", binary, .variant = TN_S_MAX},
+    {"aten.clamp.default", clamp, min_max},
+    {"aten.clamp.Tensor", clamp, min_max},
+    {"aten.hardtanh.default", clamp, min_val_max_val},
 };
 LOWERINGS(arithmetic, rows);

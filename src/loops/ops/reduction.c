@@ -1,4 +1,4 @@
-// Core ATen's reductions other than sum and amax.
+// Reductions.
 #include "loops/lowering.h"
 
 typedef struct Row {
@@ -42,6 +42,14 @@ static TnScalar variance(TnElement *e) {
     return s_div(s_reduce_over(TN_SUM, second.over.loops, s_mul(deviation, deviation)), freedom);
 }
 
+// The largest is taken off first so that exp cannot overflow, unless it is infinite.
+static TnScalar log_sum_exp(TnElement *e) {
+    Row first = row_of(e, false), second = row_of(e, false);
+    TnScalar largest = s_reduce_over(TN_MAX, first.over.loops, s_cast(first.value, e->dtype));
+    TnScalar shift = s_where(s_isinf(largest), 0, largest);
+    return s_add(s_log(s_reduce_over(TN_SUM, second.over.loops, s_exp(s_sub(second.value, shift)))), shift);
+}
+
 static TnScalar position_of_extreme(TnElement *e) {
     Row row = row_of(e, false);
     return s_arg_reduce(e->row->variant, row.over.loops, row.value);
@@ -50,6 +58,9 @@ static TnScalar position_of_extreme(TnElement *e) {
 static TnScalar extreme_and_position(TnElement *e) { return e->result == 0 ? reduce(e) : position_of_extreme(e); }
 
 static const TnLowering rows[] = {
+    {"aten.sum.default", reduce, .variant = TN_SUM},
+    {"aten.sum.dim_IntList", reduce, .variant = TN_SUM},
+    {"aten.amax.default", reduce, .variant = TN_MAX},
     {"aten.amin.default", reduce, .variant = TN_MIN},
     {"aten.prod.default", reduce, .variant = TN_PRODUCT},
     {"aten.prod.dim_int", reduce, .variant = TN_PRODUCT},
@@ -60,6 +71,7 @@ static const TnLowering rows[] = {
     {"aten.mean.dim", mean},
     {"aten.var.correction", variance},
     {"aten.var.dim", variance},
+    {"aten.logsumexp.default", log_sum_exp},
     {"aten.argmax.default", position_of_extreme, .variant = TN_MAX},
     {"aten.argmin.default", position_of_extreme, .variant = TN_MIN},
     {"aten.max.dim", extreme_and_position, .variant = TN_MAX},

@@ -31,6 +31,22 @@ static TnScalar modulo(TnElement *e) { return s_mod(number(e, "#0"), divisor(e))
 static TnScalar power(TnElement *e) { return s_pow(s_cast(number(e, "#0"), TN_DTYPE_F64), number(e, "#1")); }
 static TnScalar choose(TnElement *e) { return s_where(s_arg_uncast(e, "#0"), number(e, "#1"), number(e, "#2")); }
 
+static TnScalar math_function(TnElement *e) { return s_math(e->row->data, number(e, "#0")); }
+static TnScalar pass_on(TnElement *e) { return s_arg_uncast(e, "#0"); }
+
+// At a position that is known only at run time, as in a loop over a list, the items must have one type.
+static TnScalar list_item(TnElement *e) {
+    int length = s_length(e, "#0");
+    TnScalar position = s_index(e, s_checked_index(s_arg_uncast(e, "#1"), s_sym(e, length), true));
+    double known;
+    if (s_known_real(e, "#1", &known) && known >= -length && known < length)
+        return s_arg(e, s_item(e, "#0", (int)(known < 0 ? known + length : known)));
+    TnScalar chosen = s_const(e, 0);
+    for (int i = 0; i < length; i++)
+        chosen = s_if(s_eq(position, i), s_arg(e, s_item(e, "#0", i)), chosen);
+    return chosen;
+}
+
 static TnScalar assertion(TnElement *e) {
     const char *message = s_string(e, "#1");
     s_require(e, item(e), message[0] ? message : "an assertion failed");
@@ -40,7 +56,8 @@ static TnScalar assertion(TnElement *e) {
 static TnScalar constrain_range(TnElement *e) {
     TnScalar size = s_arg_uncast(e, "size");
     TnScalar low = s_index(e, s_int_or(e, "min", s_sym(e, e->row->variant ? 0 : INT64_MIN)));
-    s_require(e, s_and(s_ge(size, low), s_le(size, s_int_or(e, "max", s_sym(e, INT64_MAX)))), "the value is outside its stated range");
+    s_require(e, s_and(s_ge(size, low), s_le(size, s_int_or(e, "max", s_sym(e, INT64_MAX)))),
+              "the value is outside its stated range");
     return NULL;
 }
 
@@ -59,9 +76,10 @@ static TnScalar nothing(TnElement *e) {
 
 // TorchScript's overloads of an operator on two numbers, and Python's own.
 #define OVERLOADS(name, python_name, ...) \
-    {"aten." name ".int", __VA_ARGS__}, {"aten." name ".float", __VA_ARGS__}, {"aten." name ".int_float", __VA_ARGS__}, \
-        {"aten." name ".float_int", __VA_ARGS__}, {"aten." name ".default", __VA_ARGS__}, \
-        {"python." python_name ".default", __VA_ARGS__}
+    {name ".int", __VA_ARGS__}, {name ".float", __VA_ARGS__}, {name ".int_float", __VA_ARGS__}, \
+        {name ".float_int", __VA_ARGS__}, {name ".default", __VA_ARGS__}, { \
+        "python." python_name ".default", __VA_ARGS__ \
+    }
 
 static const TnLowering rows[] = {
     {"aten.item.default", item},
@@ -96,30 +114,65 @@ static const TnLowering rows[] = {
     {"python.ceil.default", unary, .variant = TN_S_CEIL},
     {"python.round.default", unary, .variant = TN_S_ROUND},
     {"python.not_.default", negate_truth},
-    {"python.min.default", binary, .variant = TN_S_MIN},
-    {"python.max.default", binary, .variant = TN_S_MAX},
     {"python.and_.default", binary, .variant = TN_S_AND},
     {"python.or_.default", binary, .variant = TN_S_OR},
     {"python.lshift.default", binary, .variant = TN_S_SHL},
     {"python.rshift.default", binary, .variant = TN_S_SHR},
+    {"python.xor.default", binary, .variant = TN_S_XOR},
     {"python.ite.default", choose},
-    {"python.mod.default", modulo},
-    {"aten.remainder.float", modulo},
+    {"aten.__not__.default", negate_truth},
+    {"aten.__and__.bool", binary, .variant = TN_S_AND},
+    {"aten.__and__.int", binary, .variant = TN_S_AND},
+    {"aten.__or__.bool", binary, .variant = TN_S_OR},
+    {"aten.__or__.int", binary, .variant = TN_S_OR},
+    {"aten.__xor__.bool", binary, .variant = TN_S_XOR},
+    {"aten.__xor__.int", binary, .variant = TN_S_XOR},
+    {"aten.__lshift__.int", binary, .variant = TN_S_SHL},
+    {"aten.__rshift__.int", binary, .variant = TN_S_SHR},
+    {"aten.eq.bool", binary, .variant = TN_S_EQ},
+    {"aten.ne.bool", binary, .variant = TN_S_NE},
+    {"aten.Float.bool", convert},
+    {"aten.neg.int", unary, .variant = TN_S_NEG},
+    {"aten.neg.Scalar", unary, .variant = TN_S_NEG},
+    {"prim.abs.int", unary, .variant = TN_S_ABS},
+    {"prim.abs.float", unary, .variant = TN_S_ABS},
+    {"prim.abs.Scalar", unary, .variant = TN_S_ABS},
+    {"aten.floor.Scalar", unary, .variant = TN_S_FLOOR},
+    {"aten.ceil.Scalar", unary, .variant = TN_S_CEIL},
+    {"aten.round.float", unary, .variant = TN_S_ROUND},
+    {"aten.round.int", convert},
+    {"aten.log.float", math_function, "log"},
+    {"aten.log.int", math_function, "log"},
+    {"aten.exp.float", math_function, "exp"},
+    {"aten.exp.int", math_function, "exp"},
+    {"aten.__round_to_zero_floordiv.int", divide},
+    {"aten.pow.int", power},
+    {"aten.pow.Scalar_Scalar", power},
+    {"prim.IfThenElse.default", choose},
+    {"prim.unchecked_cast.default", pass_on},
+    {"prim.unchecked_unwrap_optional.default", pass_on},
+    {"aten._unwrap_optional.default", pass_on},
+    {"aten.__getitem__.t", list_item},
+    {"aten.select.t", list_item},
+    {"prim.TupleIndex.default", list_item},
     {"aten.pow.float", power},
     {"aten.pow.int_float", power},
     {"aten.pow.float_int", power},
     {"python.pow.default", power},
-    OVERLOADS("add", "add", binary, .variant = TN_S_ADD),
-    OVERLOADS("sub", "sub", binary, .variant = TN_S_SUB),
-    OVERLOADS("mul", "mul", binary, .variant = TN_S_MUL),
-    OVERLOADS("div", "truediv", divide),
-    OVERLOADS("floordiv", "floordiv", floor_divide),
-    OVERLOADS("eq", "eq", binary, .variant = TN_S_EQ),
-    OVERLOADS("ne", "ne", binary, .variant = TN_S_NE),
-    OVERLOADS("lt", "lt", binary, .variant = TN_S_LT),
-    OVERLOADS("le", "le", binary, .variant = TN_S_LE),
-    OVERLOADS("gt", "gt", swapped, .variant = TN_S_LT),
-    OVERLOADS("ge", "ge", swapped, .variant = TN_S_LE),
+    OVERLOADS("aten.add", "add", binary, .variant = TN_S_ADD),
+    OVERLOADS("aten.sub", "sub", binary, .variant = TN_S_SUB),
+    OVERLOADS("aten.mul", "mul", binary, .variant = TN_S_MUL),
+    OVERLOADS("aten.div", "truediv", divide),
+    OVERLOADS("aten.floordiv", "floordiv", floor_divide),
+    OVERLOADS("aten.remainder", "mod", modulo),
+    OVERLOADS("prim.min", "min", binary, .variant = TN_S_MIN),
+    OVERLOADS("prim.max", "max", binary, .variant = TN_S_MAX),
+    OVERLOADS("aten.eq", "eq", binary, .variant = TN_S_EQ),
+    OVERLOADS("aten.ne", "ne", binary, .variant = TN_S_NE),
+    OVERLOADS("aten.lt", "lt", binary, .variant = TN_S_LT),
+    OVERLOADS("aten.le", "le", binary, .variant = TN_S_LE),
+    OVERLOADS("aten.gt", "gt", swapped, .variant = TN_S_LT),
+    OVERLOADS("aten.ge", "ge", swapped, .variant = TN_S_LE),
     {"aten._assert_scalar.default", assertion},
     {"aten._assert_async.default", assertion},
     {"aten._assert_async.msg", assertion},

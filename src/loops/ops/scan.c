@@ -10,7 +10,22 @@ static TnScalar cumulate(TnElement *e) {
     return s_load(s_scan(e->index, e->result_dtype, x, s_axis(e, "dim", e->rank), combine), e->index);
 }
 
+// Of equal extremes, and of NaNs, the latest counts.
+static TnScalar running_extreme(TnElement *e) {
+    int dim = s_axis(e, "dim", e->rank);
+    TnScalar x = s_arg_uncast(e, "self");
+    if (!e->shared)
+        e->shared = s_scan(e->index, s_array(e, "self")->dtype, x, dim, e->row->variant);
+    TnScalar extreme = s_load(e->shared, e->index);
+    if (e->result == 0)
+        return extreme;
+    TnScalar position = s_where(s_or(s_eq(x, extreme), s_isnan(x)), s_index(e, index_at(e->index, dim)), 0);
+    return s_load(s_scan(e->index, TN_DTYPE_I64, position, dim, TN_MAX), e->index);
+}
+
 static const TnLowering rows[] = {
+    {"aten.cummax.default", running_extreme, .variant = TN_MAX},
+    {"aten.cummin.default", running_extreme, .variant = TN_MIN},
     {"aten.cumsum.default", cumulate, .variant = TN_SUM},
     {"aten.cumprod.default", cumulate, .variant = TN_PRODUCT},
     {"aten.logcumsumexp.default", cumulate, .variant = TN_LOGSUMEXP},

@@ -1,11 +1,5 @@
-// Sums, maxima, and the softmax family that is built from them.
+// The softmax family.
 #include "loops/lowering.h"
-
-static TnScalar reduce(TnElement *e) {
-    TnArray self = s_array(e, "self");
-    TnReduced reduced = s_reduced(e, self, s_axes(e, "dim", self->rank));
-    return s_reduce_over(e->row->variant, reduced.loops, s_cast(s_load(self, reduced.at), e->result_dtype));
-}
 
 static TnSym row_of(TnElement *e) { return index_at(e->index, s_axis(e, "dim", e->rank)); }
 
@@ -37,9 +31,6 @@ static TnScalar log_softmax_backward(TnElement *e) {
 }
 
 static const TnLowering rows[] = {
-    {"aten.sum.default", reduce, .variant = TN_SUM},
-    {"aten.sum.dim_IntList", reduce, .variant = TN_SUM},
-    {"aten.amax.default", reduce, .variant = TN_MAX},
     {"aten.softmax.int", softmax},
     {"aten._softmax.default", softmax},
     {"aten.log_softmax.int", log_softmax},

@@ -73,10 +73,45 @@ static TnScalar select_one(TnElement *e) {
     return s_load(s_array(e, "self"), selected(e, s_array(e, "self"), e->index));
 }
 
+// The diagonal is the view's last dimension.
+static TnIndex on_diagonal(TnElement *e, TnArray array, TnIndex index) {
+    int first = s_axis(e, "dim1", array->rank), second = s_axis(e, "dim2", array->rank);
+    TnSym along = index_at(index, -1), offset = s_int(e, "offset");
+    TnIndex at = {e->graph};
+    for (int dim = 0, from = 0; dim < array->rank; dim++)
+        at = index_append(at, dim == first    ? sym_sub(along, sym_min(offset, 0))
+                              : dim == second ? sym_add(along, sym_max(offset, 0))
+                                              : index_at(index, from++));
+    return at;
+}
+
+static TnScalar diagonal(TnElement *e) {
+    return s_load(s_array(e, "self"), on_diagonal(e, s_array(e, "self"), e->index));
+}
+
+static TnScalar unfold(TnElement *e) {
+    TnArray self = s_array(e, "self");
+    int dim = s_axis(e, "dimension", self->rank);
+    TnSym at = sym_add(sym_mul(index_at(e->index, dim), s_int(e, "step")), index_at(e->index, -1));
+    return s_load(self, index_with(index_slice(e->index, 0, self->rank), dim, at));
+}
+
+static TnScalar repeat(TnElement *e) {
+    TnArray self = s_array(e, "self");
+    TnIndex at = index_slice(e->index, e->rank - self->rank, e->rank);
+    for (int i = 0; i < at.rank; i++)
+        if (self->sizes[i] != e->sizes[e->rank - self->rank + i] && !sym_is(self->sizes[i], 0))
+            at = index_with(at, i, sym_mod(at.at[i], self->sizes[i]));
+    return s_load(self, at);
+}
+
 static TnScalar scatter_view(TnElement *e) {
     TnArray self = s_array(e, "self"), source = s_array(e, "src");
     TnIndex loops = s_loops_over(source);
-    TnWrite write = {loops, s_has(e, "index") ? selected(e, self, loops) : sliced(e, self, loops), s_load(source, loops)};
+    TnIndex at = s_has(e, "index")    ? selected(e, self, loops)
+                 : s_has(e, "offset") ? on_diagonal(e, self, loops)
+                                      : sliced(e, self, loops);
+    TnWrite write = {loops, at, s_load(source, loops)};
     return s_load(s_scatter(e->index, e->result_dtype, s_load(self, e->index), 1, &write), e->index);
 }
 
@@ -153,6 +188,10 @@ static const TnLowering rows[] = {
     {"aten.select.int", select_one},
     {"aten.slice_scatter.default", scatter_view},
     {"aten.select_scatter.default", scatter_view},
+    {"aten.diagonal_scatter.default", scatter_view},
+    {"aten.diagonal.default", diagonal},
+    {"aten.unfold.default", unfold},
+    {"aten.repeat.default", repeat},
     {"aten.split.Tensor", split},
     {"aten.split.sizes", split},
     {"aten.split_with_sizes.default", split},
