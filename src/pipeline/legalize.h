@@ -5,3 +5,5 @@
 
 // As tn_decompose, of whose options it sets `keeps` and `tables` itself.
 bool tn_legalize_for_torch_mlir(TnModule *module, const TnDecomposeOptions *options);
+
+extern const struct TnDecompositionTable tn_torch_mlir_decompositions;
