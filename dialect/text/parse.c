@@ -30,10 +30,24 @@ static void free_parser(TnParser *parser) {
     tn_forms_free(&parser->forms);
 }
 
+// Today's header of a dump is a comment. Older tools print one without the slashes, and a copy may lose them.
+static bool skip_dump_header(TnScanner *scanner) {
+    if (*scanner->at != '*' && *scanner->at != '-' && *scanner->at != 'I')
+        return false;
+    const char *newline = memchr(scanner->at, '\n', (size_t)(scanner->end - scanner->at));
+    const char *end = newline ? newline : scanner->end;
+    if (!memmem(scanner->at, (size_t)(end - scanner->at), "IR Dump ", strlen("IR Dump ")))
+        return false;
+    tn_scan_to(scanner, end);
+    return true;
+}
+
 static bool parse_top_level(TnParser *parser) {
     TnScanner *scanner = &parser->scanner;
     while (scanner->at < scanner->end) {
         const char *start = scanner->at;
+        if (skip_dump_header(scanner))
+            continue;
         bool ok = *start == '#' || *start == '!'   ? tn_parse_alias(parser)
                   : tn_accept_text(scanner, "{-#") ? tn_parse_resources(parser)
                                                    : tn_parse_op(parser, tn_module_body(parser->module));

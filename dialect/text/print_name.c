@@ -1,6 +1,7 @@
 // Chooses the names of values. A value keeps its own unless one that is still visible has it.
 #include "dialect/text/printer.h"
 #include "dialect/text/scanner.h"
+#include "support/unicode.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -89,10 +90,18 @@ static bool is_valid_name(const char *name) {
 static const char *claim_name(TnPrinter *printer, const char *name) {
     if (is_valid_name(name))
         return claim(printer, name) ? name : make_up_name(printer, tn_is_digit(*name) ? NULL : name);
-    char *mended = tn_arena_format(&printer->arena, "%s%s", tn_is_digit(*name) || !*name ? "_" : "", name);
-    for (char *at = mended; *at; at++)
-        *at = is_name_part(*at) ? *at : (char)'_';
-    return make_up_name(printer, interned(printer, mended));
+    TnText mended = {0};
+    tn_text_add(&mended, tn_is_digit(*name) || !*name ? "_" : "");
+    for (size_t i = 0, end = strlen(name); i < end;) {
+        uint32_t character;
+        int length = tn_utf8_decode(name + i, end - i, &character);
+        if (length > 1)
+            tn_text_format(&mended, "u%04X", (unsigned)character);
+        else
+            tn_text_add_char(&mended, is_name_part(name[i]) ? name[i] : (char)'_');
+        i += length > 1 ? (size_t)length : 1;
+    }
+    return make_up_name(printer, interned(printer, tn_text_finish(&mended, &printer->arena)));
 }
 
 // The name that torch-mlir gives a constant, or NULL.

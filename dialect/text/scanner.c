@@ -1,6 +1,8 @@
 // The tokens of MLIR text. The source need not end in a NUL, so every step checks for its end.
 #include "dialect/text/scanner.h"
 
+#include "support/unicode.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,14 +13,27 @@ TnScanner tn_scanner(TnContext *context, const TnSource *source, TnSpan part) {
     const char *text = source->text;
     TnScanner scanner = {.context = context, .source = source, .counted_to = text, .line_start = text, .line = 1};
     scanner.end = text + (part.end > part.start ? part.end : source->length);
-    const char *start = text + (part.end > part.start ? part.start : 0);
-    bool has_byte_order_mark = scanner.end - start >= 3 && memcmp(start, "\xEF\xBB\xBF", 3) == 0;
-    tn_scan_to(&scanner, start + (has_byte_order_mark ? 3 : 0));
+    tn_scan_to(&scanner, text + (part.end > part.start ? part.start : 0));
     return scanner;
 }
 
 bool tn_token_is(TnToken token, const char *text) {
     return token.length == strlen(text) && memcmp(token.start, text, token.length) == 0;
+}
+
+// Text from a web page has no-break spaces, and files that were joined have a byte-order mark where each began.
+static int wide_space_length(const char *at, const char *end) {
+    return end - at >= 2 && memcmp(at, "\xC2\xA0", 2) == 0       ? 2
+           : end - at >= 3 && memcmp(at, "\xEF\xBB\xBF", 3) == 0 ? 3
+                                                                 : 0;
+}
+
+// How many bytes the character takes if it can be part of a name; else 0. MLIR itself allows only ASCII there.
+static inline int name_part_length(const char *at, const char *end) {
+    uint32_t character;
+    if (at == end || !(*at & 0x80))
+        return at < end && tn_is_word_part(*at);
+    return wide_space_length(at, end) ? 0 : tn_utf8_decode(at, (size_t)(end - at), &character);
 }
 
 static const char *skip_space(const char *at, const char *end) {
@@ -28,6 +43,8 @@ static const char *skip_space(const char *at, const char *end) {
         } else if (*at == '/' && at + 1 < end && at[1] == '/') {
             const char *newline = memchr(at, '\n', (size_t)(end - at));
             at = newline ? newline : end;
+        } else if (*at & 0x80 && wide_space_length(at, end)) {
+            at += wide_space_length(at, end);
         } else {
             break;
         }
@@ -66,10 +83,10 @@ bool tn_expect(TnScanner *scanner, const char *text) {
 
 TnToken tn_scan_word(TnScanner *scanner) {
     const char *start = scanner->at, *at = start;
-    if (!tn_is_word_start(tn_peek(scanner)))
+    if (!tn_is_word_start(tn_peek(scanner)) && !(tn_peek(scanner) & 0x80))
         return (TnToken){start, 0};
-    while (at < scanner->end && tn_is_word_part(*at))
-        at++;
+    for (int length; (length = name_part_length(at, scanner->end));)
+        at += length;
     tn_scan_to(scanner, at);
     return (TnToken){start, (size_t)(at - start)};
 }
@@ -85,8 +102,9 @@ bool tn_scan_name(TnScanner *scanner, char sigil, TnToken *name) {
         return tn_scan_expected(scanner, sigil == '%' ? "a value" : sigil == '^' ? "a block's label" : "a name");
     const char *start = scanner->at + 1, *end = scanner->end, *at = skip_digits(start, end);
     if (at == start)
-        while (at < end && (tn_is_word_part(*at) || (*at == '-' && !(at + 1 < end && at[1] == '>'))))
-            at++;
+        for (int length; at < end; at += length)
+            if (!(length = *at == '-' ? !(at + 1 < end && at[1] == '>') : name_part_length(at, end)))
+                break;
     if (at == start)
         return tn_scan_error(scanner, scanner->at, "expected a name after '%c'", sigil);
     if (sigil == '%' && at + 1 < end && *at == '#' && tn_is_digit(at[1]))

@@ -79,6 +79,8 @@ typedef struct Output {
 } Output;
 
 Output *open_output(Invocation *invocation, const char *path);
+// A file at `temporary_path` that is never committed, and so is removed however the program ends.
+Output *open_scratch(Invocation *invocation, const char *folder, const char *suffix);
 bool commit_output(Invocation *invocation, Output *output);
 bool write_output(Invocation *invocation, const char *path, const void *bytes, size_t length);
 

@@ -65,15 +65,15 @@ static bool cannot_write(Invocation *invocation, const char *path, int error) {
                     strerror(error ? error : EIO));
 }
 
-static FILE *open_temporary(Invocation *invocation, Output *output) {
+static FILE *open_temporary(Invocation *invocation, Output *output, const char *suffix) {
     const char *slash = strrchr(output->path, '/');
     int folder_length = slash ? (int)(slash - output->path) + 1 : 0;
-    char *path = tn_arena_format(&invocation->arena, "%.*s.tenon-XXXXXX", folder_length, output->path);
+    char *path = tn_arena_format(&invocation->arena, "%.*s.tenon-XXXXXX%s", folder_length, output->path, suffix);
     if (!replace_unfinished(NULL, path)) {
         errno = EMFILE;
         return NULL;
     }
-    int descriptor = mkostemp(path, O_CLOEXEC);
+    int descriptor = mkostemps(path, (int)strlen(suffix), O_CLOEXEC);
     if (descriptor < 0) {
         replace_unfinished(path, NULL);
         return NULL;
@@ -100,7 +100,7 @@ static FILE *open_stream(Invocation *invocation, Output *output) {
     if (resolved)
         output->path = tn_arena_string(&invocation->arena, resolved, strlen(resolved));
     free(resolved);
-    FILE *stream = open_temporary(invocation, output);
+    FILE *stream = open_temporary(invocation, output, "");
     if (stream)
         fchmod(fileno(stream), exists ? status.st_mode & 0777 : default_mode());
     return stream;
@@ -116,6 +116,17 @@ Output *open_output(Invocation *invocation, const char *path) {
     output->stream = open_stream(invocation, output);
     if (!output->stream) {
         cannot_write(invocation, path, errno);
+        return NULL;
+    }
+    TN_PUSH(&invocation->arena, invocation->outputs, output);
+    return output;
+}
+
+Output *open_scratch(Invocation *invocation, const char *folder, const char *suffix) {
+    Output *output = TN_NEW(&invocation->arena, Output);
+    output->path = tn_arena_format(&invocation->arena, "%s/", folder);
+    if (!(output->stream = open_temporary(invocation, output, suffix))) {
+        cannot_write(invocation, output->path, errno);
         return NULL;
     }
     TN_PUSH(&invocation->arena, invocation->outputs, output);

@@ -187,7 +187,7 @@ static void erase_bindings(TnBlock *block) {
 }
 
 // Values in regions are left alone: their sizes hold only there.
-void tn_write_function_shapes(TnModule *module, TnOp *function) {
+static void write_function(TnModule *module, TnOp *function) {
     TnBlock *block = tn_op_block(function, 0);
     erase_bindings(block);
     TnOp *first = block->first;
@@ -210,5 +210,5 @@ void tn_write_symbolic_shapes(TnInference *inference) {
     TnOp *top = inference->module->top;
     for (TnOp *op = top; op; op = tn_op_walk(top, op))
         if (op->kind == TN_OP_FUNC && tn_op_block(op, 0))
-            tn_write_function_shapes(inference->module, op);
+            write_function(inference->module, op);
 }

@@ -72,5 +72,3 @@ static inline const TnOp *tn_symbol_op(TnSym symbol) { return symbol->symbol->or
 // Replaces the torch.symbolic_int and torch.bind_symbolic_shape ops of each function by ones that state the inferred
 // sizes, wherever an affine map can.
 void tn_write_symbolic_shapes(TnInference *inference);
-// The same for one function, and for those of its values that have an info.
-void tn_write_function_shapes(TnModule *module, TnOp *function);

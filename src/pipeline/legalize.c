@@ -5,6 +5,7 @@
 #include "pipeline/legalize.h"
 
 #include "decompose/table.h"
+#include "dialect/builder.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +16,7 @@ static const char *const lowered_beside_core[] = {
     "aten.index_put.hacked_twin", "aten.item", "aten.matmul", "aten.max_pool1d", "aten.max_pool2d", "aten.max_pool3d",
     "aten.numel", "aten.size.int", "aten.to.dtype", "aten.transpose.int", "aten.tril", "aten.triu", "aten.unfold",
     "aten.uniform", "aten.upsample_nearest2d", "aten.Bool.Tensor", "aten.Int.Tensor", "aten.Float.Tensor",
-    "prim.NumToTensor.Scalar",
+    "aten.flatten.using_ints", "aten.unflatten.int", "prim.NumToTensor.Scalar",
 };
 
 // The core ops that torch-mlir does not lower, and for which the built-in tables have the formula.
@@ -63,6 +64,34 @@ static void add_lowered_core_ops(Names *legal, const TnDecompositionTable *table
     }
 }
 
+// NULL if the op is no assertion that torch.runtime.assert can state.
+static TnValue *asserted_condition(TnBuilder *builder, const TnOp *op) {
+    bool is_on_tensor = strcmp(op->name, "torch.aten._assert_async.msg") == 0;
+    if (!op->schema || op->is_ill_typed || (!is_on_tensor && strcmp(op->name, "torch.aten._assert_scalar") != 0) ||
+        !tn_operand(op, 1)->op || tn_operand(op, 1)->op->kind != TN_OP_CONSTANT_STRING)
+        return NULL;
+    TnValue *condition = tn_operand(op, 0);
+    const TnType *boolean = tn_type_simple(builder->module->context, TN_TYPE_BOOL);
+    if (!is_on_tensor && condition->type->kind != TN_TYPE_INT)
+        return condition->type == boolean ? condition : NULL;
+    const char *conversion = is_on_tensor ? "torch.aten.Bool.Tensor" : "torch.aten.Bool.int";
+    return tn_build(builder, conversion, 1, &condition, 1, &boolean)->results;
+}
+
+static void respell_assertions(TnModule *module) {
+    for (TnOp *op = tn_op_walk(module->top, module->top), *next; op; op = next) {
+        next = tn_op_walk(module->top, op);
+        TnBuilder builder = tn_builder_before(module, op);
+        TnValue *condition = asserted_condition(&builder, op);
+        if (!condition)
+            continue;
+        const char *message = tn_op_string(tn_operand(op, 1)->op, "value");
+        tn_op_set_attribute(module, tn_build(&builder, "torch.runtime.assert", 1, &condition, 0, NULL),
+                            (TnAttribute){"message", TN_ATTRIBUTE_STRING, .string = message});
+        tn_op_erase(op);
+    }
+}
+
 bool tn_legalize_for_torch_mlir(TnModule *module, const TnDecomposeOptions *options) {
     Names legal = {0};
     for (int i = 0; i < options->legal_op_count; i++)
@@ -90,6 +119,7 @@ bool tn_legalize_for_torch_mlir(TnModule *module, const TnDecomposeOptions *opti
     round.legal_op_count = final_count;
     round.tables = tables.items;
     ok = ok && tn_decompose(module, &round);
+    respell_assertions(module);
     free((void *)legal.items);
     free((void *)tables.items);
     return ok;

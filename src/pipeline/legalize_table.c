@@ -1,5 +1,6 @@
 // The Core ATen ops that torch-mlir's back ends do not lower, in terms of those that they do.
 #include "decompose/table.h"
+#include "passes/term.h"
 #include "pipeline/legalize.h"
 
 #include <math.h>
@@ -25,9 +26,43 @@ static TnTensor tensor_of_list(TnRewrite *op) {
     return t_cat(t_list(op, count, items), 0);
 }
 
+// Python's operators take numbers of any kind, and torch-mlir's only one kind each. Inference has told them apart.
+static TnTerm from_expression(TnRewrite *op) {
+    const TnInfo *result = op->subject->results->info;
+    if (result->kind < TN_INFO_BOOL || result->kind > TN_INFO_FLOAT || !result->scalar)
+        return t_decline(op, "its value is not known as an expression");
+    return tn_term_of_sym(op, result->scalar, result->kind);
+}
+#define PYTHON(name) {"python." name ".default", from_expression}
+
 // Shapes.
 
 static TnTensor expand(TnRewrite *op) { return T_CALL(op, "aten.broadcast_to", t_arg(op, "self"), t_arg(op, "size")); }
+
+static bool is_static(TnInts sizes) {
+    for (int i = 0; i < sizes.count; i++)
+        if (!sym_is_constant(sym_simplify(sizes.at[i])))
+            return false;
+    return true;
+}
+
+// The back ends guess how a view groups dynamic sizes, and may guess wrong. A flatten and an unflatten of the
+// dimensions that change leave nothing to guess.
+static TnTensor view(TnRewrite *op) {
+    TnTensor x = t_arg(op, "self");
+    TnInts from = t_sizes(x), to = t_result_sizes(op, 0);
+    int shorter = from.count < to.count ? from.count : to.count, first = 0, after = 0;
+    if (shorter == 0 || (is_static(from) && is_static(to)))
+        return t_decline(op, "the back ends lower it");
+    while (first + 1 < shorter && sym_proves(sym_eq(from.at[first], to.at[first])))
+        first++;
+    while (first + after + 1 < shorter && sym_proves(sym_eq(ints_at(from, -1 - after), ints_at(to, -1 - after))))
+        after++;
+    if (from.count - after - first > 1)
+        x = T_CALL(op, "aten.flatten.using_ints", x, first, from.count - after - 1);
+    TnInts parts = ints_slice(to, first, to.count - after);
+    return parts.count > 1 ? T_CALL(op, "aten.unflatten.int", x, first, parts) : x;
+}
 
 static TnSym wrapped_index(TnRewrite *op, TnSym size) {
     TnSym index = t_number(op, "index");
@@ -207,8 +242,28 @@ static TnTensor rotate(TnTensor x, int a, int b) {
     return t_stopped(op) ? x : t_permute(x, ints_concat(front, ints_range(op, a + b, t_rank(x))));
 }
 
+// The back ends cannot broadcast two indices of dynamic size, so those become one index into the flattened dimensions.
+static void merge_dynamic_indices(Subscript *subscript) {
+    int count = t_length(subscript->indices), dynamic_count = 0;
+    for (int i = 0; i < count; i++)
+        dynamic_count += !is_static(t_sizes(t_item(subscript->indices, i)));
+    if (dynamic_count < 2)
+        return;
+    TnRewrite *op = t_rewrite(subscript->self);
+    TnTensor merged = NULL;
+    for (int i = 0; i < count; i++) {
+        TnSym size = t_size(subscript->self, i);
+        TnTensor index = t_item(subscript->indices, i);
+        index = t_where(t_lt(index, 0), t_add(index, size), index);
+        merged = merged ? t_add(t_mul(merged, size), index) : index;
+    }
+    subscript->self = T_CALL(op, "aten.flatten.using_ints", subscript->self, 0, count - 1);
+    subscript->indices = T_LIST(op, merged);
+}
+
 static TnTensor index_leading(TnRewrite *op) {
     Subscript subscript = leading_subscript(op);
+    merge_dynamic_indices(&subscript);
     TnTensor gathered = T_CALL(op, "aten.index.Tensor_hacked_twin", subscript.self, subscript.indices);
     return rotate(gathered, subscript.index_rank, subscript.position);
 }
@@ -247,6 +302,7 @@ static const TnDecomposition decompositions[] = {
     {"aten.scalar_tensor.default", scalar_tensor},
     {"aten.tensor.default", tensor_of_list},
     {"aten.expand.default", expand},
+    {"aten.view.default", view},
     {"aten.select.int", select_slice},
     {"aten.select_scatter.default", select_scatter},
     {"aten.squeeze.dims", t_reshaped},
@@ -276,5 +332,12 @@ static const TnDecomposition decompositions[] = {
     {"aten.scatter.value", scatter_value},
     {"aten.grid_sampler_2d.default", RENAMED("aten.grid_sampler")},
     {"aten.upsample_nearest2d.vec", upsample_nearest},
+    // clang-format off
+    PYTHON("add"), PYTHON("sub"), PYTHON("mul"), PYTHON("floordiv"), PYTHON("mod"), PYTHON("min"), PYTHON("max"),
+    PYTHON("truediv"), PYTHON("pow"), PYTHON("and_"), PYTHON("or_"), PYTHON("xor"), PYTHON("lshift"), PYTHON("rshift"),
+    PYTHON("neg"), PYTHON("pos"), PYTHON("abs"), PYTHON("not_"), PYTHON("float"), PYTHON("int"), PYTHON("trunc"),
+    PYTHON("floor"), PYTHON("ceil"), PYTHON("round"), PYTHON("sqrt"), PYTHON("ite"), PYTHON("eq"), PYTHON("ne"),
+    PYTHON("lt"), PYTHON("le"), PYTHON("gt"), PYTHON("ge"),
+    // clang-format on
 };
 DECOMPOSITIONS(torch_mlir, decompositions);

@@ -64,25 +64,15 @@ bool tn_run_pass(TnPipelineRun *run, const TnPass *pass) {
     return true;
 }
 
-static void state_exported_facts(TnModule *module) {
-    static const char strictness[] = "torch.assume_strict_symbolic_shapes";
-    TnOp *entry = module->is_exported ? tn_entry_function(module) : NULL;
-    if (!entry || tn_op_attribute(entry, strictness))
-        return;
-    TN_EACH_OP (op, tn_module_body(module))
+static void state_strictness(TnModule *module) {
+    for (TnOp *op = tn_module_body(module)->first; op && module->is_exported; op = op->next)
         if (op->kind == TN_OP_FUNC)
-            tn_op_set_attribute(module, op, (TnAttribute){strictness, TN_ATTRIBUTE_UNIT});
-    TN_EACH (argument, tn_op_block(entry, 0)->arguments)
-        (*argument)->info = (*argument)->declared;
-    tn_write_function_shapes(module, entry);
-    TN_EACH_OP (op, tn_op_block(entry, 0))
-        if (op->kind == TN_OP_SYMBOLIC_INT)
-            op->results->declared = op->results->info;
+            tn_op_set_attribute(module, op, (TnAttribute){"torch.assume_strict_symbolic_shapes", TN_ATTRIBUTE_UNIT});
 }
 
 bool tn_pipeline_run(const TnPipeline *pipeline, TnModule *module, const TnPipelineOptions *options) {
     TnPipelineRun run = {module, options ? *options : (TnPipelineOptions){0}};
-    state_exported_facts(module);
+    state_strictness(module);
     bool ok = true;
     for (int i = 0; ok && i < pipeline->steps.count; i++) {
         run.settings = pipeline->steps.items[i].settings;
