@@ -3,14 +3,21 @@
 #include "infer/summary.h"
 #include "service/inference_json.h"
 
+#include <time.h>
+
+static double cpu_milliseconds(void) { return 1e3 * (double)clock() / CLOCKS_PER_SEC; }
+
 static Status run_infer(Invocation *invocation) {
     int64_t depth = 0;
     if (!option_int(invocation, "depth", 1, 1000, &depth))
         return STATUS_USAGE;
+    double start = cpu_milliseconds();
     TnModule *module = load_module(invocation, invocation->operands.items[0], TN_WITHOUT_WEIGHTS);
     if (!module)
         return STATUS_FAILED;
+    double read = cpu_milliseconds();
     TnInference *inference = tn_infer(module, (TnInferOptions){0});
+    double inferred = cpu_milliseconds();
     flush_diagnostics(invocation);
     TnText text = {0};
     bool is_done = !tn_inference_failed(inference);
@@ -22,6 +29,9 @@ static Status run_infer(Invocation *invocation) {
             (TnSummaryOptions){(int)depth, has_option(invocation, "values"), has_option(invocation, "wide")});
     is_done =
         is_done && write_output(invocation, option_value(invocation, "output"), tn_text_string(&text), text.length);
+    if (has_option(invocation, "timing"))
+        fprintf(stderr, "{\"read_ms\": %.3f, \"infer_ms\": %.3f, \"write_ms\": %.3f}\n", read - start, inferred - read,
+                cpu_milliseconds() - inferred);
     tn_text_free(&text);
     tn_inference_free(inference);
     return is_done ? STATUS_OK : STATUS_FAILED;
@@ -32,6 +42,7 @@ static const Option options[] = {
     {"values", NULL, "list every value, and not the model's modules"},
     {"depth", "N", "list modules down to this depth"},
     {"wide", NULL, "do not cut long expressions short"},
+    {"timing", NULL, "print the CPU time of reading, inferring and writing to standard error, as JSON"},
     {"output", "FILE", "write to FILE", "o"},
     {0},
 };
