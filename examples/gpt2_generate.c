@@ -14,6 +14,8 @@
 
 enum { MAX_TOKENS = 1024, VOCABULARY_SIZE = 50257, END_OF_TEXT = 50256, MAX_TOKEN_BYTES = 128 };
 
+_Static_assert(GPT2_INPUT_COUNT == 1, "the model takes the token ids alone");
+
 typedef char Spelling[MAX_TOKEN_BYTES + 1];
 
 // The vocabulary spells a printable byte as itself, and the others, in order, as the characters from U+0100 on.

@@ -1,0 +1,7 @@
+target_link_libraries(${target} PRIVATE tenon-service)
+if(TARGET tenon-llvm)
+  target_link_libraries(${target} PRIVATE Threads::Threads)
+  add_dependencies(${target} tenon-llvm)
+else()
+  cmake_language(DEFER CALL set_tests_properties backend PROPERTIES DISABLED TRUE)
+endif()
