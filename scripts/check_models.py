@@ -116,7 +116,9 @@ def export(model: Model, stem: Path) -> None:
         .from_pretrained(model.repository, dtype=torch.float32)
         .eval()
     )
-    network.config.use_cache = False
+    for part in network.modules():
+        if hasattr(part, "config"):
+            part.config.use_cache = False
     torch.manual_seed(0)
     traced, *compared = (model.make_inputs(*sizes) for sizes in model.sizes)
     with torch.no_grad():

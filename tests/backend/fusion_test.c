@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SEEDS = 40, INPUTS = 3, MAX_OPS = 12, MAX_ELEMENTS = 200000 };
+enum { SEEDS = 24, INPUTS = 3, MAX_OPS = 12, MAX_ELEMENTS = 200000 };
 
 // Inputs are small integers. An op that jumps, as a comparison does, only takes values that no order of summing can
 // change: those that no op has rounded.

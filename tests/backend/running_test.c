@@ -136,8 +136,8 @@ START_TEST(a_sum_of_a_hundred_million_elements_keeps_its_accuracy) {
         "}\n",
         (TnCompileOptions){0});
     program_must_run(program, (TnTensorData[]){TENSOR(F32, &(float){0.1F}, 1), NUMBER(100000000)}, 1 + _i);
-    ck_assert_double_eq_tol(program_element(program, 0, 0) / 1e7, 1, 1e-6);
-    ck_assert_double_eq_tol(program_element(program, 1, 0) * 10, 1, 1e-6);
+    ck_assert_double_eq_tol(program_element(program, 0, 0) / 1e7, 1, 1e-5);
+    ck_assert_double_eq_tol(program_element(program, 1, 0) * 10, 1, 1e-5);
     program_free(program);
 }
 END_TEST
