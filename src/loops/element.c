@@ -162,10 +162,15 @@ TnReduced s_reduced(TnElement *e, TnArray array, uint64_t axes) {
     return reduced;
 }
 
+TnSym s_read_int(TnElement *e, TnScalar value) {
+    TnSym symbol = tn_new_symbol(e->lowerer, "size");
+    tn_set_symbol(e->lowerer, symbol, value);
+    return symbol;
+}
+
 void s_set_size(TnElement *e, int dim, TnScalar size) {
     TnLowerer *lowerer = e->lowerer;
-    TnSym value = tn_new_symbol(lowerer, "size");
-    tn_set_symbol(lowerer, value, size);
+    TnSym value = s_read_int(e, size);
     const char *what = tn_arena_format(&e->graph->arena, "dimension %d of the result", dim);
     if (e->defined->kind == TN_INFO_TENSOR && e->defined->rank == e->rank && e->defined->sizes[dim] != e->sizes[dim])
         tn_equate(lowerer, e->defined->sizes[dim], value, what);

@@ -17,8 +17,7 @@ typedef struct TnElement {
     TnDtype dtype;        // to compute in: the result's, widened
     int rank;
     const TnSym *sizes;
-    TnIndex index;  // a loop for each dimension
-    TnArray shared; // NULL at first; a lowering may leave an array here for its later results
+    TnIndex index; // a loop for each dimension
     // The driver's.
     struct TnLowerer *lowerer;
     TnDtype operand_dtype; // `dtype` before it is widened
@@ -40,8 +39,9 @@ typedef struct TnLoweringTable {
 } TnLoweringTable;
 
 // The rows of an op's two overloads.
-#define WITH_TENSOR_OR_SCALAR(name, ...) \
-    {"aten." name ".Tensor", __VA_ARGS__}, { "aten." name ".Scalar", __VA_ARGS__ }
+// clang-format off
+#define WITH_TENSOR_OR_SCALAR(name, ...) {"aten." name ".Tensor", __VA_ARGS__}, {"aten." name ".Scalar", __VA_ARGS__}
+// clang-format on
 // Ends a file of lowerings. The build finds it by this line.
 #define LOWERINGS(name, table) const TnLoweringTable tn_##name##_lowerings = {table, TN_COUNT_OF(table)}
 
@@ -91,6 +91,8 @@ TnReduced s_reduced(TnElement *e, TnArray array, uint64_t axes);
 
 // Steps. Their values may depend on no loops. An op without results runs once, and returns NULL.
 
+// The integer's value at this point of the run, as a symbol for extents and counts.
+TnSym s_read_int(TnElement *e, TnScalar value);
 // Gives the result's size in a dimension that depends on data. Call it before defining arrays of that size.
 void s_set_size(TnElement *e, int dim, TnScalar size);
 // Fails the run unless the condition holds.

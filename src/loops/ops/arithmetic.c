@@ -1,5 +1,5 @@
 // Arithmetic on two or three operands: sums, quotients, powers and bounds.
-#include "loops/lowering.h"
+#include "loops/sequence.h"
 
 #include <math.h>
 #include <string.h>
@@ -72,6 +72,27 @@ static TnScalar clamp(TnElement *e) {
     return s_has(e, bounds[1]) ? s_min(x, s_arg(e, bounds[1])) : x;
 }
 
+static void reduce_by(TnElement *e, TnArray variable, TnArray divisor) {
+    TnScalar x = s_load(variable, e->index), y = s_load(divisor, e->index);
+    s_assign(variable, (TnWrite){e->index, e->index, s_if(s_eq(y, 0), x, s_fmod(x, y))});
+}
+
+// Euclid's algorithm takes at most 1.45 steps for each bit, and ends with one of the two numbers at 0.
+static TnScalar greatest_divisor(TnElement *e) {
+    TnArray a = s_variable(e, e->index, e->dtype, s_abs(self(e))),
+            b = s_variable(e, e->index, e->dtype, s_abs(other(e)));
+    TnRepeat rounds = s_repeat(e, s_sym(e, 6 * tn_dtype_bytes(e->dtype) + 1));
+    reduce_by(e, a, b);
+    reduce_by(e, b, a);
+    s_end_repeat(e, rounds);
+    return s_or(s_load(a, e->index), s_load(b, e->index));
+}
+
+static TnScalar least_multiple(TnElement *e) {
+    TnScalar divisor = greatest_divisor(e);
+    return s_if(s_eq(divisor, 0), 0, s_abs(s_mul(s_div(self(e), divisor), other(e))));
+}
+
 static const char *const min_max[] = {"min", "max"}, *const min_val_max_val[] = {"min_val", "max_val"};
 
 static const TnLowering rows[] = {
@@ -87,6 +108,8 @@ static const TnLowering rows[] = {
     {"aten.pow.Tensor_Scalar", power},
     {"aten.pow.Tensor_Tensor", power},
     {"aten.pow.Scalar", power},
+    {"aten.gcd.default", greatest_divisor},
+    {"aten.lcm.default", least_multiple},
     {"aten.atan2.default", math_function, "atan2"},
     {"aten.hypot.default", math_function, "hypot"},
     {"aten.minimum.default", binary, .variant = TN_S_MIN},

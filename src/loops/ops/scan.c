@@ -1,5 +1,5 @@
 // Cumulative ops.
-#include "loops/lowering.h"
+#include "loops/sequence.h"
 
 // As in PyTorch, sums and products of float32 accumulate in float64.
 static TnScalar cumulate(TnElement *e) {
@@ -10,13 +10,15 @@ static TnScalar cumulate(TnElement *e) {
     return s_load(s_scan(e->index, e->result_dtype, x, s_axis(e, "dim", e->rank), combine), e->index);
 }
 
+static const void *scan_extremes(TnElement *e) {
+    return s_scan(e->index, e->result_dtype, s_arg(e, "self"), s_axis(e, "dim", e->rank), e->row->variant);
+}
+
 // Of equal extremes, and of NaNs, the latest counts.
 static TnScalar running_extreme(TnElement *e) {
     int dim = s_axis(e, "dim", e->rank);
     TnScalar x = s_arg_uncast(e, "self");
-    if (!e->shared)
-        e->shared = s_scan(e->index, s_array(e, "self")->dtype, x, dim, e->row->variant);
-    TnScalar extreme = s_load(e->shared, e->index);
+    TnScalar extreme = s_load((TnArray)s_once(e, scan_extremes), e->index);
     if (e->result == 0)
         return extreme;
     TnScalar position = s_where(s_or(s_eq(x, extreme), s_isnan(x)), s_index(e, index_at(e->index, dim)), 0);

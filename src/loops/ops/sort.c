@@ -1,22 +1,21 @@
 // Sorting, and searching what is sorted.
-#include "loops/lowering.h"
+#include "loops/sequence.h"
 
 #include <string.h>
 
-// The first result has the values and the second their positions. Either may take only the start of each row.
-static TnScalar in_order(TnElement *e, bool is_descending) {
+// The entry's data names the flag for a descending order.
+static const void *sorted_positions(TnElement *e) {
     TnArray self = s_array(e, "self");
-    int dim = s_axis(e, "dim", self->rank);
-    if (!e->shared) {
-        TnIndex loops = s_loops_over(self);
-        e->shared = s_argsort(loops, s_load(self, loops), dim, is_descending);
-    }
-    TnScalar position = s_load(e->shared, e->index);
-    return e->result == 1 ? position : s_load(self, index_with(e->index, dim, s_as_index(position)));
+    TnIndex loops = s_loops_over(self);
+    return s_argsort(loops, s_load(self, loops), s_axis(e, "dim", self->rank), s_flag(e, e->row->data));
 }
 
-static TnScalar sort(TnElement *e) { return in_order(e, s_flag(e, "descending")); }
-static TnScalar top(TnElement *e) { return in_order(e, s_flag(e, "largest")); }
+// The first result has the values and the second their positions. For topk both take only the start of each row.
+static TnScalar sort(TnElement *e) {
+    TnScalar position = s_load((TnArray)s_once(e, sorted_positions), e->index);
+    TnIndex at = index_with(e->index, s_axis(e, "dim", e->rank), s_as_index(position));
+    return e->result == 1 ? position : s_load(s_array(e, "self"), at);
+}
 
 // How many halvings empty a range of this size. No tensor has 2^40 elements in a row.
 static int halvings(TnSym size) {
@@ -48,9 +47,9 @@ static TnScalar search(TnElement *e) {
 }
 
 static const TnLowering rows[] = {
-    {"aten.sort.default", sort},
-    {"aten.sort.stable", sort},
-    {"aten.topk.default", top},
+    {"aten.sort.default", sort, "descending"},
+    {"aten.sort.stable", sort, "descending"},
+    {"aten.topk.default", sort, "largest"},
     WITH_TENSOR_OR_SCALAR("searchsorted", search, "sorted_sequence", .compares = true),
     WITH_TENSOR_OR_SCALAR("bucketize", search, "boundaries", .compares = true),
 };
