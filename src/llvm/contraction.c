@@ -1,4 +1,205 @@
-// Contraction kernels.
-#include "llvm/emitter.h"
+// Contraction kernels. Rows go in blocks that stay in the second cache level while every panel passes over them. The
+// sums of one block and panel land in scratch, from where the kernel's pointwise function takes them to the target.
+//
+// A task is one register tile. They are numbered by batch, block, panel and tile, so threads get equal shares of any
+// shape, and when there is one block each reads only its own part of the weights.
+#include "loops/arithmetic.h"
+#include "llvm/build.h"
+#include "llvm/cost.h"
+#include "llvm/panel.h"
+#include <stdlib.h>
 
-TnLaunchShape tn_emit_contraction(TnEmitter *emitter, const TnKernel *kernel) { return tn_emit_map(emitter, kernel); }
+enum {
+    // With fewer rows in a block, the panels come round too often; with more, their sums crowd the cache.
+    FEWEST_BLOCK_ROWS = 128,
+    MOST_BLOCK_ROWS = 256,
+    SHALLOW = 128,     // a depth at which storing results takes about as long as computing them
+    SHALLOW_TILES = 2, // that are then computed before their results are stored
+};
+
+typedef struct Product {
+    const TnKernel *kernel;
+    const TnContraction *contraction;
+    TnDtype dtype;
+    TnSym depth, columns;
+    LLVMValueRef sums;
+    // Where the block's rows are.
+    LLVMValueRef first_row, lhs, row_stride;
+    // Of the sums in scratch.
+    LLVMValueRef sums_row, sums_column;
+} Product;
+
+static Product product_of(TnEmitter *emitter, const TnKernel *kernel, TnSym block_rows) {
+    const TnContraction *contraction = &kernel->contraction;
+    TnDtype dtype = contraction->product->dtype;
+    return (Product){kernel,
+                     contraction,
+                     dtype,
+                     tn_task_count(contraction->k, 1),
+                     index_count(contraction->n),
+                     tn_scratch(emitter, sym_mul(block_rows, contraction->panel_width * tn_dtype_bytes(dtype)))};
+}
+
+// The address of a load, with the loops at 0.
+static LLVMValueRef origin_of(TnEmitter *emitter, TnScalar load, TnIndex loops) {
+    TnIndex zeros = {loops.graph};
+    for (int i = 0; i < loops.rank; i++)
+        zeros = index_append(zeros, tn_sym_int(loops.graph->pool, 0));
+    LLVMValueRef offset = tn_emit(emitter, tn_substitute(load->operands[1], loops, zeros));
+    return tn_address(emitter, tn_array_base(emitter, load->array), load->array->dtype, offset);
+}
+
+typedef struct Gathering {
+    TnScalar value, position;
+    LLVMValueRef row;
+} Gathering;
+
+static void gather_element(TnEmitter *emitter, void *data) {
+    const Gathering *gathering = data;
+    tn_store_at(emitter, gathering->row, gathering->value->dtype, gathering->position,
+                tn_emit(emitter, gathering->value), NULL);
+}
+
+static void gather_rows(TnEmitter *emitter, const Product *product, TnSpan rows) {
+    const TnScopeFrame *outer = emitter->scope;
+    const TnContraction *contraction = product->contraction;
+    tn_begin_each(emitter, contraction->m, rows);
+    LLVMValueRef row = ir_sub(emitter, tn_emit_size(emitter, index_number(contraction->m)), rows.begin);
+    Gathering gathering = {
+        contraction->lhs, tn_position(emitter->graph, index_number(contraction->k)),
+        tn_address(emitter, product->lhs, product->dtype, ir_mul(emitter, row, product->row_stride))};
+    for (int i = 0; i < contraction->k.rank - 1; i++)
+        tn_begin_variable(emitter, contraction->k.at[i]);
+    TnSym last = index_at(contraction->k, -1);
+    tn_vector_loop(emitter, last, tn_whole_span(emitter, last),
+                   tn_widths(emitter, tn_nodes(1, &contraction->lhs), last, product->dtype, true), gather_element,
+                   &gathering);
+    tn_end_to(emitter, outer);
+}
+
+static void find_rows(TnEmitter *emitter, Product *product, TnSpan rows, TnSym block_rows) {
+    const TnContraction *contraction = product->contraction;
+    TnSym stride = tn_direct_row_stride(contraction);
+    if (stride) {
+        product->first_row = tn_i64(emitter, 0);
+        product->lhs = origin_of(emitter, contraction->lhs, index_concat(contraction->m, contraction->k));
+        product->row_stride = tn_emit_size(emitter, stride);
+        return;
+    }
+    int lanes = tn_register_lanes(emitter, product->dtype);
+    stride = sym_mul(sym_ceildiv(product->depth, lanes), lanes);
+    product->first_row = rows.begin;
+    product->lhs = tn_scratch(emitter, sym_mul(sym_mul(block_rows, stride), tn_dtype_bytes(product->dtype)));
+    product->row_stride = tn_emit_size(emitter, stride);
+    gather_rows(emitter, product, rows);
+}
+
+static void write_result(TnEmitter *emitter, void *data) {
+    const Product *product = data;
+    const TnContraction *contraction = product->contraction;
+    const TnScopeFrame *scope = emitter->scope;
+    LLVMValueRef row = ir_sub(emitter, tn_emit_size(emitter, index_number(contraction->m)), product->sums_row);
+    LLVMValueRef column = tn_emit_first_lane(emitter, index_number(contraction->n), scope);
+    LLVMValueRef offset = ir_add(emitter, ir_mul(emitter, row, tn_i64(emitter, contraction->panel_width)),
+                                 ir_sub(emitter, column, product->sums_column));
+    LLVMValueRef address = tn_address(emitter, product->sums, product->dtype, offset);
+    tn_provide(emitter, contraction->product,
+               tn_load_lanes(emitter, address, product->dtype, scope->value.lanes, scope->value.count));
+    tn_emit_write(emitter, product->kernel);
+}
+
+// What the kernel computes from the product on.
+static TnScalars epilogue_nodes(const TnKernel *kernel) {
+    TnRewriter rewriter = {0};
+    TnScalar product = kernel->contraction.product;
+    TnScalar column = tn_position(product->graph, index_at(kernel->contraction.n, -1));
+    tn_map_put(&rewriter.done, product, s_cast(column, product->dtype));
+    TnScalar value = tn_rewrite(&rewriter, kernel->value);
+    tn_rewriter_free(&rewriter);
+    return tn_nodes(1, &value);
+}
+
+static void write_results(TnEmitter *emitter, Product *product, TnSpan rows, LLVMValueRef first_column) {
+    const TnScopeFrame *outer = emitter->scope;
+    const TnContraction *contraction = product->contraction;
+    TnSym last = index_at(contraction->n, -1);
+    product->sums_row = rows.begin;
+    product->sums_column = first_column;
+    LLVMValueRef end = ir_add(emitter, first_column, tn_i64(emitter, contraction->panel_width));
+    TnSpan columns = {first_column, ir_min(emitter, end, tn_emit_size(emitter, product->columns)),
+                      contraction->panel_width};
+    TnSpan span = tn_begin_range(emitter, contraction->n, 1, columns);
+    tn_begin_each(emitter, contraction->m, rows);
+    TnWidths widths = tn_widths(emitter, epilogue_nodes(product->kernel), last, product->kernel->target->dtype, true);
+    while (widths.wide > widths.narrow && contraction->panel_width % widths.wide)
+        widths.wide /= 2;
+    tn_vector_loop(emitter, last, span, widths, write_result, product);
+    tn_end_to(emitter, outer);
+}
+
+// Computes and writes some rows of the block, in one panel's columns.
+static void finish_panel(TnEmitter *emitter, Product *product, TnSpan rows, LLVMValueRef panel) {
+    const TnScopeFrame *outer = emitter->scope;
+    const TnContraction *contraction = product->contraction;
+    LLVMValueRef depth = tn_emit_size(emitter, product->depth);
+    LLVMValueRef first_column = ir_mul(emitter, panel, tn_i64(emitter, contraction->panel_width));
+    LLVMValueRef panels = origin_of(emitter, contraction->rhs, index_concat(contraction->n, contraction->k));
+    LLVMValueRef step = ir_sub(emitter, rows.end, rows.begin);
+    if (sym_range(product->depth).high <= (getenv("SHALLOW") ? atoi(getenv("SHALLOW")) : SHALLOW))
+        step = tn_i64(emitter, SHALLOW_TILES * contraction->tile_rows);
+    rows.begin = tn_begin_loop(emitter, rows.begin, rows.end, step);
+    rows.end = ir_min(emitter, ir_add(emitter, rows.begin, step), rows.end);
+    LLVMValueRef skipped = ir_mul(emitter, ir_sub(emitter, rows.begin, product->first_row), product->row_stride);
+    TnPanelProduct call = {tn_address(emitter, product->lhs, product->dtype, skipped), product->row_stride};
+    call.panel = tn_address(emitter, panels, contraction->rhs->array->dtype, ir_mul(emitter, first_column, depth));
+    call.sums = product->sums;
+    call.rows = ir_sub(emitter, rows.end, rows.begin);
+    call.depth = depth;
+    tn_multiply_panel(emitter, contraction, call);
+    write_results(emitter, product, rows, first_column);
+    tn_end_to(emitter, outer);
+}
+
+// The most tiles in a block.
+static int64_t block_limit(const TnEmitter *emitter, const TnContraction *contraction) {
+    double row_bytes =
+        tn_estimate(emitter->graph, index_count(contraction->k)) * tn_dtype_bytes(contraction->product->dtype);
+    int64_t rows = (int64_t)((double)emitter->cpu->machine.cache_bytes[1] / 2 / row_bytes);
+    rows = rows < FEWEST_BLOCK_ROWS ? FEWEST_BLOCK_ROWS : rows > MOST_BLOCK_ROWS ? MOST_BLOCK_ROWS : rows;
+    if (getenv("MC"))
+        rows = atoi(getenv("MC"));
+    return (rows + contraction->tile_rows - 1) / contraction->tile_rows;
+}
+
+// The rows of some tiles.
+static TnSpan rows_of(TnEmitter *emitter, const TnContraction *contraction, LLVMValueRef first_tile, TnSpan tiles) {
+    LLVMValueRef height = tn_i64(emitter, contraction->tile_rows),
+                 count = tn_emit_size(emitter, index_count(contraction->m));
+    LLVMValueRef begin = ir_mul(emitter, ir_add(emitter, first_tile, tiles.begin), height);
+    return (TnSpan){begin, ir_min(emitter, ir_mul(emitter, ir_add(emitter, first_tile, tiles.end), height), count), 1};
+}
+
+TnLaunchShape tn_emit_contraction(TnEmitter *emitter, const TnKernel *kernel) {
+    const TnScopeFrame *outer = emitter->scope;
+    const TnContraction *contraction = &kernel->contraction;
+    TnGraph *graph = emitter->graph;
+    emitter->stops_at_failure = true;
+    int64_t limit = block_limit(emitter, contraction);
+    TnSym rows = tn_task_count(contraction->m, 1), tiles = sym_ceildiv(rows, contraction->tile_rows);
+    TnSym blocks = sym_ceildiv(tiles, limit), block_tiles = sym_ceildiv(tiles, sym_max(blocks, 1));
+    TnSym block_rows = sym_mul(sym_min(tiles, limit), contraction->tile_rows);
+    Product product = product_of(emitter, kernel, block_rows);
+    TnSym panels = sym_ceildiv(tn_task_count(contraction->n, 1), contraction->panel_width);
+    TnSym block = tn_loop(graph, blocks), panel = tn_loop(graph, panels), tile = tn_loop(graph, block_tiles);
+    TnIndex tasks = index_append(index_append(contraction->batch, block), tn_loop(graph, sym_mul(panels, block_tiles)));
+
+    TnSpan own = tn_begin_range(emitter, tasks, 1, tn_own_tasks(emitter));
+    LLVMValueRef first_tile = ir_mul(emitter, tn_emit_size(emitter, block), tn_emit_size(emitter, block_tiles));
+    find_rows(emitter, &product, rows_of(emitter, contraction, first_tile, tn_whole_span(emitter, tile)), block_rows);
+    own = tn_begin_range(emitter, index_of(graph, 2, (TnSym[]){panel, tile}), 1, own);
+    finish_panel(emitter, &product, rows_of(emitter, contraction, first_tile, own), tn_emit_size(emitter, panel));
+    tn_end_to(emitter, outer);
+    // With few rows, the time goes on reading the panels.
+    TnSym work = sym_mul(sym_mul(index_count(contraction->batch), sym_add(rows, 8)), product.columns);
+    return (TnLaunchShape){tn_task_count(tasks, 1), sym_mul(work, sym_add(product.depth, 4))};
+}

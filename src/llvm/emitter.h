@@ -130,9 +130,14 @@ typedef struct TnWidths {
 // Calls `body` with the variable bound to lanes that together cover the span.
 typedef void TnLoopBody(TnEmitter *emitter, void *data);
 void tn_vector_loop(TnEmitter *emitter, TnSym variable, TnSpan span, TnWidths widths, TnLoopBody *body, void *data);
-// Shares the loops among tasks, each of which has `unit` iterations of the last one. It opens scopes that bind the
-// others for this call's tasks, and gives the last one's span. There may be no loops, and then there is one task.
-TnSpan tn_begin_tasks(TnEmitter *emitter, TnIndex loops, int64_t unit, TnSym *task_count);
+// Visits a range, not empty, of the loops' iterations, which are numbered in row-major order in units of `unit` of the
+// last loop. It opens scopes that bind the other loops, and gives the last one's span. No loops make one iteration.
+TnSpan tn_begin_range(TnEmitter *emitter, TnIndex loops, int64_t unit, TnSpan range);
+// The same with a unit of 1, and the last loop bound too.
+void tn_begin_each(TnEmitter *emitter, TnIndex loops, TnSpan range);
+// How many such units there are.
+TnSym tn_task_count(TnIndex loops, int64_t unit);
+static inline TnSpan tn_own_tasks(const TnEmitter *emitter) { return (TnSpan){emitter->begin, emitter->end, 1}; }
 // The binding whose lanes the expression varies across, or NULL if it is a scalar. There is at most one.
 const TnScopeFrame *tn_vector_scope(const TnEmitter *emitter, TnScalar scalar);
 
@@ -157,7 +162,7 @@ LLVMValueRef tn_array_base(TnEmitter *emitter, TnArray array);
 // Consecutive elements; `count` is as in TnLanes. A lane that does not count loads as 0.
 LLVMValueRef tn_load_lanes(TnEmitter *emitter, LLVMValueRef address, TnDtype dtype, int lanes, LLVMValueRef count);
 void tn_store_lanes(TnEmitter *emitter, LLVMValueRef address, TnDtype dtype, LLVMValueRef value, LLVMValueRef count);
-// The elements at an offset expression, under the current bindings. `guard` may be NULL.
+// The elements at an offset expression, under the current bindings, or 0 where `guard` fails. It may be NULL.
 LLVMValueRef tn_load_at(TnEmitter *emitter, LLVMValueRef base, TnDtype dtype, TnScalar offset, TnScalar guard);
 void tn_store_at(TnEmitter *emitter, LLVMValueRef base, TnDtype dtype, TnScalar offset, LLVMValueRef value,
                  TnScalar guard);

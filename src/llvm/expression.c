@@ -64,7 +64,16 @@ static LLVMValueRef emit_check(TnEmitter *emitter, TnScalar check) {
     return emitter->stops_at_failure ? value : ir_select(emitter, holds, value, LLVMConstNull(LLVMTypeOf(value)));
 }
 
+// A load gives 0 where its guard fails, which is what padding asks for.
+static bool pads_with_zeros(TnScalar select) {
+    TnScalar load = select->operands[1], padding = select->operands[2];
+    return load->op == TN_S_LOAD && load->operands[0] == select->operands[0] && padding->op == TN_S_CONSTANT &&
+           !padding->integer;
+}
+
 static LLVMValueRef emit_pointwise(TnEmitter *emitter, TnScalar scalar) {
+    if (scalar->op == TN_S_SELECT && pads_with_zeros(scalar))
+        return tn_emit(emitter, scalar->operands[1]);
     LLVMValueRef operands[3] = {0};
     int lanes = 1;
     for (int i = 0; i < scalar->count; i++) {

@@ -58,30 +58,42 @@ void tn_vector_loop(TnEmitter *emitter, TnSym variable, TnSpan span, TnWidths wi
     tn_end_to(emitter, outer);
 }
 
-TnSpan tn_begin_tasks(TnEmitter *emitter, TnIndex loops, int64_t unit, TnSym *task_count) {
-    TnGraph *graph = emitter->graph;
+static TnSym units_in(const TnGraph *graph, TnSym loop, int64_t unit) {
+    return sym_ceildiv(sym_max(tn_extent(graph, loop), 0), unit);
+}
+
+TnSpan tn_begin_range(TnEmitter *emitter, TnIndex loops, int64_t unit, TnSpan range) {
     LLVMValueRef zero = tn_i64(emitter, 0), one = tn_i64(emitter, 1);
-    TnIndex outer = index_slice(loops, 0, -1);
-    TnSym last = index_at(loops, -1), rows = tn_sym_int(graph->pool, 1);
-    TnSym units = sym_ceildiv(sym_max(tn_extent(graph, last), 0), unit);
-    for (int i = 0; i < outer.rank; i++)
-        rows = sym_mul(rows, sym_max(tn_extent(graph, outer.at[i]), 0));
-    *task_count = sym_mul(rows, units);
+    TnSym last = index_at(loops, -1), units = units_in(emitter->graph, last, unit);
     TnSpan span = tn_whole_span(emitter, last);
-    LLVMValueRef begin = emitter->begin, end = emitter->end, per_row = tn_emit_size(emitter, units);
-    if (outer.rank > 0) {
-        LLVMValueRef first_row = ir_binary(emitter, LLVMUDiv, begin, per_row);
-        LLVMValueRef last_row = ir_binary(emitter, LLVMUDiv, ir_sub(emitter, end, one), per_row);
+    if (loops.rank > 1) {
+        LLVMValueRef per_row = tn_emit_size(emitter, units);
+        LLVMValueRef first_row = ir_binary(emitter, LLVMUDiv, range.begin, per_row);
+        LLVMValueRef last_row = ir_binary(emitter, LLVMUDiv, ir_sub(emitter, range.end, one), per_row);
         LLVMValueRef row = tn_begin_loop(emitter, first_row, ir_add(emitter, last_row, one), one);
-        tn_bind_flat(emitter, outer, row);
+        tn_bind_flat(emitter, index_slice(loops, 0, -1), row);
         LLVMValueRef passed = ir_mul(emitter, row, per_row);
-        begin = ir_max(emitter, ir_sub(emitter, begin, passed), zero);
-        end = ir_sub(emitter, end, passed);
+        range.begin = ir_max(emitter, ir_sub(emitter, range.begin, passed), zero);
+        range.end = ir_sub(emitter, range.end, passed);
     }
     if (sym_is(units, 1))
         return span;
-    span.begin = ir_mul(emitter, begin, tn_i64(emitter, unit));
-    span.end = ir_min(emitter, ir_mul(emitter, end, tn_i64(emitter, unit)), span.end);
-    span.multiple = (unit & -unit) < span.multiple ? unit & -unit : span.multiple;
+    span.begin = ir_mul(emitter, range.begin, tn_i64(emitter, unit));
+    span.end = ir_min(emitter, ir_mul(emitter, range.end, tn_i64(emitter, unit)), span.end);
+    int64_t step = unit * range.multiple;
+    span.multiple = (step & -step) < span.multiple ? step & -step : span.multiple;
     return span;
+}
+
+void tn_begin_each(TnEmitter *emitter, TnIndex loops, TnSpan range) {
+    TnSpan span = tn_begin_range(emitter, loops, 1, range);
+    if (loops.rank > 0)
+        tn_bind_scalar(emitter, index_at(loops, -1), tn_begin_loop(emitter, span.begin, span.end, tn_i64(emitter, 1)));
+}
+
+TnSym tn_task_count(TnIndex loops, int64_t unit) {
+    TnSym count = units_in(loops.graph, index_at(loops, -1), unit);
+    for (int i = 0; i < loops.rank - 1; i++)
+        count = sym_mul(count, units_in(loops.graph, loops.at[i], 1));
+    return count;
 }

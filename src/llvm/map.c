@@ -2,8 +2,6 @@
 #include "llvm/build.h"
 #include "llvm/cost.h"
 
-#include <math.h>
-
 enum {
     TASK_ELEMENTS = 64, // keeps two threads off one cache line
     SHORT_ROW = 4096,   // is not worth dividing, if there are enough of them
@@ -26,22 +24,6 @@ static bool hoists_reductions(const TnKernel *kernel, TnScalars nodes) {
     return false;
 }
 
-static double store_stride(const TnKernel *kernel, TnSym loop) {
-    TnSym slope = tn_slope(kernel->offset, loop);
-    return slope ? tn_estimate(kernel->loops.graph, slope) : INFINITY;
-}
-
-static TnIndex in_order_of_stores(const TnKernel *kernel, TnIndex loops) {
-    TnIndex sorted = {loops.graph};
-    for (int i = 0; i < loops.rank; i++) {
-        int position = sorted.rank;
-        while (position > 0 && store_stride(kernel, sorted.at[position - 1]) < store_stride(kernel, loops.at[i]))
-            position--;
-        sorted = index_insert(sorted, position, loops.at[i]);
-    }
-    return sorted;
-}
-
 static Nest arrange(const TnEmitter *emitter, const TnKernel *kernel) {
     TnGraph *graph = emitter->graph;
     Nest nest = {kernel, {graph}, {graph}};
@@ -53,7 +35,7 @@ static Nest arrange(const TnEmitter *emitter, const TnKernel *kernel) {
     }
     bool keeps_order = hoists_reductions(kernel, tn_kernel_nodes(kernel));
     if (!keeps_order)
-        nest.shared = in_order_of_stores(kernel, nest.shared);
+        nest.shared = tn_sorted_by_stride(nest.shared, kernel->offset);
     nest.vectorized =
         tn_best_loop(emitter, kernel, index_concat(nest.shared, nest.inner), (1ULL << nest.shared.rank) - 1);
     for (int i = 0; i < nest.shared.rank - 1; i++) {
@@ -107,11 +89,13 @@ TnLaunchShape tn_emit_map(TnEmitter *emitter, const TnKernel *kernel) {
     TnSpan span;
     if (takes_whole_rows(&nest)) {
         TnIndex rows = index_slice(nest.shared, 0, -1);
-        span = tn_begin_tasks(emitter, rows, 1, &shape.tasks);
-        tn_bind_scalar(emitter, index_at(rows, -1), tn_begin_loop(emitter, span.begin, span.end, tn_i64(emitter, 1)));
+        shape.tasks = tn_task_count(rows, 1);
+        tn_begin_each(emitter, rows, tn_own_tasks(emitter));
         span = tn_whole_span(emitter, last);
     } else {
-        span = tn_begin_tasks(emitter, nest.shared, nest.vectorized ? TASK_ELEMENTS : 1, &shape.tasks);
+        int64_t unit = nest.vectorized ? TASK_ELEMENTS : 1;
+        shape.tasks = tn_task_count(nest.shared, unit);
+        span = tn_begin_range(emitter, nest.shared, unit, tn_own_tasks(emitter));
     }
     if (nest.shared.rank > 0)
         tn_vector_loop(emitter, last, span, widths, write_inner, &nest);

@@ -126,6 +126,8 @@ static LLVMValueRef lane_mask(TnEmitter *emitter, const Access *access) {
 }
 
 // The slope is 1, or 0 for a size that turned out to broadcast.
+static bool may_broadcast(TnSym slope) { return sym_range(slope).low == 0 && sym_range(slope).high <= 1; }
+
 static LLVMValueRef load_or_broadcast(TnEmitter *emitter, const Access *access, TnDtype dtype) {
     LLVMValueRef result = tn_local(emitter, tn_memory_type(emitter, dtype, access->lanes));
     tn_begin_if(emitter, ir_ne(emitter, tn_emit_size(emitter, access->slope), tn_i64(emitter, 0)));
@@ -155,7 +157,7 @@ static LLVMValueRef load(TnEmitter *emitter, const Access *access, TnDtype dtype
     TnSym slope = access->slope;
     if (!access->scope || (slope && sym_is(slope, 1)))
         return load_consecutive(emitter, access->address, dtype, access->lanes, access->mask);
-    if (slope && sym_range(slope).low >= 0 && sym_range(slope).high <= 1)
+    if (slope && may_broadcast(slope))
         return load_or_broadcast(emitter, access, dtype);
     if (slope && (sym_is(slope, -1) || sym_is(slope, 2)) && (!access->mask || tn_lanes_of(access->mask) == 1))
         return load_and_shuffle(emitter, access, dtype);
@@ -165,7 +167,11 @@ static LLVMValueRef load(TnEmitter *emitter, const Access *access, TnDtype dtype
 
 LLVMValueRef tn_load_at(TnEmitter *emitter, LLVMValueRef base, TnDtype dtype, TnScalar offset, TnScalar guard) {
     Access access = access_of(emitter, base, dtype, offset, guard);
-    return tn_from_stored(emitter, load(emitter, &access, dtype), dtype);
+    LLVMValueRef value = tn_from_stored(emitter, load(emitter, &access, dtype), dtype);
+    bool is_shared = !access.scope || (access.slope && may_broadcast(access.slope));
+    if (guard && is_shared && tn_vector_scope(emitter, guard))
+        return ir_select(emitter, tn_emit(emitter, guard), value, LLVMConstNull(LLVMTypeOf(value)));
+    return value;
 }
 
 void tn_store_at(TnEmitter *emitter, LLVMValueRef base, TnDtype dtype, TnScalar offset, LLVMValueRef value,

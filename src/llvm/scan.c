@@ -94,10 +94,8 @@ static void advance_along_row(TnEmitter *emitter, void *data) {
 
 static void scan_along_rows(TnEmitter *emitter, Scanner *scanner, TnWidths widths, TnSym *tasks) {
     const TnKernel *kernel = scanner->kernel;
-    TnSpan rows = tn_begin_tasks(emitter, kernel->loops, 1, tasks);
-    if (kernel->loops.rank > 0)
-        tn_bind_scalar(emitter, index_at(kernel->loops, -1),
-                       tn_begin_loop(emitter, rows.begin, rows.end, tn_i64(emitter, 1)));
+    *tasks = tn_task_count(kernel->loops, 1);
+    tn_begin_each(emitter, kernel->loops, tn_own_tasks(emitter));
     scanner->carry.value = ir_variable(emitter, empty_total(emitter, scanner, 1).value);
     scanner->carry.excess = has_excess(scanner) ? ir_variable(emitter, LLVMConstReal(emitter->f64, 0)) : NULL;
     tn_vector_loop(emitter, kernel->axis, tn_whole_span(emitter, kernel->axis), widths, advance_along_row, scanner);
@@ -132,7 +130,9 @@ static void scan_across_rows(TnEmitter *emitter, Scanner *scanner, TnWidths widt
         loops = kernel->loops.at[i] == column ? loops : index_append(loops, kernel->loops.at[i]);
     scanner->carry.value = tn_scratch(emitter, sym_mul(columns, tn_dtype_bytes(scanner->dtype)));
     scanner->carry.excess = has_excess(scanner) ? tn_scratch(emitter, sym_mul(columns, 8)) : NULL;
-    TnSpan span = tn_begin_tasks(emitter, index_append(loops, column), TASK_COLUMNS, tasks);
+    loops = index_append(loops, column);
+    *tasks = tn_task_count(loops, TASK_COLUMNS);
+    TnSpan span = tn_begin_range(emitter, loops, TASK_COLUMNS, tn_own_tasks(emitter));
     tn_vector_loop(emitter, column, span, widths, clear_carry, scanner);
     tn_begin_variable(emitter, kernel->axis);
     tn_vector_loop(emitter, column, span, widths, advance_across_rows, scanner);

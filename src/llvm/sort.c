@@ -73,10 +73,8 @@ TnLaunchShape tn_emit_sort(TnEmitter *emitter, const TnKernel *kernel) {
     TnSym length = tn_extent(emitter->graph, kernel->axis), bytes = sym_mul(sym_add(length, 1), ENTRY_BYTES);
     LLVMValueRef entries = tn_scratch(emitter, bytes), spare = tn_scratch(emitter, bytes);
     TnLaunchShape shape = {.work = sym_mul(tn_kernel_work(kernel), SORT_COST)};
-    TnSpan rows = tn_begin_tasks(emitter, kernel->loops, 1, &shape.tasks);
-    if (kernel->loops.rank > 0)
-        tn_bind_scalar(emitter, index_at(kernel->loops, -1),
-                       tn_begin_loop(emitter, rows.begin, rows.end, tn_i64(emitter, 1)));
+    shape.tasks = tn_task_count(kernel->loops, 1);
+    tn_begin_each(emitter, kernel->loops, tn_own_tasks(emitter));
     const TnScopeFrame *row = emitter->scope;
     tn_begin_variable(emitter, kernel->axis);
     LLVMValueRef position = emitter->scope->value.first, key = sort_key(emitter, kernel);

@@ -9,8 +9,14 @@
 
 TnArray tn_array_new(TnGraph *graph, TnArrayKind kind, TnDtype dtype, int rank, const TnSym *sizes) {
     TnArray array = TN_NEW(&graph->arena, TnArrayNode);
-    *array = (TnArrayNode){graph, kind, dtype, rank, index_of(graph, rank, sizes).at, .op = graph->op,
-                           .steps = graph->steps, .id = graph->arrays.count};
+    *array = (TnArrayNode){graph,
+                           kind,
+                           dtype,
+                           rank,
+                           index_of(graph, rank, sizes).at,
+                           .op = graph->op,
+                           .steps = graph->steps,
+                           .id = graph->arrays.count};
     TN_PUSH(&graph->arena, graph->arrays, array);
     TN_PUSH(&graph->arena, *graph->steps, (TnStep){TN_STEP_DEFINE, .array = array});
     return array;
@@ -104,16 +110,9 @@ TnScalar s_reduce(TnCombine combine, TnSym loop, TnScalar value) {
 
 TnScalar s_dot(TnIndex loops, TnScalar a, TnScalar b) { return s_reduce_over(TN_DOT, loops, s_mul(a, b)); }
 
-static TnIndex extents_of(TnIndex loops) {
-    TnSym *extents = TN_NEW_ARRAY(&loops.graph->arena, TnSym, loops.rank + 1);
-    for (int i = 0; i < loops.rank; i++)
-        extents[i] = tn_extent(loops.graph, loops.at[i]);
-    return (TnIndex){loops.graph, loops.rank, extents};
-}
-
 TnScalar s_arg_reduce(TnCombine combine, TnIndex loops, TnScalar value) {
     TnScalar wins = s_or(s_eq(value, s_reduce_over(combine, loops, value)), s_isnan(value));
-    TnScalar position = tn_position(loops.graph, index_flatten(loops, extents_of(loops).at));
+    TnScalar position = tn_position(loops.graph, index_flatten(loops, index_extents(loops).at));
     return s_reduce_over(TN_MIN, loops, s_where(wins, position, INT64_MAX));
 }
 
@@ -152,7 +151,7 @@ static TnArray define(TnArrayKind kind, TnIndex loops, TnDtype dtype, TnScalar v
     TnGraph *graph = loops.graph;
     loops = index_of(graph, loops.rank, loops.at);
     value = outlined(value, loops);
-    TnArray array = tn_array_new(graph, kind, dtype, loops.rank, extents_of(loops).at);
+    TnArray array = tn_array_new(graph, kind, dtype, loops.rank, index_extents(loops).at);
     TN_PUSH(&graph->arena, array->writes, (TnWrite){loops, loops, value, tn_bool(graph, true)});
     return array;
 }
@@ -198,7 +197,7 @@ TnArray s_scatter(TnIndex loops, TnDtype dtype, TnScalar value, int count, const
         TN_PUSH(&graph->arena, all, guarded((TnWrite){loops, loops, value}, dtype));
     for (int i = 0; i < count; i++)
         TN_PUSH(&graph->arena, all, guarded(writes[i], dtype));
-    TnArray array = tn_array_new(graph, TN_ARRAY_SCATTER, dtype, loops.rank, extents_of(loops).at);
+    TnArray array = tn_array_new(graph, TN_ARRAY_SCATTER, dtype, loops.rank, index_extents(loops).at);
     array->writes = all;
     return array;
 }

@@ -119,6 +119,16 @@ TnSym tn_product(TnSymPool *pool, int count, const TnSym *factors) {
     return product;
 }
 
+TnIndex index_extents(TnIndex loops) {
+    TnSym *extents = new_positions(loops.graph, loops.rank);
+    for (int i = 0; i < loops.rank; i++)
+        extents[i] = tn_extent(loops.graph, loops.at[i]);
+    return (TnIndex){loops.graph, loops.rank, extents};
+}
+
+TnSym index_count(TnIndex loops) { return tn_product(loops.graph->pool, loops.rank, index_extents(loops).at); }
+TnSym index_number(TnIndex loops) { return index_flatten(loops, index_extents(loops).at); }
+
 TnSym index_flatten(TnIndex index, const TnSym *sizes) {
     TnSym flat = tn_sym_int(index.graph->pool, 0);
     for (int i = 0; i < index.rank; i++)

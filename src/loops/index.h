@@ -28,6 +28,11 @@ TnIndex index_slice(TnIndex index, int start, int end); // as Python's index[sta
 TnIndex index_concat(TnIndex a, TnIndex b);
 TnIndex index_select(TnIndex index, uint64_t dims); // keeps those whose bit is set
 
+// Of a nest of loops: their extents, the product of those, and the row-major number of the current iteration.
+TnIndex index_extents(TnIndex loops);
+TnSym index_count(TnIndex loops);
+TnSym index_number(TnIndex loops);
+
 // Between a position in `sizes` and its row-major number.
 TnSym index_flatten(TnIndex index, const TnSym *sizes);
 TnIndex index_unflatten(TnGraph *graph, TnSym flat, int rank, const TnSym *sizes);

@@ -12,11 +12,15 @@ typedef TN_VECTOR(const TnOp *) TnOps;
 // Marks the arrays that are stored or constant, and inlines the others into their writes.
 void tn_fuse(TnProgram *program);
 
+// Sets the strides of the stored arrays that are free to have any.
+void tn_choose_layouts(TnProgram *program);
+
 typedef struct TnPlanner {
     TnProgram *program;
     TnSteps *steps;   // that are being planned
     const TnOps *ops; // of the write that is being planned
     TnMap originals;  // a kernel's interned text to the first kernel with it
+    TnMap packings;   // a constant array to the packed copies that were made of it
 } TnPlanner;
 
 // Replaces each definition by an allocation and kernels, or by nothing.
@@ -34,6 +38,20 @@ TnScalar tn_load(TnArray array, TnIndex index, TnScalar guard);
 TnScalar tn_fix_layouts(TnScalar value);
 // Every expression that the kernel computes, as tn_nodes gives them.
 TnScalars tn_kernel_nodes(const TnKernel *kernel);
+
+// Whether no extent depends on another loop.
+bool tn_is_rectangular(TnIndex loops);
+// Roughly how far the offset moves with the loop; infinity if it stays still or moves unsteadily.
+double tn_stride(TnScalar offset, TnSym loop);
+// The loops with the smallest stride last.
+TnIndex tn_sorted_by_stride(TnIndex loops, TnScalar offset);
+
+// Makes the kernel a contraction, if it has that form (contraction.c).
+void tn_find_contraction(TnKernel *kernel);
+// Readies a contraction for a CPU's register tiles, or makes it a map again if they would not pay (packing.c).
+void tn_pack_contraction(TnPlanner *planner, TnKernel *kernel);
+// The distance between the rows of a contraction's lhs, if it can be read where it lies; otherwise NULL.
+TnSym tn_direct_row_stride(const TnContraction *contraction);
 
 // Gives each stored array its number.
 void tn_assign_slots(TnProgram *program);

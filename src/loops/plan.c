@@ -134,6 +134,9 @@ static void plan_write(TnPlanner *planner, TnArray array, const TnWrite *write) 
     const TnOps *ops = tn_map_get(&planner->program->sources, write);
     // Only a write that fusion made has sources: the others are planning's own, and are not split again.
     planner->ops = ops ? ops : planner->ops;
+    tn_find_contraction(kernel);
+    if (kernel->kind == TN_KERNEL_CONTRACTION && planner->program->options.machine.vector_registers)
+        tn_pack_contraction(planner, kernel);
     if (ops && kernel->kind == TN_KERNEL_MAP) {
         TnRewriter rewriter = {split_reduction, &(Splitting){planner, kernel->loops}};
         kernel->value = tn_rewrite(&rewriter, kernel->value);
@@ -155,9 +158,7 @@ static void plan_stored(TnPlanner *planner, TnArray array) {
 
 TnArray tn_plan_array(TnPlanner *planner, TnIndex loops, TnDtype dtype, TnScalar value) {
     TnGraph *graph = loops.graph;
-    TnIndex sizes = {graph};
-    for (int i = 0; i < loops.rank; i++)
-        sizes = index_append(sizes, tn_extent(graph, loops.at[i]));
+    TnIndex sizes = index_extents(loops);
     TnArray array = tn_array_new(graph, TN_ARRAY_MAP, dtype, sizes.rank, sizes.at);
     TN_PUSH(&graph->arena, array->writes, (TnWrite){loops, loops, s_cast(value, dtype), tn_bool(graph, true)});
     array->is_stored = true;
@@ -193,4 +194,5 @@ void tn_plan(TnProgram *program) {
     plan_steps(&planner, &program->entry);
     plan_steps(&planner, &program->body);
     tn_map_free(&planner.originals);
+    tn_map_free(&planner.packings);
 }

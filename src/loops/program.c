@@ -20,6 +20,7 @@ TnProgram *tn_program_new(TnModule *module, const TnInference *inference, TnLowe
     program->options.no_fusion |= options.check_finite;
     if (tn_lower(program, module, inference)) {
         tn_fuse(program);
+        tn_choose_layouts(program);
         tn_plan(program);
         tn_assign_slots(program);
         if (has_literal_data(program, &module->context->diagnostics))

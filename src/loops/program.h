@@ -21,6 +21,8 @@ typedef struct TnContraction {
     TnScalar product; // the REDUCE inside the kernel's value
     TnScalar lhs, rhs;
     TnIndex batch, m, n, k;
+    // On a CPU, rhs loads from an array of [batch, panel, k, panel_width], and a register tile is a panel wide.
+    int panel_width, tile_rows;
 } TnContraction;
 
 // Its expressions read memory with LOAD, never with READ.

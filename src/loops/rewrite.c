@@ -124,7 +124,8 @@ TnScalar tn_read(TnArray array, TnIndex index, TnScalar guard) {
     for (int i = 0; i < index.rank; i++)
         operands[i + 1] = tn_position(array->graph, index.at[i]);
     TnDtype dtype = tn_widened(array->dtype);
-    return tn_scalar((TnScalarNode){array->graph, TN_S_READ, dtype, index.rank + 1, .operands = operands, .array = array});
+    return tn_scalar(
+        (TnScalarNode){array->graph, TN_S_READ, dtype, index.rank + 1, .operands = operands, .array = array});
 }
 
 // An indirect symbol only keeps to its range where its own check is made, so it proves nothing here.
@@ -139,14 +140,14 @@ static bool is_always_in_bounds(TnScalar read) {
 
 static TnScalar add_guard(TnRewriter *rewriter, TnScalar scalar) {
     TnScalar condition = rewriter->data;
-    if (scalar->op != TN_S_READ && scalar->op != TN_S_CHECK)
+    if (scalar->op != TN_S_READ && scalar->op != TN_S_LOAD && scalar->op != TN_S_CHECK)
         return NULL;
     TnScalar operands[scalar->count];
     for (int i = 0; i < scalar->count; i++)
         operands[i] = tn_rewrite(rewriter, scalar->operands[i]);
     if (scalar->op == TN_S_CHECK)
         operands[1] = s_or(operands[1], s_not(condition));
-    else if (!is_always_in_bounds(scalar))
+    else if (scalar->op == TN_S_LOAD || !is_always_in_bounds(scalar))
         operands[0] = s_and(condition, operands[0]);
     return tn_scalar_with_operands(scalar, operands);
 }
@@ -157,7 +158,7 @@ TnScalar tn_guard(TnScalar scalar, TnScalar condition) {
     TnRewriter rewriter = {add_guard, (void *)condition};
     // The condition is computed in any case, so what it is made of needs no guard.
     TnScalars unguarded = tn_nodes(1, &condition);
-    TN_EACH(node, unguarded)
+    TN_EACH (node, unguarded)
         tn_map_put(&rewriter.done, *node, *node);
     TnScalar result = tn_rewrite(&rewriter, scalar);
     tn_rewriter_free(&rewriter);

@@ -3,6 +3,8 @@
 #include "loops/arithmetic.h"
 #include "loops/passes.h"
 
+#include <math.h>
+
 static TnScalar offset_in(TnArray array, TnIndex index) {
     TnSym offset = tn_sym_int(array->graph->pool, 0);
     for (int i = 0; i < array->rank; i++)
@@ -112,7 +114,7 @@ static bool merge(Nest *nest, TnScalars nodes, int position) {
     return true;
 }
 
-static bool is_rectangular(TnIndex loops) {
+bool tn_is_rectangular(TnIndex loops) {
     for (int i = 0; i < loops.rank; i++)
         if (tn_index_varies(loops.graph, tn_extent(loops.graph, loops.at[i])))
             return false;
@@ -120,7 +122,7 @@ static bool is_rectangular(TnIndex loops) {
 }
 
 static void reshape(Nest *nest) {
-    if (!is_rectangular(nest->loops))
+    if (!tn_is_rectangular(nest->loops))
         return;
     TnScalars nodes = tn_nodes(nest->count, nest->values);
     for (int i = 0; i < nest->loops.rank; i++)
@@ -161,35 +163,6 @@ static TnKernelKind kernel_kind(TnArrayKind kind) {
     return kind == TN_ARRAY_SCAN ? TN_KERNEL_SCAN : kind == TN_ARRAY_SORT ? TN_KERNEL_SORT : TN_KERNEL_MAP;
 }
 
-static void find_contraction(TnKernel *kernel) {
-    TnGraph *graph = kernel->value->graph;
-    TnScalars nodes = tn_kernel_nodes(kernel);
-    TnScalar product = NULL;
-    TN_EACH (node, nodes) {
-        if (!(*node)->variable_count)
-            continue;
-        if (product || (*node)->op != TN_S_REDUCE || (*node)->combine != TN_DOT)
-            return;
-        product = *node;
-    }
-    if (!product || kernel->kind != TN_KERNEL_MAP || kernel->combine != TN_REPLACE || kernel->serial_loops ||
-        !tn_is_true(kernel->when))
-        return;
-    TnScalar lhs = product->operands[0]->operands[0], rhs = product->operands[0]->operands[1];
-    TnContraction contraction = {
-        product, lhs, rhs, {graph}, {graph}, {graph}, {graph, product->variable_count, product->variables}};
-    if (!is_rectangular(contraction.k) || !is_rectangular(kernel->loops))
-        return;
-    for (int i = 0; i < kernel->loops.rank; i++) {
-        TnSym loop = kernel->loops.at[i];
-        bool is_left = tn_depends_on(lhs, loop), is_right = tn_depends_on(rhs, loop);
-        TnIndex *group = is_left == is_right ? &contraction.batch : is_left ? &contraction.m : &contraction.n;
-        *group = index_append(*group, loop);
-    }
-    kernel->kind = TN_KERNEL_CONTRACTION;
-    kernel->contraction = contraction;
-}
-
 TnScalars tn_kernel_nodes(const TnKernel *kernel) {
     TnGraph *graph = kernel->value->graph;
     TnScalar roots[kernel->loops.rank + 4];
@@ -226,6 +199,21 @@ TnKernel *tn_schedule(TnArray array, const TnWrite *write) {
     kernel->offset = values[0];
     kernel->value = values[1];
     kernel->when = values[2];
-    find_contraction(kernel);
     return kernel;
+}
+
+TnIndex tn_sorted_by_stride(TnIndex loops, TnScalar offset) {
+    TnIndex sorted = {loops.graph};
+    for (int i = 0; i < loops.rank; i++) {
+        int position = sorted.rank;
+        while (position > 0 && tn_stride(offset, sorted.at[position - 1]) < tn_stride(offset, loops.at[i]))
+            position--;
+        sorted = index_insert(sorted, position, loops.at[i]);
+    }
+    return sorted;
+}
+
+double tn_stride(TnScalar offset, TnSym loop) {
+    TnSym slope = tn_slope(offset, loop);
+    return slope && !sym_is(slope, 0) ? tn_estimate(offset->graph, sym_abs(slope)) : INFINITY;
 }

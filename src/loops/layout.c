@@ -1,0 +1,108 @@
+// Chooses which dimension of each stored array is consecutive in memory.
+//
+// A product with weights wants the dimension that runs over the weights' outputs, since that fills its lanes: for a
+// convolution this is channels-last. Other arrays follow the largest array that they read, so a layout lasts through
+// pooling, norms and residual sums, and no kernel exists only to change it.
+#include "loops/passes.h"
+
+enum { FEWEST_LANES = 4 };
+
+// The dimension that the value varies with, other than those that `other` does too if there is a choice; or -1.
+static int own_dimension(TnIndex loops, TnScalar value, TnScalar other) {
+    int own = -1, shared = -1;
+    for (int i = 0; i < loops.rank; i++) {
+        if (!tn_depends_on(value, loops.at[i]))
+            continue;
+        TnSym loop = loops.at[i];
+        // A grouped convolution's input depends on the output channel, but only through its group.
+        *(tn_depends_on(other, loop) ? &shared : &own) = i;
+    }
+    return own >= 0 ? own : shared;
+}
+
+static bool mixes_variables(TnScalar position, TnScalar product) {
+    bool has_bound = false;
+    for (int i = 0; i < product->variable_count; i++)
+        has_bound |= tn_depends_on(position, product->variables[i]);
+    for (int i = 0; has_bound && i < product->free_count; i++)
+        if (tn_depends_on(position, product->free[i]))
+            return true;
+    return false;
+}
+
+// Whether the operand is a convolution's input: it is read through a sliding window, or is already channels-last.
+static bool is_image(TnScalar operand, TnScalar product) {
+    TnScalars nodes = tn_nodes(1, &operand);
+    TN_EACH (node, nodes) {
+        if ((*node)->op != TN_S_READ)
+            continue;
+        if ((*node)->array->strides && (*node)->array->kind == TN_ARRAY_MAP && (*node)->array->rank > 3)
+            return true;
+        for (int i = 1; i < (*node)->count; i++)
+            if (mixes_variables((*node)->operands[i], product))
+                return true;
+    }
+    return false;
+}
+
+static int dimension_for_product(TnIndex loops, TnScalar product) {
+    const TnScalar *operands = product->operands[0]->operands;
+    for (int i = 1; i >= 0; i--)
+        if (tn_is_constant(operands[i]))
+            return own_dimension(loops, operands[i], operands[1 - i]);
+    return is_image(operands[0], product) ? own_dimension(loops, operands[1], operands[0]) : -1;
+}
+
+static double elements(TnArray array) { return tn_estimate(array->graph, s_numel(array)); }
+
+// Of reads that are equally large, one whose layout was chosen wins.
+static int dimension_for_reads(TnIndex loops, TnScalars nodes) {
+    TnScalar largest = NULL;
+    TN_EACH (node, nodes)
+        if ((*node)->op == TN_S_READ &&
+            (!largest || elements((*node)->array) + ((*node)->array->strides != NULL) > elements(largest->array)))
+            largest = *node;
+    if (!largest || !largest->array->strides)
+        return -1;
+    for (int dim = 0; dim < largest->array->rank; dim++) {
+        if (!sym_is(largest->array->strides[dim], 1) || sym_is(largest->array->sizes[dim], 1))
+            continue;
+        for (int i = loops.rank - 1; i >= 0; i--)
+            if (tn_depends_on(largest->operands[dim + 1], loops.at[i]))
+                return i;
+    }
+    return -1;
+}
+
+static void put_last(TnArray array, int dim) {
+    if (dim < 0 || sym_range(array->sizes[dim]).high < FEWEST_LANES ||
+        sym_is(tn_product(array->graph->pool, array->rank - dim - 1, array->sizes + dim + 1), 1))
+        return;
+    TnSym *strides = TN_NEW_ARRAY(&array->graph->arena, TnSym, array->rank), stride = array->sizes[dim];
+    for (int i = array->rank - 1; i >= 0; i--) {
+        strides[i] = i == dim ? sym_int(stride, 1) : stride;
+        stride = i == dim ? stride : sym_mul(stride, array->sizes[i]);
+    }
+    array->strides = strides;
+}
+
+static void choose_layout(TnArray array) {
+    const TnWrite *write = &array->writes.items[0];
+    TnScalars nodes = tn_nodes(1, &write->value);
+    TN_EACH (node, nodes) {
+        if ((*node)->op == TN_S_REDUCE && (*node)->combine == TN_DOT) {
+            put_last(array, dimension_for_product(write->loops, *node));
+            return;
+        }
+    }
+    put_last(array, dimension_for_reads(write->loops, nodes));
+}
+
+void tn_choose_layouts(TnProgram *program) {
+    TN_EACH (item, program->graph.arrays) {
+        TnArray array = *item;
+        if (array->is_stored && array->kind == TN_ARRAY_MAP && !array->strides && !array->home && !array->is_output &&
+            !array->is_moved && !array->is_state && !array->is_constant)
+            choose_layout(array);
+    }
+}

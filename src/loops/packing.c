@@ -1,0 +1,208 @@
+// Readies contractions for a CPU. One operand becomes the rhs, and is copied into panels that are a register tile wide:
+// at load, if it is a weight. The other is broadcast an element at a time from rows that run along k.
+#include "loops/arithmetic.h"
+#include "loops/passes.h"
+
+#include <math.h>
+
+enum {
+    FEW = 4,            // rows or columns: with fewer, a tile is mostly waste
+    TINY_WORK = 1 << 9, // multiplications, which cost less than packing
+    MAX_TILE_ROWS = 8,  // each needs a register for its address
+    MAX_TILE_VECTORS = 4,
+};
+
+// The load that an operand varies most with, or NULL.
+static TnScalar main_load(TnScalar operand) {
+    TnScalars nodes = tn_nodes(1, &operand);
+    TnScalar found = NULL;
+    TN_EACH (node, nodes)
+        if ((*node)->op == TN_S_LOAD && (!found || (*node)->free_count >= found->free_count))
+            found = *node;
+    return found;
+}
+
+static bool is_among(TnIndex loops, TnSym loop) {
+    for (int i = 0; i < loops.rank; i++)
+        if (loops.at[i] == loop)
+            return true;
+    return false;
+}
+
+static TnIndex used_by(TnScalar value, TnIndex loops) {
+    TnIndex used = {loops.graph};
+    for (int i = 0; i < loops.rank; i++)
+        used = tn_depends_on(value, loops.at[i]) ? index_append(used, loops.at[i]) : used;
+    return used;
+}
+
+static TnSym innermost_loop(const TnKernel *kernel) {
+    return index_at(tn_sorted_by_stride(kernel->loops, kernel->offset), -1);
+}
+
+static bool is_weight(TnScalar operand, TnIndex loops) {
+    return tn_is_constant(operand) && sym_is_constant(index_count(used_by(operand, loops)));
+}
+
+static void swap_operands(TnContraction *contraction) {
+    TnContraction given = *contraction;
+    contraction->lhs = given.rhs;
+    contraction->rhs = given.lhs;
+    contraction->m = given.n;
+    contraction->n = given.m;
+}
+
+static void replace_operands(TnKernel *kernel, TnScalar lhs, TnScalar rhs) {
+    TnContraction *contraction = &kernel->contraction;
+    TnScalar body = tn_scalar((TnScalarNode){lhs->graph, TN_S_MUL, lhs->dtype, 2, .operands = (TnScalar[]){lhs, rhs}});
+    TnScalar product = tn_bind_loops(TN_S_REDUCE, TN_DOT, contraction->k, body);
+    TnRewriter rewriter = {0};
+    tn_map_put(&rewriter.done, contraction->product, product);
+    kernel->value = tn_rewrite(&rewriter, kernel->value);
+    tn_rewriter_free(&rewriter);
+    contraction->product = product;
+    contraction->lhs = lhs;
+    contraction->rhs = rhs;
+}
+
+typedef struct Packing {
+    const struct Packing *next;
+    TnIndex loops;
+    TnScalar value;
+    TnArray array;
+} Packing;
+
+static bool is_same_packing(const Packing *packing, TnIndex loops, TnScalar value) {
+    if (packing->loops.rank != loops.rank)
+        return false;
+    for (int i = 0; i < loops.rank; i++)
+        if (tn_extent(loops.graph, loops.at[i]) != tn_extent(loops.graph, packing->loops.at[i]))
+            return false;
+    return tn_substitute(value, loops, packing->loops) == packing->value;
+}
+
+// A weight keeps its 16-bit dtype, and is packed once however many products use it.
+static TnArray packed_array(TnPlanner *planner, TnIndex loops, TnScalar operand, TnScalar value) {
+    TnScalar load = main_load(value);
+    if (!load || !is_weight(value, loops))
+        return tn_plan_array(planner, loops, value->dtype, value);
+    const Packing *first = tn_map_get(&planner->packings, load->array);
+    for (const Packing *packing = first; packing; packing = packing->next)
+        if (is_same_packing(packing, loops, value))
+            return packing->array;
+    TnDtype dtype = operand->op == TN_S_LOAD ? operand->array->dtype : value->dtype;
+    Packing *packing = TN_NEW(&loops.graph->arena, Packing);
+    *packing = (Packing){first, loops, value, tn_plan_array(planner, loops, dtype, value)};
+    tn_map_put(&planner->packings, load->array, packing);
+    return packing->array;
+}
+
+// The same value, from a copy that has the loops in this order.
+static TnScalar reordered(TnPlanner *planner, TnScalar operand, TnIndex loops) {
+    loops = used_by(operand, loops);
+    return tn_load(packed_array(planner, loops, operand, operand), loops, tn_bool(loops.graph, true));
+}
+
+// For a depthwise convolution and its like: the weights follow the loop that will fill the lanes.
+static void keep_as_map(TnPlanner *planner, TnKernel *kernel) {
+    kernel->kind = TN_KERNEL_MAP;
+    const TnContraction *contraction = &kernel->contraction;
+    TnSym lanes = innermost_loop(kernel);
+    TnScalar weight = contraction->rhs, load = main_load(weight);
+    TnIndex loops = {weight->graph};
+    for (int i = 0; i < kernel->loops.rank; i++)
+        loops = kernel->loops.at[i] == lanes ? loops : index_append(loops, kernel->loops.at[i]);
+    loops = index_append(index_concat(loops, contraction->k), lanes);
+    if (load && is_among(contraction->batch, lanes) && tn_depends_on(weight, lanes) && is_weight(weight, loops) &&
+        tn_stride(load->operands[1], lanes) != 1)
+        replace_operands(kernel, contraction->lhs, reordered(planner, weight, loops));
+}
+
+// The shape that takes the fewest cycles for each row: one for two multiplications or two loads.
+static void choose_tile(TnContraction *contraction, const TnMachine *machine) {
+    int lanes = machine->vector_bytes / tn_dtype_bytes(contraction->product->dtype);
+    TnSym count = index_count(contraction->n);
+    double least = INFINITY;
+    for (int vectors = machine->vector_registers >= 32 ? MAX_TILE_VECTORS : 2; vectors > 0; vectors--) {
+        int rows = (machine->vector_registers - vectors - 1 - !machine->has_fma) / vectors, width = vectors * lanes;
+        rows = rows > MAX_TILE_ROWS ? MAX_TILE_ROWS : rows;
+        double columns = sym_is_constant(count) ? (double)count->value : 1 << 12;
+        double cycles = ceil(columns / width) * (vectors + 0.25 * (vectors + rows) / rows);
+        if (cycles < least) {
+            least = cycles;
+            contraction->panel_width = width;
+            contraction->tile_rows = rows;
+        }
+    }
+}
+
+static TnScalar packed_rhs(TnPlanner *planner, const TnContraction *contraction) {
+    TnGraph *graph = contraction->rhs->graph;
+    TnSym count = index_count(contraction->n), width = tn_sym_int(graph->pool, contraction->panel_width);
+    TnSym panel = tn_loop(graph, sym_ceildiv(count, width)), lane = tn_loop(graph, width);
+    TnSym column = sym_add(sym_mul(panel, width), lane);
+    TnIndex at = index_unflatten(graph, column, contraction->n.rank, index_extents(contraction->n).at);
+    TnScalar value = tn_substitute(contraction->rhs, contraction->n, at);
+    if (!sym_proves(sym_divisible(count, width)))
+        value = s_if(sym_lt(column, count), value, 0);
+    TnIndex batch = used_by(contraction->rhs, contraction->batch);
+    TnIndex loops = index_append(index_concat(index_append(batch, panel), contraction->k), lane);
+    TnSym number = index_number(contraction->n);
+    at = index_with(index_with(loops, batch.rank, sym_floordiv(number, width)), -1, sym_mod(number, width));
+    return tn_load(packed_array(planner, loops, contraction->rhs, value), at, tn_bool(graph, true));
+}
+
+// The distance between neighbours, if the offset walks the loops as one; otherwise NULL.
+static TnSym flat_slope(TnScalar offset, TnIndex loops) {
+    TnGraph *graph = loops.graph;
+    TnSym slope = loops.rank ? tn_slope(offset, index_at(loops, -1)) : tn_sym_int(graph->pool, 0);
+    TnSym expected = slope;
+    for (int i = loops.rank - 1; i >= 0; i--) {
+        if (!slope || tn_index_varies(graph, slope) || tn_slope(offset, loops.at[i]) != expected)
+            return NULL;
+        expected = sym_mul(expected, tn_extent(graph, loops.at[i]));
+    }
+    return slope;
+}
+
+TnSym tn_direct_row_stride(const TnContraction *contraction) {
+    TnScalar lhs = contraction->lhs;
+    if (lhs->op != TN_S_LOAD || !tn_is_true(lhs->operands[0]) || lhs->array->dtype != lhs->dtype)
+        return NULL;
+    TnSym along = flat_slope(lhs->operands[1], contraction->k);
+    return along && sym_is(along, 1) ? flat_slope(lhs->operands[1], contraction->m) : NULL;
+}
+
+// A transposed lhs is turned round beforehand. Any other that is not direct is gathered by the kernel, a block at a
+// time.
+static TnScalar arranged_lhs(TnPlanner *planner, const TnContraction *contraction) {
+    TnScalar lhs = contraction->lhs, load = main_load(lhs);
+    TnIndex loops = index_concat(index_concat(contraction->batch, contraction->m), contraction->k);
+    bool is_transposed =
+        load && contraction->m.rank > 0 && contraction->k.rank == 1 &&
+        tn_stride(load->operands[1], contraction->k.at[0]) > tn_stride(load->operands[1], index_at(contraction->m, -1));
+    return is_transposed ? reordered(planner, lhs, loops) : lhs;
+}
+
+static bool is_fewer(TnSym count, int64_t limit) { return sym_range(count).high < limit; }
+
+void tn_pack_contraction(TnPlanner *planner, TnKernel *kernel) {
+    TnContraction *contraction = &kernel->contraction;
+    TnIndex all = index_concat(kernel->loops, contraction->k);
+    bool is_left_weight = is_weight(contraction->lhs, all), has_weight = is_weight(contraction->rhs, all);
+    if (is_left_weight == has_weight ? is_among(contraction->m, innermost_loop(kernel)) : is_left_weight)
+        swap_operands(contraction);
+    has_weight |= is_left_weight;
+    TnSym rows = index_count(contraction->m), columns = index_count(contraction->n);
+    if (!tn_is_float(contraction->product->dtype) || is_fewer(columns, FEW) || (!has_weight && is_fewer(rows, FEW)) ||
+        is_fewer(sym_mul(sym_mul(rows, columns), index_count(contraction->k)), TINY_WORK)) {
+        keep_as_map(planner, kernel);
+        return;
+    }
+    TnScalar load = main_load(contraction->lhs);
+    if (load)
+        contraction->k = tn_sorted_by_stride(contraction->k, load->operands[1]);
+    choose_tile(contraction, &planner->program->options.machine);
+    TnScalar lhs = arranged_lhs(planner, contraction);
+    replace_operands(kernel, lhs, packed_rhs(planner, contraction));
+}
