@@ -148,7 +148,14 @@ static bool choose_cpu(TnTarget *target, const char *name, bool runs_here, TnDia
     return true;
 }
 
-static void start_llvm(void) {
+// Starting every target touches pages all over LLVM, so it waits until another one is wanted.
+static void start_own_target(void) {
+    LLVMInitializeNativeTarget();
+    LLVMInitializeNativeAsmPrinter();
+    LLVMInitializeNativeAsmParser();
+}
+
+static void start_all_targets(void) {
     LLVMInitializeAllTargetInfos();
     LLVMInitializeAllTargets();
     LLVMInitializeAllTargetMCs();
@@ -157,8 +164,10 @@ static void start_llvm(void) {
 }
 
 bool tn_target_describe(TnTarget *target, const TnCompileOptions *options, bool runs_here, TnDiagnostics *diagnostics) {
-    static pthread_once_t started = PTHREAD_ONCE_INIT;
-    pthread_once(&started, start_llvm);
+    static pthread_once_t own_started = PTHREAD_ONCE_INIT, all_started = PTHREAD_ONCE_INIT;
+    pthread_once(&own_started, start_own_target);
+    if (options->triple)
+        pthread_once(&all_started, start_all_targets);
     *target = (TnTarget){0};
     const char *host = keep(target, LLVMGetDefaultTargetTriple());
     target->triple = options->triple ? keep(target, LLVMNormalizeTargetTriple(options->triple)) : host;
