@@ -33,11 +33,9 @@ static Status run_compile(Invocation *invocation) {
     Compiling compiling;
     start_compiling(invocation, &compiling);
     TnInference *inference = tn_prepare(module, TN_DECOMPOSE_AS_NEEDED);
-    if (!inference)
-        return STATUS_FAILED;
     TnCompiler compiler = {0};
     TnText text = {0};
-    bool succeeded = tn_compiler_load(&compiler, invocation->diagnostics) &&
+    bool succeeded = inference && tn_compiler_load(&compiler, invocation->diagnostics) &&
                      compiler.backend->emit(module, inference, &compiling.options, kind, path, &text);
     finish_compiling(&compiling);
     succeeded = succeeded && (!is_text || write_output(invocation, path, tn_text_string(&text), text.length));

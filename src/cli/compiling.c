@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { QUIET_MS = 700 };
+enum { QUIET_MS = 700, TICK_MS = 100 };
 
 double now_ms(void) {
     struct timespec time;
@@ -13,12 +13,33 @@ double now_ms(void) {
     return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
 }
 
-static void show_progress(void *data, int done, int total) {
+static void note_progress(void *data, int done, int total) {
     Compiling *compiling = data;
-    if (now_ms() - compiling->start < QUIET_MS)
-        return;
-    compiling->shows_progress = true;
-    fprintf(stderr, "\rcompiling kernel %d of %d", done, total);
+    compiling->kernels_done = done;
+    compiling->kernel_count = total;
+}
+
+static bool finishes_within(Compiling *compiling, long milliseconds) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_nsec += milliseconds * 1000000;
+    deadline.tv_sec += deadline.tv_nsec / 1000000000;
+    deadline.tv_nsec %= 1000000000;
+    return sem_timedwait(&compiling->finished, &deadline) == 0;
+}
+
+static void *show_progress(void *data) {
+    Compiling *compiling = data;
+    if (finishes_within(compiling, QUIET_MS))
+        return NULL;
+    do {
+        fprintf(stderr, "\rcompiling for %.1f s", (now_ms() - compiling->start) / 1e3);
+        if (compiling->kernel_count > 0)
+            fprintf(stderr, ", %d of %d kernels done", compiling->kernels_done, compiling->kernel_count);
+        fputs("\033[K", stderr);
+    } while (!finishes_within(compiling, TICK_MS));
+    fputs("\r\033[K", stderr);
+    return NULL;
 }
 
 void start_compiling(const Invocation *invocation, Compiling *compiling) {
@@ -31,13 +52,18 @@ void start_compiling(const Invocation *invocation, Compiling *compiling) {
         .no_fusion = has_option(invocation, "no-fusion"),
         .check_finite = has_option(invocation, "check-finite"),
         .profile = has_option(invocation, "profile"),
-        .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
+        .progress = note_progress,
         .progress_data = compiling,
     };
+    compiling->has_ticker = isatty(STDERR_FILENO) && sem_init(&compiling->finished, 0, 0) == 0 &&
+                            pthread_create(&compiling->ticker, NULL, show_progress, compiling) == 0;
 }
 
 double finish_compiling(Compiling *compiling) {
-    if (compiling->shows_progress)
-        fputs("\r\033[K", stderr);
+    if (compiling->has_ticker) {
+        sem_post(&compiling->finished);
+        pthread_join(compiling->ticker, NULL);
+        sem_destroy(&compiling->finished);
+    }
     return now_ms() - compiling->start;
 }

@@ -4,6 +4,9 @@
 #include "cli/command.h"
 #include "service/compiler.h"
 
+#include <pthread.h>
+#include <semaphore.h>
+
 #define COMPILING_OPTIONS \
     {"target", "cpu|cuda", "the kind of device to compile for (default: cpu)"}, \
         {"cpu", "NAME", "the processor, as LLVM names it, such as x86-64-v2 (default: this one)"}, \
@@ -13,11 +16,15 @@
 typedef struct Compiling {
     TnCompileOptions options;
     double start; // as now_ms gives it
-    bool shows_progress;
+    // A thread shows the progress, since some steps of a compilation are long and silent.
+    bool has_ticker;
+    pthread_t ticker;
+    sem_t finished;
+    _Atomic int kernels_done, kernel_count;
 } Compiling;
 
 // Reads the options, and starts the clock. On a terminal, a compilation that takes long shows its progress.
 void start_compiling(const Invocation *invocation, Compiling *compiling);
-// Wipes the progress, and returns how many milliseconds it took.
+// It must follow every start. Wipes the progress, and returns how many milliseconds it took.
 double finish_compiling(Compiling *compiling);
 double now_ms(void);

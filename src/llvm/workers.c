@@ -109,6 +109,8 @@ static void drain(TnWorkers *workers, TnUnit last, const TnCompileOptions *optio
     pthread_mutex_unlock(&workers->lock);
     for (int i = 0; i < workers->thread_count; i++)
         pthread_join(workers->threads[i], NULL);
+    if (options->progress)
+        options->progress(options->progress_data, workers->kernels_done, workers->kernels_added);
 }
 
 bool tn_workers_finish(TnWorkers *workers, TnUnit last, const TnCompileOptions *options, TnObjects *objects,
