@@ -83,6 +83,11 @@ json_t *tn_json_of_diagnostics(const TnDiagnostics *diagnostics) {
     return list;
 }
 
+const char *tn_json_plain_string(const json_t *value) {
+    const char *string = json_string_value(value);
+    return string && strlen(string) == json_string_length(value) ? string : NULL;
+}
+
 static int add_piece(const char *bytes, size_t length, void *text) {
     tn_text_add_bytes(text, bytes, length);
     return 0;

@@ -17,5 +17,7 @@ json_t *tn_json_of_location(TnLocation location);
 // [{"severity", "message", "location", "notes": [{"message", "location"}]}]
 json_t *tn_json_of_diagnostics(const TnDiagnostics *diagnostics);
 
+// NULL unless the value is a string, and C would see the whole of it.
+const char *tn_json_plain_string(const json_t *value);
 // Adds the value on one line.
 void tn_json_print(TnText *text, const json_t *value);

@@ -43,7 +43,7 @@ static void close_module(TnOpenModule *open) {
 }
 
 void tn_service_close_modules(TnService *service) {
-    TN_EACH(open, service->modules)
+    TN_EACH (open, service->modules)
         close_module(open);
     free(service->modules.items);
 }
@@ -54,7 +54,7 @@ static json_t *conclude(TnRequest *request, TnDiagnostics *diagnostics, json_t *
     if (!result)
         result = json_object();
     json_object_set_new(result, "diagnostics", tn_json_of_diagnostics(diagnostics));
-    TN_EACH(diagnostic, diagnostics->list)
+    TN_EACH (diagnostic, diagnostics->list)
         if (diagnostic->severity == TN_ERROR)
             tn_request_fail(request, TN_RPC_ILL_TYPED, "%s", diagnostic->message);
     tn_diagnostics_free(diagnostics);
@@ -92,10 +92,11 @@ static bool snapshot_path(TnRequest *request, const char *path, TnOpenModule *op
 json_t *tn_handle_module_open(TnRequest *request) {
     TnService *service = request->server;
     const json_t *path = json_object_get(request->params, "path"), *text = json_object_get(request->params, "text");
-    if (json_is_string(path) == json_is_string(text))
+    if ((tn_json_plain_string(path) != NULL) == json_is_string(text))
         return tn_request_fail(request, TN_RPC_INVALID_PARAMS, "params needs either \"path\" or \"text\", a string");
     if (service->modules.count == MAX_OPEN_MODULES)
-        return tn_request_fail(request, TN_RPC_INVALID_REQUEST, "%d modules are open; close one first", MAX_OPEN_MODULES);
+        return tn_request_fail(request, TN_RPC_INVALID_REQUEST, "%d modules are open; close one first",
+                               MAX_OPEN_MODULES);
     TnOpenModule open = {0};
     if (json_is_string(text))
         open.snapshot = tn_file_of_bytes("<text>", json_string_value(text), json_string_length(text));
@@ -116,7 +117,7 @@ json_t *tn_handle_module_open(TnRequest *request) {
 static TnOpenModule *find_module(TnRequest *request) {
     TnService *service = request->server;
     json_int_t handle = json_integer_value(json_object_get(request->params, "module"));
-    TN_EACH(open, service->modules)
+    TN_EACH (open, service->modules)
         if (open->handle == handle)
             return open;
     return tn_request_fail(request, TN_RPC_INVALID_PARAMS, "\"module\" must be the number of a module that is open");
@@ -142,19 +143,21 @@ static bool read_strings(TnRequest *request, const char *key, Strings *strings) 
     const json_t *list = json_object_get(request->params, key);
     for (size_t i = 0; i < json_array_size(list) && json_is_string(json_array_get(list, i)); i++)
         TN_PUSH(request->arena, *strings, json_string_value(json_array_get(list, i)));
-    return !list || (json_is_array(list) && (size_t)strings->count == json_array_size(list)) ||
+    return !list || json_is_null(list) || (json_is_array(list) && (size_t)strings->count == json_array_size(list)) ||
            tn_request_fail(request, TN_RPC_INVALID_PARAMS, "\"%s\" must be an array of strings", key);
 }
 
 static bool read_overrides(TnRequest *request, Overrides *overrides) {
     *overrides = (Overrides){0};
-    return read_strings(request, "inputs", &overrides->inputs) && read_strings(request, "assume", &overrides->assumptions);
+    return read_strings(request, "inputs", &overrides->inputs) &&
+           read_strings(request, "assume", &overrides->assumptions);
 }
 
 static bool apply_overrides(const Reading *reading, const Overrides *overrides) {
     const Strings *inputs = &overrides->inputs, *assumptions = &overrides->assumptions;
     return reading->module && (inputs->count + assumptions->count == 0 ||
-                               tn_module_specialize(reading->module, inputs->count, inputs->items, assumptions->count, assumptions->items));
+                               tn_module_specialize(reading->module, inputs->count, inputs->items, assumptions->count,
+                                                    assumptions->items));
 }
 
 static void infer_latest(TnRequest *request, TnOpenModule *open, const Overrides *overrides) {
@@ -189,7 +192,8 @@ static json_t *text_result(TnText *text) {
 
 json_t *tn_handle_module_explain(TnRequest *request) {
     TnOpenModule *open = find_module(request);
-    const char *query = json_object_get(request->params, "value") ? tn_request_string(request, "value") : NULL;
+    const json_t *value = json_object_get(request->params, "value");
+    const char *query = value && !json_is_null(value) ? tn_request_string(request, "value") : NULL;
     if (request->error_message)
         return NULL;
     if (!open->latest.inference)

@@ -13,7 +13,7 @@ enum {
     TN_RPC_INTERNAL_ERROR = -32603,
 };
 
-enum { TN_RPC_MAX_MESSAGE_BYTES = 256 << 20 };
+enum { TN_RPC_MAX_MESSAGE_BYTES = 256 << 20, TN_RPC_MAX_BATCH_REQUESTS = 100000 };
 
 typedef struct TnRequest {
     void *server;   // as given to tn_rpc_answer
@@ -30,11 +30,12 @@ typedef json_t *TnHandler(TnRequest *request);
 typedef struct TnMethod {
     const char *name;
     TnHandler *handle;
+    const char *params[5]; // the names that parameters given by position take
 } TnMethod;
 
 // Returns NULL, so that a handler can `return tn_request_fail(...)`. The first failure is the one that is kept.
 void *tn_request_fail(TnRequest *request, int code, const char *format, ...) TN_PRINTF(3);
-// The named parameter; NULL, after failing the request, unless it is a string.
+// The named parameter; NULL, after failing the request, unless it is a string that holds no NUL.
 const char *tn_request_string(TnRequest *request, const char *name);
 
 // Handles one message or batch, and adds the reply, if there is one, to `reply`. The last method has no name, and its

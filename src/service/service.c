@@ -2,14 +2,15 @@
 #include "service/service.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static const TnMethod methods[] = {
-    {"op/infer", tn_handle_op_infer},
-    {"op/eval", tn_handle_op_eval},
-    {"module/open", tn_handle_module_open},
-    {"module/infer", tn_handle_module_infer},
-    {"module/explain", tn_handle_module_explain},
-    {"module/close", tn_handle_module_close},
+    {"op/infer", tn_handle_op_infer, {"op", "args", "kwargs"}},
+    {"op/eval", tn_handle_op_eval, {"op", "args", "kwargs"}},
+    {"module/open", tn_handle_module_open, {"path", "text"}},
+    {"module/infer", tn_handle_module_infer, {"module", "inputs", "assume"}},
+    {"module/explain", tn_handle_module_explain, {"module", "value"}},
+    {"module/close", tn_handle_module_close, {"module"}},
     {0},
 };
 
@@ -27,6 +28,11 @@ void tn_service_free(TnService *service) {
 }
 
 void tn_service_answer(TnService *service, const char *line, size_t length, TnText *reply) {
+    // Some Windows shells start a pipe with a byte-order mark.
+    if (length >= 3 && memcmp(line, "\xef\xbb\xbf", 3) == 0) {
+        line += 3;
+        length -= 3;
+    }
     while (length && (line[length - 1] == ' ' || line[length - 1] == '\t' || line[length - 1] == '\r'))
         length--;
     if (!length)

@@ -28,21 +28,36 @@ void tn_document_free(TnDocument *document) {
     drop_analysis(document);
     free(document->parts.items);
     tn_text_free(&document->text);
+    tn_text_free(&document->readable);
     free(document->uri);
     free(document);
+}
+
+static const char *readable_text(TnDocument *document) {
+    const char *text = tn_text_string(&document->text), *end = text + document->text.length;
+    tn_text_clear(&document->readable);
+    for (const char *at = text; (at = memchr(at, '\r', end - at)); at++) {
+        if (at[1] == '\n')
+            continue;
+        if (!document->readable.length)
+            tn_text_add_bytes(&document->readable, text, end - text);
+        document->readable.bytes[at - text] = '\n';
+    }
+    return document->readable.length ? document->readable.bytes : text;
 }
 
 void tn_document_edit(TnDocument *document, const json_t *range, const char *text, size_t length) {
     TnSource *source = &document->source;
     TnSpan replaced = range ? tn_document_span(document, range) : (TnSpan){0, source->length};
     TnText edited = {0};
-    tn_text_add_bytes(&edited, source->text, replaced.start);
+    const char *old = tn_text_string(&document->text);
+    tn_text_add_bytes(&edited, old, replaced.start);
     tn_text_add_bytes(&edited, text, length);
-    tn_text_add_bytes(&edited, source->text + replaced.end, source->length - replaced.end);
+    tn_text_add_bytes(&edited, old + replaced.end, source->length - replaced.end);
     drop_analysis(document);
     tn_text_free(&document->text);
     document->text = edited;
-    *source = (TnSource){document->uri, tn_text_string(&edited), edited.length};
+    *source = (TnSource){document->uri, readable_text(document), edited.length};
 }
 
 // Where the next separator line starts, or the end of the text.

@@ -18,6 +18,7 @@ typedef struct TnDocumentPart {
 typedef struct TnDocument {
     char *uri;
     TnText text;
+    TnText readable; // if the text has a lone CR, which ends a line in LSP, a copy with LF in its place
     TnSource source;
     TnLineIndex lines;
     TnContext *context; // NULL until it is analysed
@@ -39,4 +40,5 @@ json_t *tn_document_range(TnDocument *document, TnSpan span);
 // features.c and refine.c. Each takes a request's params, and returns its result.
 typedef json_t *TnFeature(TnDocument *document, const json_t *params);
 TnFeature tn_lsp_hover, tn_lsp_definition, tn_lsp_references, tn_lsp_inlay_hints, tn_lsp_code_actions;
-json_t *tn_lsp_diagnostics(TnDocument *document);
+// Without `relates`, a diagnostic's notes are lines of its message.
+json_t *tn_lsp_diagnostics(TnDocument *document, bool relates);

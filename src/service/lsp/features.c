@@ -21,21 +21,34 @@ static TnSpan token_at(TnDocument *document, TnLocation location) {
     return (TnSpan){start, start + tn_token_length(line + column, length - column)};
 }
 
-json_t *tn_lsp_diagnostics(TnDocument *document) {
-    json_t *list = json_array(), *related = NULL;
-    TN_EACH (diagnostic, document->context->diagnostics.list) {
-        json_t *message = tn_json_of_string(diagnostic->message);
-        TnSpan span = token_at(document, diagnostic->location);
-        if (diagnostic->severity == TN_NOTE && related) {
-            json_array_append_new(related,
-                                  json_pack("{so so}", "location", location_of(document, span), "message", message));
-            continue;
-        }
-        json_array_append_new(list, json_pack("{so si ss so so}", "range", tn_document_range(document, span),
-                                              "severity", diagnostic->severity + 1, "source", "tenon", "message",
-                                              message, "relatedInformation", related = json_array()));
-        if (json_array_size(list) == MAX_DIAGNOSTICS)
-            break;
+static json_t *describe(TnDocument *document, const TnDiagnostic *diagnostic, int note_count, bool relates) {
+    TnText message = {0};
+    tn_text_add(&message, diagnostic->message);
+    json_t *related = relates ? json_array() : NULL;
+    TnSpan span = token_at(document, diagnostic->location);
+    for (const TnDiagnostic *note = diagnostic + 1; note <= diagnostic + note_count; note++) {
+        TnSpan place = note->location.line ? token_at(document, note->location) : span;
+        if (relates)
+            json_array_append_new(related, json_pack("{so so}", "location", location_of(document, place), "message",
+                                                     tn_json_of_string(note->message)));
+        else
+            tn_text_format(&message, "\nnote: %s", note->message);
+    }
+    json_t *entry = json_pack("{so si ss so so*}", "range", tn_document_range(document, span), "severity",
+                              diagnostic->severity + 1, "source", "tenon", "message",
+                              tn_json_of_string(tn_text_string(&message)), "relatedInformation", related);
+    tn_text_free(&message);
+    return entry;
+}
+
+json_t *tn_lsp_diagnostics(TnDocument *document, bool relates) {
+    const TnDiagnostic *all = document->context->diagnostics.list.items;
+    int count = document->context->diagnostics.list.count;
+    json_t *list = json_array();
+    for (int first = 0, next; first < count && json_array_size(list) < MAX_DIAGNOSTICS; first = next) {
+        for (next = first + 1; next < count && all[next].severity == TN_NOTE;)
+            next++;
+        json_array_append_new(list, describe(document, &all[first], next - first - 1, relates));
     }
     return list;
 }

@@ -128,9 +128,11 @@ static void refine_part(Refiner *refiner) {
 
 static bool is_wanted(const json_t *params, const char *kind) {
     const json_t *only = json_object_get(json_object_get(params, "context"), "only");
-    for (size_t i = 0; i < json_array_size(only); i++)
-        if (json_is_string(json_array_get(only, i)) && tn_starts_with(kind, json_string_value(json_array_get(only, i))))
+    for (size_t i = 0; i < json_array_size(only); i++) {
+        const char *family = json_string_value(json_array_get(only, i));
+        if (family && tn_starts_with(kind, family) && (!family[0] || strchr(".", kind[strlen(family)])))
             return true;
+    }
     return json_array_size(only) == 0;
 }
 

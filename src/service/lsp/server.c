@@ -16,6 +16,7 @@ struct TnLanguageServer {
     TnArena arena;
     Phase phase;
     TnLspState state;
+    bool relates; // the client shows a diagnostic's related information
     TN_VECTOR(TnDocument *) documents;
     TnText *out; // during a message
 };
@@ -43,7 +44,7 @@ static json_t *document_field(const TnRequest *request, const char *key) {
 
 static TnDocument **find_document(const TnRequest *request) {
     TnLanguageServer *server = request->server;
-    const char *uri = json_string_value(document_field(request, "uri"));
+    const char *uri = tn_json_plain_string(document_field(request, "uri"));
     TN_EACH (document, server->documents)
         if (uri && strcmp((*document)->uri, uri) == 0)
             return document;
@@ -57,14 +58,14 @@ static json_t *refuse_document(TnRequest *request) {
 static json_t *analyze(TnRequest *request, TnDocument *document) {
     TnLanguageServer *server = request->server;
     tn_document_analyze(document, server->ops);
-    publish(server, document->uri, document_field(request, "version"), tn_lsp_diagnostics(document));
+    publish(server, document->uri, document_field(request, "version"), tn_lsp_diagnostics(document, server->relates));
     return json_null();
 }
 
 static json_t *did_open(TnRequest *request) {
     TnLanguageServer *server = request->server;
     const json_t *uri = document_field(request, "uri"), *text = document_field(request, "text");
-    if (!json_is_string(uri) || !json_is_string(text))
+    if (!tn_json_plain_string(uri) || !json_is_string(text))
         return refuse_document(request);
     if (!find_document(request))
         TN_PUSH(NULL, server->documents, tn_document_new(json_string_value(uri)));
@@ -113,6 +114,11 @@ static json_t *code_actions(TnRequest *request) { return ask(request, tn_lsp_cod
 static json_t *initialize(TnRequest *request) {
     TnLanguageServer *server = request->server;
     server->phase = SERVING;
+    static const char *const path[] = {"capabilities", "textDocument", "publishDiagnostics", "relatedInformation"};
+    const json_t *capability = request->params;
+    for (size_t i = 0; i < TN_COUNT_OF(path); i++)
+        capability = json_object_get(capability, path[i]);
+    server->relates = json_is_true(capability);
     return json_pack("{s{s{sb si} sb sb sb sb sb} s{ss ss}}", "capabilities", "textDocumentSync", "openClose", true,
                      "change", INCREMENTAL_SYNC, "hoverProvider", true, "definitionProvider", true,
                      "referencesProvider", true, "inlayHintProvider", true, "codeActionProvider", true, "serverInfo",
@@ -134,6 +140,9 @@ static json_t *exit_server(TnRequest *request) {
 static json_t *too_early(TnRequest *request) {
     return tn_request_fail(request, NOT_INITIALIZED, "the server is not initialized");
 }
+static json_t *initialize_again(TnRequest *request) {
+    return tn_request_fail(request, TN_RPC_INVALID_REQUEST, "the server is initialized already");
+}
 static json_t *too_late(TnRequest *request) {
     return tn_request_fail(request, TN_RPC_INVALID_REQUEST, "the server was shut down");
 }
@@ -150,6 +159,7 @@ static const TnMethod *const methods_by_phase[] = {
             {"textDocument/references", references},
             {"textDocument/inlayHint", inlay_hints},
             {"textDocument/codeAction", code_actions},
+            {"initialize", initialize_again},
             {"shutdown", shut_down},
             {"exit", exit_server},
             {0},

@@ -1,0 +1,152 @@
+#!/usr/bin/env python3
+"""Fuzzes the readers one after another with libFuzzer, under ASan and UBSan.
+
+It builds in build-fuzz with clang. Each reader keeps its corpus in build-fuzz/corpus, and an input that breaks one is
+written to build-fuzz/findings. The status is 1 if there was such an input.
+"""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+import zipfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+BUILD = ROOT / "build-fuzz"
+FIXTURES = ROOT / "lit/import/Inputs"
+# The longest input of each reader, in bytes.
+READERS = {
+    "mlir": 6000,
+    "pt2": 24000,
+    "graph": 24000,
+    "safetensors": 1000,
+    "npy": 500,
+    "size": 1000,
+    "rules": 4000,
+    "rpc": 4000,
+    "lsp": 6000,
+}
+
+
+def build() -> None:
+    compiler = shutil.which("clang-19") or "clang"
+    settings = [
+        "-DCMAKE_BUILD_TYPE=Fuzz",
+        "-DCMAKE_C_FLAGS_FUZZ=-O1 -gline-tables-only",
+    ]
+    settings += [
+        f"-DCMAKE_C_COMPILER={compiler}",
+        "-DTENON_SANITIZE=address,undefined,fuzzer-no-link",
+    ]
+    subprocess.run(
+        ["cmake", "-S", ROOT, "-B", BUILD, "-G", "Ninja", *settings],
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
+    subprocess.run(["cmake", "--build", BUILD, "--target", "tenon-fuzz"], check=True)
+
+
+def add_programs(reader: str, corpus: Path) -> None:
+    """Archives are stored without compression, so that a mutation reaches the JSON."""
+    for path in [*FIXTURES.glob("*.pt2"), *ROOT.glob("tests/values/recorded/*.pt2")]:
+        with zipfile.ZipFile(path) as archive:
+            members = {name: archive.read(name) for name in archive.namelist()}
+        if reader == "graph":
+            graph = next(
+                content
+                for name, content in members.items()
+                if name.endswith("models/model.json")
+            )
+            (corpus / f"{path.stem}.json").write_bytes(graph)
+        elif path.parent == FIXTURES:
+            shutil.copy(path, corpus)
+            with zipfile.ZipFile(corpus / f"stored-{path.name}", "w") as stored:
+                for name, content in members.items():
+                    stored.writestr(name, content)
+
+
+def add_seeds(reader: str, corpus: Path) -> None:
+    for path in [*HERE.glob(f"seeds/{reader}/*"), *HERE.glob(f"findings/{reader}/*")]:
+        shutil.copy(path, corpus)
+    if reader in ("safetensors", "npy"):
+        for path in FIXTURES.glob(f"*.{reader}"):
+            shutil.copy(path, corpus)
+    elif reader in ("pt2", "graph"):
+        add_programs(reader, corpus)
+    elif reader == "mlir":
+        for path in ROOT.glob("lit/**/*.mlir"):
+            for number, part in enumerate(path.read_bytes().split(b"\n// -----")):
+                code = re.sub(rb"(?m)^\s*//.*\n", b"", part)
+                (corpus / f"{path.parent.name}-{path.stem}-{number}").write_bytes(code)
+
+
+def fuzz(reader: str, seconds: int) -> bool:
+    """libFuzzer stops at a finding, so it is started again until the time is used."""
+    corpus, findings = BUILD / "corpus" / reader, BUILD / "findings" / reader
+    for folder in (corpus, findings):
+        folder.mkdir(parents=True, exist_ok=True)
+    add_seeds(reader, corpus)
+    start, times_before, executions, failures = time.monotonic(), os.times(), 0, 0
+    while (left := round(seconds - (time.monotonic() - start))) > 0 and failures < 20:
+        log = findings / f"{time.time():.0f}.log"
+        flags = [
+            f"-max_total_time={left}",
+            f"-max_len={READERS[reader]}",
+            f"-artifact_prefix={findings}/",
+        ]
+        flags += ["-timeout=60", "-rss_limit_mb=2048", "-print_final_stats=1"]
+        with log.open("wb") as output:
+            environment = {
+                **os.environ,
+                "TENON_READER": reader,
+                "UBSAN_OPTIONS": "print_stacktrace=1",
+            }
+            done = subprocess.run(
+                [BUILD / "bin/tenon-fuzz", *flags, corpus],
+                env=environment,
+                stderr=output,
+            )
+        executions += sum(
+            map(int, re.findall(rb"number_of_executed_units: (\d+)", log.read_bytes()))
+        )
+        if done.returncode:
+            failures += 1
+            print(f"{reader}: see {log}", flush=True)
+        else:
+            log.unlink()
+    cpu = sum(os.times()[2:4]) - sum(times_before[2:4])
+    spent = f"{time.monotonic() - start:.0f} s ({cpu:.0f} s of CPU)"
+    print(
+        f"{reader}: {executions} executions in {spent}, {failures} failures", flush=True
+    )
+    return not failures
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "readers",
+        nargs="*",
+        metavar="READER",
+        help=f"of {', '.join(READERS)}; by default all",
+    )
+    parser.add_argument("--seconds", type=int, default=600, help="for each reader")
+    parser.add_argument("--no-build", action="store_true")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.readers) - set(READERS):
+        parser.error(f"there is no reader called {', '.join(unknown)}")
+    if not arguments.no_build:
+        build()
+    results = [
+        fuzz(reader, arguments.seconds) for reader in arguments.readers or READERS
+    ]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
