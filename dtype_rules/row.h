@@ -54,6 +54,7 @@ typedef struct TnOpDef {
     TnValueRule *value; // instead of the two above, for an op with a result that is not a tensor
     const void *data;   // for a rule that several rows share: see row_data
     bool is_random;     // two calls with the same arguments may differ
+    bool is_opaque;     // a custom op that has the types of `base`, but need not compute what that does
     const TnCheck *checks;
     int check_count;
 } TnOpDef;

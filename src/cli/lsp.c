@@ -38,7 +38,7 @@ static Status run_lsp(Invocation *invocation) {
         state = tn_lsp_answer(server, message, result == STREAM_OK ? length : 0, &stream.replies);
     }
     tn_lsp_free(server);
-    return stream_close(&stream) && state == TN_LSP_EXITED ? STATUS_OK : STATUS_FAILED;
+    return stream_close(&stream, invocation->diagnostics) && state == TN_LSP_EXITED ? STATUS_OK : STATUS_FAILED;
 }
 
 static const Option options[] = {

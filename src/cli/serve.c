@@ -17,7 +17,7 @@ static Status run_serve(Invocation *invocation) {
         }
     }
     tn_service_free(service);
-    return stream_close(&stream) ? STATUS_OK : STATUS_FAILED;
+    return stream_close(&stream, invocation->diagnostics) ? STATUS_OK : STATUS_FAILED;
 }
 
 TN_COMMAND(serve, .summary = "answer JSON-RPC 2.0 requests on standard input, one a line", .run = run_serve);

@@ -4,18 +4,29 @@
 #include "service/rpc.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { CHUNK_BYTES = 1 << 16 };
 
+// A client may hand over descriptors that do not block.
+static void handle_failure(Stream *stream, bool is_write) {
+    if (errno == EAGAIN) {
+        poll(&(struct pollfd){is_write ? STDOUT_FILENO : STDIN_FILENO, is_write ? POLLOUT : POLLIN}, 1, -1);
+    } else if (errno != EINTR) {
+        stream->error = errno;
+        stream->was_write = is_write;
+    }
+}
+
 static void send_replies(Stream *stream) {
-    for (size_t sent = 0; sent < stream->replies.length && !stream->is_broken;) {
+    for (size_t sent = 0; sent < stream->replies.length && !stream->error;) {
         ssize_t count = write(STDOUT_FILENO, stream->replies.bytes + sent, stream->replies.length - sent);
         if (count >= 0)
             sent += (size_t)count;
-        else if (errno != EINTR)
-            stream->is_broken = true;
+        else
+            handle_failure(stream, true);
     }
     tn_text_clear(&stream->replies);
 }
@@ -32,13 +43,13 @@ static bool read_more(Stream *stream) {
         stream->consumed = 0;
     }
     char chunk[CHUNK_BYTES];
-    while (!stream->is_broken) {
+    while (!stream->error) {
         ssize_t count = read(STDIN_FILENO, chunk, sizeof chunk);
         if (count >= 0) {
             tn_text_add_bytes(&stream->input, chunk, (size_t)count);
             return count > 0;
         }
-        stream->is_broken = errno != EINTR;
+        handle_failure(stream, false);
     }
     return false;
 }
@@ -62,7 +73,7 @@ StreamResult stream_read_line(Stream *stream, const char **line, size_t *length)
     *line = unread(stream);
     *length = newline ? (size_t)(newline - *line) : unread_length(stream);
     stream->consumed += *length + (newline != NULL);
-    return stream->is_broken || (!newline && !*length && result == STREAM_OK) ? STREAM_ENDED : result;
+    return stream->error || (!newline && !*length && result == STREAM_OK) ? STREAM_ENDED : result;
 }
 
 StreamResult stream_read_bytes(Stream *stream, size_t length, const char **bytes) {
@@ -80,9 +91,12 @@ StreamResult stream_read_bytes(Stream *stream, size_t length, const char **bytes
     return result;
 }
 
-bool stream_close(Stream *stream) {
+bool stream_close(Stream *stream, TnDiagnostics *diagnostics) {
     send_replies(stream);
     tn_text_free(&stream->input);
     tn_text_free(&stream->replies);
-    return !stream->is_broken;
+    if (stream->error && stream->error != EPIPE)
+        tn_error(diagnostics, (TnLocation){0}, "cannot %s: %s",
+                 stream->was_write ? "write standard output" : "read standard input", strerror(stream->error));
+    return !stream->error;
 }

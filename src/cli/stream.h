@@ -1,6 +1,7 @@
 // Standard input and output as a server uses them: replies are gathered, and sent whenever input would block.
 #pragma once
 
+#include "support/diagnostic.h"
 #include "support/text.h"
 
 // A zeroed stream is ready.
@@ -8,7 +9,8 @@ typedef struct Stream {
     TnText input;
     size_t consumed; // of input
     TnText replies;
-    bool is_broken; // a read or a write failed
+    int error;      // the errno of a read or a write that failed
+    bool was_write; // which of the two it was
 } Stream;
 
 typedef enum { STREAM_OK, STREAM_TOO_LONG, STREAM_ENDED } StreamResult;
@@ -16,5 +18,5 @@ typedef enum { STREAM_OK, STREAM_TOO_LONG, STREAM_ENDED } StreamResult;
 // The bytes are valid until the next call. Something longer than TN_RPC_MAX_MESSAGE_BYTES is skipped.
 StreamResult stream_read_line(Stream *stream, const char **line, size_t *length); // without its newline
 StreamResult stream_read_bytes(Stream *stream, size_t length, const char **bytes);
-// Sends what is left and frees the stream. False if it is broken.
-bool stream_close(Stream *stream);
+// Sends what is left and frees the stream. False if it had failed, which is reported unless the reader has gone.
+bool stream_close(Stream *stream, TnDiagnostics *diagnostics);

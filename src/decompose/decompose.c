@@ -65,7 +65,7 @@ static bool writes_arguments(const TnSchema *schema) {
 static const TnDecomposition *decomposition_in(const TnDecompositionTable *const *tables, const TnSchema *schema) {
     static const TnDecomposition alias = {NULL, from_alias}, each_item = {NULL, from_each_item};
     const TnDecomposition *entry = find_entry(tables, schema->name);
-    if (entry || !schema->def || writes_arguments(schema))
+    if (entry || !schema->def || schema->def->is_opaque || writes_arguments(schema))
         return entry;
     return schema->def->kind == TN_ROW_ALIAS ? &alias : schema->def->kind == TN_ROW_FOREACH ? &each_item : NULL;
 }

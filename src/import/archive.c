@@ -1,17 +1,22 @@
-// Finds the graph and the weights in a .pt2 archive. Pickles are never opened.
+// Finds the graph and the weights in a .pt2 archive. Pickles are never run.
 #include "import/archive.h"
 
 #include "import/graph.h"
 #include "import/json.h"
+#include "import/state_dict.h"
 #include "import/zip.h"
 
 #include <string.h>
+
+enum { MAX_PICKLE_BYTES = 16 << 20 }; // about 100,000 weights
 
 // One of the two folders of tensors.
 typedef struct Store {
     const char *folder; // with the archive's top folder, and a final slash
     TnJsonFile config;
-    TnMap entries; // by interned name
+    TnMap entries;              // by interned name: the config's, or else the checkpoint's
+    TnZip checkpoint;           // PyTorch 2.8 has this file from torch.save instead of a config
+    const char *storage_folder; // in the checkpoint
 } Store;
 
 typedef struct Archive {
@@ -24,11 +29,12 @@ typedef struct Archive {
     Store stores[2];
 } Archive;
 
+#define NOT_AS_DECLARED "the stored dtype or shape of %s is not the one that the graph declares"
 #define FAIL(archive, ...) tn_error((archive)->zip.diagnostics, tn_file_location((archive)->zip.file), __VA_ARGS__)
 
 // The first member with that path inside some folder; macOS adds twins in a folder of its own.
-static TnZipMember *find_anywhere(Archive *archive, const char *path) {
-    TN_EACH (member, archive->zip.members) {
+static TnZipMember *find_anywhere(const TnZip *zip, const char *path) {
+    TN_EACH (member, zip->members) {
         if (!tn_ends_with(member->name, path) || tn_starts_with(member->name, "__MACOSX/"))
             continue;
         size_t start = strlen(member->name) - strlen(path);
@@ -39,17 +45,17 @@ static TnZipMember *find_anywhere(Archive *archive, const char *path) {
 }
 
 static bool refuse_other_archive(Archive *archive) {
-    if (find_anywhere(archive, "constants.pkl"))
+    if (find_anywhere(&archive->zip, "constants.pkl"))
         return FAIL(archive, "this is a TorchScript file; Tenon reads exported programs. In Python: "
                              "torch.export.save(torch.export.export(model, example_inputs), \"model.pt2\")");
-    if (find_anywhere(archive, "data.pkl"))
+    if (find_anywhere(&archive->zip, "data.pkl"))
         return FAIL(archive,
                     "this is a pickled checkpoint from torch.save, which holds no graph. Load it into its model, then: "
                     "torch.export.save(torch.export.export(model, example_inputs), \"model.pt2\")");
-    if (find_anywhere(archive, "serialized_exported_program.json"))
+    if (find_anywhere(&archive->zip, "serialized_exported_program.json"))
         return FAIL(archive,
                     "this archive was saved by PyTorch 2.7 or older; export the model again with 2.8 or newer");
-    if (find_anywhere(archive, "archive_format"))
+    if (find_anywhere(&archive->zip, "archive_format"))
         return FAIL(archive,
                     "this .pt2 archive holds no graph; it may be an AOTInductor package. Use torch.export.save");
     return FAIL(archive, "this zip archive is not a .pt2 archive: it has no models/model.json");
@@ -57,8 +63,8 @@ static bool refuse_other_archive(Archive *archive) {
 
 // An archive may hold several programs: the one called "model" is read, or else the first.
 static TnZipMember *find_graph(Archive *archive) {
-    TnZipMember *graph = find_anywhere(archive, "models/model.json"),
-                *marker = find_anywhere(archive, "archive_format");
+    TnZipMember *graph = find_anywhere(&archive->zip, "models/model.json"),
+                *marker = find_anywhere(&archive->zip, "archive_format");
     if (!graph && marker) {
         int root_length = (int)(strlen(marker->name) - strlen("archive_format"));
         const char *folder = tn_arena_format(&archive->scratch, "%.*smodels/", root_length, marker->name);
@@ -76,9 +82,8 @@ static TnZipMember *find_graph(Archive *archive) {
 }
 
 static const TnSource *read_text(Archive *archive, TnZipMember *member) {
-    enum { MAX_TEXT_BYTES = 1 << 30 };
-    if (member->size > MAX_TEXT_BYTES) {
-        FAIL(archive, "%s is larger than 1 GiB", member->name);
+    if (!tn_is_plausible_text(member->size, member->packed_size)) {
+        FAIL(archive, "%s " TN_IMPLAUSIBLE_TEXT, member->name);
         return NULL;
     }
     TnFile *file = archive->zip.file;
@@ -89,12 +94,40 @@ static const TnSource *read_text(Archive *archive, TnZipMember *member) {
     return source->text ? source : NULL;
 }
 
+static bool open_checkpoint(Archive *archive, Store *store) {
+    TnZipMember *member =
+        tn_zip_find(&archive->zip, tn_arena_format(&archive->scratch, "%s%s.pt", store->folder, archive->model));
+    if (!member || !member->size || archive->weights == TN_WITHOUT_WEIGHTS)
+        return true;
+    TnZip *zip = &store->checkpoint;
+    *zip = (TnZip){archive->zip.file, archive->zip.diagnostics, tn_zip_read(&archive->zip, member), member->size};
+    if (!zip->bytes)
+        return false;
+    bool is_zip = zip->length > 2 && memcmp(zip->bytes, "PK", 2) == 0;
+    if (is_zip && !tn_zip_open(zip))
+        return false;
+    TnZipMember *index = find_anywhere(zip, "data.pkl");
+    bool is_readable = index && index->size <= MAX_PICKLE_BYTES;
+    if (is_readable && !tn_zip_read(zip, index))
+        return false;
+    TnStateDict entries;
+    if (!is_readable || !tn_state_dict_read(&archive->zip.file->arena, index->bytes, index->size, &entries))
+        return FAIL(archive,
+                    "%s is a pickle of more than plain tensors, and Tenon never runs a pickle; save the program again "
+                    "with PyTorch 2.9 or newer",
+                    member->name);
+    store->storage_folder = tn_arena_string(&archive->scratch, index->name, strlen(index->name) - strlen(".pkl"));
+    TN_EACH (entry, entries)
+        tn_map_put(&store->entries, tn_name(archive->context, entry->tensor.name), entry);
+    return true;
+}
+
 static bool open_store(Archive *archive, Store *store, const char *kind) {
     store->folder = tn_arena_format(&archive->scratch, "%sdata/%s/", archive->root, kind);
     TnZipMember *member = tn_zip_find(
         &archive->zip, tn_arena_format(&archive->scratch, "%s%s_%s_config.json", store->folder, archive->model, kind));
     if (!member)
-        return true;
+        return open_checkpoint(archive, store);
     store->config = (TnJsonFile){read_text(archive, member), archive->zip.diagnostics};
     if (!store->config.source)
         return false;
@@ -124,8 +157,7 @@ static int64_t read_layout(Archive *archive, TnJsonFile *config, const TnJson *m
         strides[i] = read_count(config, &recorded->items[i]);
     }
     if (!agrees)
-        tn_json_fail(config, meta, "the stored dtype or shape of %s is not the one that the graph declares",
-                     weight->name);
+        tn_json_fail(config, meta, NOT_AS_DECLARED, weight->name);
     weight->strides = strides;
     return read_count(config, tn_json_need(config, meta, "storage_offset", TN_JSON_OBJECT));
 }
@@ -146,53 +178,65 @@ static bool is_empty(const TnTensorData *weight) {
     return false;
 }
 
-static bool load_entry(Archive *archive, Store *store, const TnJson *entry, TnTensorData *weight) {
+static bool refuse_pickled(Archive *archive, const TnTensorData *weight) {
+    return FAIL(archive, "%s is pickled, and Tenon never runs a pickle; export it as a plain tensor, not a subclass",
+                weight->name);
+}
+
+// Points the weight, whose strides are set, into the member at `path`.
+static bool place_weight(Archive *archive, TnZip *zip, const char *path, int64_t offset, TnTensorData *weight) {
     static const double zero[2];
-    TnJsonFile *config = &store->config;
     bool needs_bytes = archive->weights == TN_WITH_WEIGHTS;
-    if (tn_json_optional(config, entry, "use_pickle", TN_JSON_BOOL)->integer)
-        return !needs_bytes ||
-               FAIL(archive,
-                    "%s is pickled, and Tenon never runs a pickle; export it as a plain tensor, not a subclass",
-                    weight->name);
-    const char *path = tn_json_need(config, entry, "path_name", TN_JSON_STRING)->string;
-    int64_t offset = read_layout(archive, config, tn_json_need(config, entry, "tensor_meta", TN_JSON_OBJECT), weight);
-    if (config->has_failed)
-        return false;
-    TnZipMember *member = tn_zip_find(&archive->zip, tn_arena_format(&archive->scratch, "%s%s", store->folder, path));
+    TnZipMember *member = tn_zip_find(zip, path);
     if (!member)
-        return !needs_bytes ||
-               FAIL(archive, "the archive lacks %s%s, the data of %s", store->folder, path, weight->name);
+        return !needs_bytes || FAIL(archive, "the archive lacks %s, the data of %s", path, weight->name);
     // The file of a fake tensor is empty, and PyTorch reads it as zeros.
     if (member->size == 0 || is_empty(weight)) {
-        weight->strides = TN_NEW_ARRAY(&archive->zip.file->arena, int64_t, weight->rank);
+        weight->strides = TN_NEW_ARRAY(&zip->file->arena, int64_t, weight->rank);
         weight->bytes = needs_bytes ? zero : NULL;
         return true;
     }
     if (!fits_within(weight, offset, member->size))
-        return tn_json_fail(config, entry, "the offset and strides of %s reach past the %llu bytes of %s", weight->name,
-                            (unsigned long long)member->size, member->name);
-    const char *bytes = needs_bytes ? tn_zip_read(&archive->zip, member) : NULL;
+        return FAIL(archive, "the offset and strides of %s reach past the %llu bytes of %s", weight->name,
+                    (unsigned long long)member->size, member->name);
+    const char *bytes = needs_bytes ? tn_zip_read(zip, member) : NULL;
     weight->bytes = bytes ? bytes + offset * tn_dtype_bytes(weight->dtype) : NULL;
     const TnFile *file = archive->zip.file;
     weight->is_mapped = file->is_mapped && (uintptr_t)bytes - (uintptr_t)file->bytes < file->length;
     return bytes || !needs_bytes;
 }
 
+static bool load_entry(Archive *archive, Store *store, const TnJson *entry, TnTensorData *weight) {
+    TnJsonFile *config = &store->config;
+    if (tn_json_optional(config, entry, "use_pickle", TN_JSON_BOOL)->integer)
+        return archive->weights == TN_WITHOUT_WEIGHTS || refuse_pickled(archive, weight);
+    const char *path = tn_json_need(config, entry, "path_name", TN_JSON_STRING)->string;
+    int64_t offset = read_layout(archive, config, tn_json_need(config, entry, "tensor_meta", TN_JSON_OBJECT), weight);
+    return !config->has_failed &&
+           place_weight(archive, &archive->zip, tn_arena_format(&archive->scratch, "%s%s", store->folder, path), offset,
+                        weight);
+}
+
+static bool load_stored(Archive *archive, Store *store, const TnStoredTensor *stored, TnTensorData *weight) {
+    if (!stored->storage)
+        return refuse_pickled(archive, weight);
+    if (stored->tensor.dtype != weight->dtype || stored->tensor.rank != weight->rank ||
+        (weight->rank && memcmp(stored->tensor.sizes, weight->sizes, weight->rank * sizeof *weight->sizes) != 0))
+        return FAIL(archive, NOT_AS_DECLARED, weight->name);
+    weight->strides = stored->tensor.strides;
+    const char *path = tn_arena_format(&archive->scratch, "%s/%s", store->storage_folder, stored->storage);
+    return place_weight(archive, &store->checkpoint, path, stored->offset, weight);
+}
+
 static bool load_weight(void *data, TnTensorData *weight) {
     Archive *archive = data;
     for (Store *store = archive->stores; store < archive->stores + TN_COUNT_OF(archive->stores); store++) {
-        const TnJson *entry = tn_map_get(&store->entries, weight->name);
+        const void *entry = tn_map_get(&store->entries, weight->name);
         if (entry)
-            return load_entry(archive, store, entry, weight);
+            return store->config.source ? load_entry(archive, store, entry, weight)
+                                        : load_stored(archive, store, entry, weight);
     }
-    if (archive->weights == TN_WITHOUT_WEIGHTS)
-        return true;
-    if (tn_zip_find(&archive->zip,
-                    tn_arena_format(&archive->scratch, "%s%s.pt", archive->stores[0].folder, archive->model)))
-        return FAIL(archive,
-                    "the weights are pickled, as PyTorch 2.8 saved them; save the program again with a newer PyTorch");
-    return FAIL(archive, "the archive has no data for %s", weight->name);
+    return archive->weights == TN_WITHOUT_WEIGHTS || FAIL(archive, "the archive has no data for %s", weight->name);
 }
 
 static bool is_little_endian(Archive *archive) {
@@ -218,8 +262,10 @@ static TnModule *import_members(Archive *archive) {
 TnModule *tn_import_archive(TnContext *context, TnFile *file, TnWeights weights) {
     Archive archive = {context, {file, &context->diagnostics, file->bytes, file->length}, .weights = weights};
     TnModule *module = tn_zip_open(&archive.zip) ? import_members(&archive) : NULL;
-    for (size_t i = 0; i < TN_COUNT_OF(archive.stores); i++)
+    for (size_t i = 0; i < TN_COUNT_OF(archive.stores); i++) {
         tn_map_free(&archive.stores[i].entries);
+        tn_zip_close(&archive.stores[i].checkpoint);
+    }
     tn_zip_close(&archive.zip);
     tn_arena_free(&archive.scratch);
     return module;

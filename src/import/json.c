@@ -18,9 +18,10 @@ typedef struct Parser {
     int depth;
 } Parser;
 
-static TnLocation locate(const TnSource *source, size_t offset) {
+TnLocation tn_json_location(const TnJsonFile *file, const TnJson *value) {
+    const TnSource *source = file->source;
     TnLocation location = {.source = source, .line = 1};
-    const char *line = source->text, *place = source->text + offset, *newline;
+    const char *line = source->text, *place = source->text + value->offset, *newline;
     for (; (newline = memchr(line, '\n', place - line)); line = newline + 1)
         location.line++;
     location.column = (int)(place - line) + 1;
@@ -33,7 +34,7 @@ bool tn_json_fail(TnJsonFile *file, const TnJson *value, const char *format, ...
     file->has_failed = true;
     va_list arguments;
     va_start(arguments, format);
-    tn_vreport(file->diagnostics, TN_ERROR, locate(file->source, value->offset), format, arguments);
+    tn_vreport(file->diagnostics, TN_ERROR, tn_json_location(file, value), format, arguments);
     va_end(arguments);
     return false;
 }

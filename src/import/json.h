@@ -36,6 +36,7 @@ typedef struct TnJsonFile {
 
 // Never NULL. The values live in the arena. The source's text need not end with a NUL.
 const TnJson *tn_json_read(TnJsonFile *file, TnArena *arena);
+TnLocation tn_json_location(const TnJsonFile *file, const TnJson *value);
 // Reports a fault at the value. Returns false.
 bool tn_json_fail(TnJsonFile *file, const TnJson *value, const char *format, ...) TN_PRINTF(3);
 

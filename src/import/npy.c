@@ -81,7 +81,10 @@ static bool normalize(TnFile *file, TnTensorData *tensor, size_t length, bool is
 
 bool tn_npy_read(TnFile *file, TnDiagnostics *diagnostics, TnTensorData *tensor) {
     TnLocation location = tn_file_location(file);
-    int length_bytes = file->length > MAGIC_BYTES && file->bytes[MAGIC_BYTES] == 1 ? 2 : 4;
+    int version = file->length > MAGIC_BYTES ? (unsigned char)file->bytes[MAGIC_BYTES] : 1;
+    if (version < 1 || version > 3)
+        return tn_error(diagnostics, location, "this is version %d of the .npy format; Tenon reads 1 to 3", version);
+    int length_bytes = version == 1 ? 2 : 4;
     size_t start = MAGIC_BYTES + 2 + length_bytes;
     size_t header_length = file->length < start ? 0 : tn_little_endian(file->bytes + MAGIC_BYTES + 2, length_bytes);
     if (!header_length || header_length > file->length - start || header_length > MAX_HEADER_BYTES)

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SAVE_ADVICE "write the tensors with safetensors.torch.save_file({\"x\": x}, path)"
+
 enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100 * 1000 * 1000, WIDEST_DTYPE_BYTES = 16 };
 
 int64_t tn_row_major_strides(int rank, const int64_t *sizes, int64_t *strides) {
@@ -87,11 +89,40 @@ static TnTensorData read_entry(TnFile *file, TnJsonFile *header, const TnJson *e
     return tensor;
 }
 
+static int compare_places(const void *a, const void *b) {
+    const TnTensorData *first = a, *second = b;
+    if (first->bytes != second->bytes)
+        return (const char *)first->bytes < (const char *)second->bytes ? -1 : 1;
+    return (element_count(first) > 0) - (element_count(second) > 0);
+}
+
+// The format allows no overlap and no bytes to spare, so that a file cannot be two things at once.
+static bool check_coverage(TnFile *file, TnDiagnostics *diagnostics, const TnTensorList *tensors, const char *next) {
+    TnTensorData *sorted = TN_COPY_ARRAY(&file->arena, TnTensorData, tensors->items, tensors->count);
+    qsort(sorted, tensors->count, sizeof *sorted, compare_places);
+    for (const TnTensorData *tensor = sorted; tensor < sorted + tensors->count; tensor++) {
+        if (tensor->bytes != next)
+            return tn_error(diagnostics, tn_file_location(file),
+                            "the data of %s does not start where the data before it ends", tensor->name);
+        next += element_count(tensor) * tn_dtype_bytes(tensor->dtype);
+    }
+    return next == file->bytes + file->length ||
+           tn_error(diagnostics, tn_file_location(file), "%td bytes follow the last tensor's data",
+                    file->bytes + file->length - next);
+}
+
+static const char *other_kind(const TnFile *file) {
+    if (tn_starts_with(file->bytes, "version https://git-lfs"))
+        return "this is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`";
+    if (tn_starts_with(file->bytes, "PK\3\4") || file->bytes[0] == '\x80')
+        return "this is an archive or a pickle, as from torch.save or numpy.savez, and Tenon never runs a "
+               "pickle; " SAVE_ADVICE;
+    return "this is neither a safetensors nor a .npy file; " SAVE_ADVICE;
+}
+
 static bool read_safetensors(TnFile *file, TnDiagnostics *diagnostics, TnTensorList *tensors) {
     if (file->length <= LENGTH_BYTES || file->bytes[LENGTH_BYTES] != '{')
-        return tn_error(diagnostics, tn_file_location(file),
-                        "this is neither a safetensors nor a .npy file; write one with "
-                        "safetensors.torch.save_file({\"x\": x}, path)");
+        return tn_error(diagnostics, tn_file_location(file), "%s", other_kind(file));
     uint64_t length = tn_little_endian(file->bytes, LENGTH_BYTES);
     if (length > file->length - LENGTH_BYTES || length > MAX_HEADER_BYTES)
         return tn_error(diagnostics, tn_file_location(file), "the safetensors header is damaged or cut short");
@@ -109,7 +140,7 @@ static bool read_safetensors(TnFile *file, TnDiagnostics *diagnostics, TnTensorL
             TN_PUSH(&file->arena, *tensors, read_entry(file, &header, entry));
     }
     tn_set_free(&names);
-    return !header.has_failed;
+    return !header.has_failed && check_coverage(file, diagnostics, tensors, source->text + length);
 }
 
 bool tn_tensors_read(TnFile *file, TnDiagnostics *diagnostics, TnTensorList *tensors) {

@@ -8,7 +8,7 @@
 enum { END_BYTES = 22, LOCATOR_BYTES = 20, END64_BYTES = 56, ENTRY_BYTES = 46, HEADER_BYTES = 30 };
 enum { STORED = 0, DEFLATED = 8, ENCRYPTED_FLAG = 1, ZIP64_FIELD = 1, MAX_COMMENT_BYTES = 0xffff };
 // Deflate cannot pack better than this, so a larger claim is refused before any memory is taken.
-enum { BEST_RATIO = 1032, MAX_GUNZIPPED_BYTES = 1 << 30 };
+enum { BEST_RATIO = 1032 };
 
 static bool damaged(TnZip *zip, const char *problem) {
     return tn_error(zip->diagnostics, tn_file_location(zip->file), "the archive is damaged or cut short: %s", problem);
@@ -159,13 +159,18 @@ const char *tn_zip_read(TnZip *zip, TnZipMember *member) {
     return member->bytes = member->method == STORED ? packed : unpack(zip, member, packed);
 }
 
+bool tn_is_plausible_text(uint64_t size, uint64_t packed_size) {
+    enum { HARMLESS_BYTES = 16 << 20, MAX_TEXT_BYTES = 1 << 30, MAX_TEXT_RATIO = 400 };
+    return size <= HARMLESS_BYTES || (size <= MAX_TEXT_BYTES && size / MAX_TEXT_RATIO <= packed_size);
+}
+
 const char *tn_gunzip(TnFile *file, TnDiagnostics *diagnostics, size_t *length) {
     enum { GZIP_WRAPPER = 16 };
     *length = file->length < 4 ? 0 : tn_little_endian(file->bytes + file->length - 4, 4);
-    bool is_plausible = *length <= MAX_GUNZIPPED_BYTES && *length / BEST_RATIO <= file->length;
+    bool is_plausible = tn_is_plausible_text(*length, file->length);
     char *bytes = is_plausible ? tn_file_buffer(file, *length + 1) : NULL;
     if (!bytes || !inflate_all(MAX_WBITS + GZIP_WRAPPER, file->bytes, file->length, bytes, *length)) {
-        tn_error(diagnostics, tn_file_location(file), "the gzip file is damaged, or unpacks to more than 1 GiB");
+        tn_error(diagnostics, tn_file_location(file), "the gzip file is damaged or cut short, or " TN_IMPLAUSIBLE_TEXT);
         return NULL;
     }
     bytes[*length] = '\0';

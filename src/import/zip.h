@@ -30,6 +30,11 @@ TnZipMember *tn_zip_find(const TnZip *zip, const char *name);
 // The member's bytes, which live as long as the file and have no NUL after them. NULL after reporting why.
 const char *tn_zip_read(TnZip *zip, TnZipMember *member);
 
+// Whether text of that size may be unpacked. Graphs pack about 50 to 1; far more is a bomb, whose parse would take 30
+// times its size again.
+bool tn_is_plausible_text(uint64_t size, uint64_t packed_size);
+#define TN_IMPLAUSIBLE_TEXT "unpacks to more than 1 GiB, or to more than 16 MiB and 400 times its size"
+
 // The contents of a gzip file, followed by a NUL. NULL after reporting why.
 const char *tn_gunzip(TnFile *file, TnDiagnostics *diagnostics, size_t *length);
 

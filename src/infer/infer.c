@@ -1,4 +1,5 @@
 // Runs inference over a module's functions, and keeps what it finds.
+#include "dialect/verify.h"
 #include "infer/state.h"
 
 #include <stdlib.h>
@@ -43,7 +44,9 @@ static void survey(TnInference *inference) {
         mutates = mutates || tn_may_mutate(inference, op);
         if (op->kind == TN_OP_FUNC && tn_op_block(op, 0))
             tn_register_function(inference, op);
-        if (!op->schema && tn_is_unknown_op(op) && !tn_map_get(&seen, op->name)) {
+        // What could not be read has its error already.
+        if (!op->schema && tn_is_unknown_op(op) && strcmp(op->name, TN_UNREADABLE) != 0 &&
+            !tn_map_get(&seen, op->name)) {
             tn_map_put(&seen, op->name, op);
             TN_PUSH(NULL, inference->unknown_ops, op);
         }

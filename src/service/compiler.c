@@ -1,6 +1,8 @@
 // The compile pipeline: inline, infer, functionalise, decompose, clean up, and infer again for the back end.
 #include "service/compiler.h"
 
+#include "dtype_rules/row.h"
+
 #include "decompose/decompose.h"
 #include "dtype_rules/apply.h"
 #include "loops/table.h"
@@ -171,6 +173,8 @@ const char *tn_lowering_status(TnSchemaSource schemas, const TnSchema *schema) {
     TnSharing sharing;
     if (tn_has_decomposition(schema) || (tn_is_view(schema, &sharing) && schema->params[0].is_written))
         return "decomposed";
+    if (schema->def && schema->def->is_opaque)
+        return NULL;
     const TnSchema *simpler = tn_schema_base(schema) ? tn_schema_base(schema) : tn_functional_form(schemas, schema);
     if (simpler)
         return tn_lowering_status(schemas, simpler) ? "decomposed" : NULL;

@@ -1,7 +1,9 @@
 // The methods on whole modules. Overriding inputs and running passes both rewrite a module, so each starts from a
 // fresh reading of its source; that also keeps memory flat however often they are called.
+#include "dialect/text/mlir.h"
 #include "import/load.h"
 #include "infer/explain.h"
+#include "pipeline/pipeline.h"
 #include "service/inference_json.h"
 #include "service/service.h"
 
@@ -206,4 +208,36 @@ json_t *tn_handle_module_explain(TnRequest *request) {
     TnText text = {0};
     tn_explain_query(open->latest.inference, query, &text);
     return conclude(request, diagnostics, text_result(&text));
+}
+
+static json_t *run_pipeline(TnRequest *request, const TnOpenModule *open, const TnPipeline *pipeline) {
+    Overrides overrides;
+    if (!read_overrides(request, &overrides))
+        return NULL;
+    Reading reading = read_anew(request, open, TN_WITH_WEIGHTS);
+    TnPipelineOptions options = {.is_strict = json_is_true(json_object_get(request->params, "strict"))};
+    json_t *result = NULL;
+    if (apply_overrides(&reading, &overrides) && tn_pipeline_run(pipeline, reading.module, &options)) {
+        TnText text = {0};
+        tn_mlir_print(&text, reading.module, NULL);
+        result = text_result(&text);
+    }
+    result = conclude(request, &reading.context->diagnostics, result);
+    release(&reading);
+    return result;
+}
+
+json_t *tn_handle_module_passes(TnRequest *request) {
+    TnOpenModule *open = find_module(request);
+    const char *text = tn_request_string(request, "pipeline");
+    if (!open || !text)
+        return NULL;
+    TnDiagnostics mistakes = {0};
+    TnPipeline *pipeline = tn_pipeline_new();
+    json_t *result = tn_pipeline_parse(pipeline, text, &mistakes)
+                         ? run_pipeline(request, open, pipeline)
+                         : tn_request_fail(request, TN_RPC_INVALID_PARAMS, "%s", mistakes.list.items[0].message);
+    tn_pipeline_free(pipeline);
+    tn_diagnostics_free(&mistakes);
+    return result;
 }

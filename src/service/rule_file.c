@@ -76,24 +76,65 @@ static void read_base(TnJsonFile *json, TnOpTable *table, const TnJson *entry, T
     row->base = base ? base->name : NULL;
 }
 
+// Each argument that the base requires must come from one of the custom op's.
+static void check_base(TnJsonFile *json, const TnJson *like, const TnSchema *schema) {
+    const TnSchema *base = tn_schema_base(schema);
+    for (int i = 0; i < base->param_count; i++) {
+        const TnParam *param = &base->params[i];
+        int source = tn_schema_base_argument(schema, i);
+        const TnParam *given = source < 0 ? NULL : &schema->params[source];
+        if (!given && !param->default_text && !param->is_optional)
+            tn_json_fail(json, like, "%s has no argument for the %s of %s", schema->name, param->name, base->text);
+        else if (given && (given->type == TN_PARAM_TENSOR) != (param->type == TN_PARAM_TENSOR))
+            tn_json_fail(json, like, "the argument %s does not fit the %s of %s", given->name, param->name, base->text);
+    }
+    for (int i = 0; i < base->result_count; i++)
+        if (schema->results[i].type != base->results[i].type || schema->results[i].is_list != base->results[i].is_list)
+            tn_json_fail(json, like, "the results of %s are not those of %s", schema->name, base->text);
+}
+
+static void add_row(TnJsonFile *json, TnOpTable *table, const TnJson *entry, const TnOpDef *row) {
+    const char *error;
+    const TnJson *like = tn_json_find(entry, "like");
+    const TnSchema *schema = tn_op_table_add(table, row, &error);
+    if (!schema)
+        tn_json_fail(json, like ? like : entry, "%s", error);
+    else if (like)
+        check_base(json, like, schema);
+}
+
 static void read_op(TnJsonFile *json, TnOpTable *table, const TnJson *entry) {
-    check_keys(json, entry, (const char *const[]){"schema", "signature", "like", "where", "dtypes", "comment", NULL});
+    check_keys(json, entry,
+               (const char *const[]){"schema", "signature", "like", "where", "dtypes", "same_values", "comment", NULL});
     TnArena *arena = tn_op_table_arena(table);
     const TnJson *text = tn_json_need(json, entry, "schema", TN_JSON_STRING);
     TnOpDef *row = TN_NEW(arena, TnOpDef);
     row->schema = tn_arena_string(arena, text->string, strlen(text->string));
     const char *error;
     const TnSchema *schema = tn_schema_parse(arena, row->schema, &error);
-    if (!schema)
+    if (!schema) {
         tn_json_fail(json, text, "this is not a schema such as \"mylib::op(Tensor x, int n) -> Tensor\": %s", error);
-    else if (tn_json_find(entry, "like"))
+        return;
+    }
+    row->is_opaque = !tn_json_optional(json, entry, "same_values", TN_JSON_BOOL)->integer;
+    // Nothing says that the op is pure, so two calls must not be merged.
+    row->is_random = row->is_opaque;
+    if (tn_json_find(entry, "like"))
         read_base(json, table, entry, row);
+    else if (!tn_json_find(entry, "signature"))
+        tn_json_fail(json, entry, "%s needs a \"signature\", or \"like\" and the name of a built-in op", schema->name);
+    else if (!row->is_opaque)
+        tn_json_fail(json, tn_json_find(entry, "same_values"), "\"same_values\" goes only with \"like\"");
     else
         read_signature(json, arena, entry, schema, row);
-    // Nothing says that the op is pure, so two calls must not be merged.
-    row->is_random = row->kind == TN_ROW_PLAIN;
-    if (!json->has_failed && !tn_op_table_add(table, row, &error))
-        tn_json_fail(json, text, "%s", error);
+    if (json->has_failed)
+        return;
+    // Only a warning, so that a file keeps working when Tenon gains a rule for one of its ops.
+    if (tn_op_table_find(table, schema->name))
+        tn_report(json->diagnostics, TN_WARNING, tn_json_location(json, text),
+                  "%s has a rule already, so this one is ignored", schema->name);
+    else
+        add_row(json, table, entry, row);
 }
 
 bool tn_load_rules(TnOpTable *table, TnFile *file, TnDiagnostics *diagnostics) {

@@ -10,6 +10,7 @@ static const TnMethod methods[] = {
     {"module/open", tn_handle_module_open, {"path", "text"}},
     {"module/infer", tn_handle_module_infer, {"module", "inputs", "assume"}},
     {"module/explain", tn_handle_module_explain, {"module", "value"}},
+    {"module/passes", tn_handle_module_passes, {"module", "pipeline", "inputs", "assume", "strict"}},
     {"module/close", tn_handle_module_close, {"module"}},
     {0},
 };

@@ -23,5 +23,6 @@ void tn_service_answer(TnService *service, const char *line, size_t length, TnTe
 TnHandler tn_handle_op_infer, tn_handle_op_eval;
 
 // modules.c
-TnHandler tn_handle_module_open, tn_handle_module_infer, tn_handle_module_explain, tn_handle_module_close;
+TnHandler tn_handle_module_open, tn_handle_module_infer, tn_handle_module_explain, tn_handle_module_passes,
+    tn_handle_module_close;
 void tn_service_close_modules(TnService *service);

@@ -91,6 +91,14 @@ static bool read_size(Parser *parser, Pattern *pattern) {
     return pattern->sizes.count <= TN_MAX_RANK || fail(parser, "a shape has more than %d sizes", TN_MAX_RANK);
 }
 
+// A misspelt dtype would otherwise be a variable, and match anything.
+static bool check_variable(Parser *parser, const char *name) {
+    for (TnDtype dtype = 0; dtype < TN_DTYPE_COUNT && strlen(name) > 3; dtype++)
+        if (tn_edit_distance(name, tn_dtype_name(dtype)) == 1 && tn_schema_find(parser->signature->schema, name) < 0)
+            return fail(parser, "%s is not a dtype; did you mean %s?", name, tn_dtype_name(dtype));
+    return true;
+}
+
 static bool read_pattern(Parser *parser, Patterns *patterns) {
     Pattern pattern = {.dtype = TN_DTYPE_NONE, .allowed = TN_ANY_DTYPE, .rest = -1};
     if (!take(parser, "?")) {
@@ -104,7 +112,7 @@ static bool read_pattern(Parser *parser, Patterns *patterns) {
             pattern.allowed = TN_DTYPE_BIT(pattern.dtype);
         parser->at += length;
     }
-    if (!expect(parser, "["))
+    if ((pattern.variable && !check_variable(parser, pattern.variable)) || !expect(parser, "["))
         return false;
     if (!take(parser, "]")) {
         while (read_size(parser, &pattern) && take(parser, ","))

@@ -74,9 +74,8 @@ static bool read_program(const char *bytes, size_t length) {
 }
 
 static bool add_bytes(void *text, const void *bytes, size_t length) {
-    enum { MAX_COPIED_BYTES = 1 << 24 }; // tensors may overlap, so a small file can describe a huge one
     tn_text_add_bytes(text, bytes, length);
-    return ((TnText *)text)->length < MAX_COPIED_BYTES;
+    return true;
 }
 
 static bool read_tensors(const char *bytes, size_t length) {
@@ -88,6 +87,7 @@ static bool read_tensors(const char *bytes, size_t length) {
     TnText copy = {0};
     for (int i = 0; is_accepted && i < tensors.count; i++)
         tn_tensor_write_elements(&tensors.items[i], add_bytes, &copy);
+    assert(copy.length <= length);
     tn_text_free(&copy);
     tn_diagnostics_free(&diagnostics);
     tn_file_close(file);
