@@ -41,7 +41,7 @@ const char *tn_parse_capture(TnParser *parser, const char *start) {
     TnScanner reader = parser->scanner;
     reader.end = reader.last_end;
     tn_text_clear(&parser->scratch);
-    for (reader.at = start; reader.at < reader.end;) {
+    for (reader.at = reader.last_end = start; reader.at < reader.end;) {
         const char *after = capture_token(parser, reader.at, reader.end);
         if (!after)
             return NULL;
@@ -77,12 +77,12 @@ static bool parse_sizes(TnScanner *scanner, int64_t *sizes, int *rank) {
 }
 
 static bool parse_element_type(TnParser *parser, TnType *tensor) {
-    TnScanner *scanner = &parser->scanner;
+    TnScanner *scanner = &parser->scanner, before = *scanner;
     const char *start = scanner->at;
     TnToken word = tn_scan_word(scanner);
     if (tn_token_is(word, "unk") || (tensor->dtype = tn_dtype_spelled(word.start, word.length)) != TN_DTYPE_NONE)
         return true;
-    scanner->at = start;
+    *scanner = before;
     const TnType *element = tn_parse_type(parser);
     if (!element)
         return false;

@@ -151,6 +151,8 @@ static bool read_float(Parser *parser, TnJson *value) {
     }
     digits[length] = '\0';
     locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    if (!plain)
+        tn_out_of_memory();
     value->kind = TN_JSON_FLOAT;
     value->real = strtod_l(digits, &end, plain);
     freelocale(plain);

@@ -2,6 +2,7 @@
 #include "import/zip.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -108,9 +109,20 @@ bool tn_zip_open(TnZip *zip) {
 
 void tn_zip_close(TnZip *zip) { tn_set_free(&zip->index); }
 
+static void *allocate_for_zlib(void *unused, uInt count, uInt size) {
+    (void)unused;
+    return tn_realloc(NULL, count, size);
+}
+
+static void free_for_zlib(void *unused, void *memory) {
+    (void)unused;
+    free(memory);
+}
+
 // True if the stream fills `out` exactly. zlib counts in 32 bits, so it is fed in pieces.
 static bool inflate_all(int window_bits, const char *in, uint64_t in_length, char *out, uint64_t out_length) {
-    z_stream stream = {.next_in = (Bytef *)in, .next_out = (Bytef *)out};
+    z_stream stream = {
+        .next_in = (Bytef *)in, .next_out = (Bytef *)out, .zalloc = allocate_for_zlib, .zfree = free_for_zlib};
     int status = inflateInit2(&stream, window_bits);
     while (status == Z_OK) {
         uint64_t in_left = in_length - (uint64_t)((const char *)stream.next_in - in);

@@ -178,7 +178,12 @@ static bool widen_carried(Iteration *iteration) {
 static void iterate(TnInference *inference, TnOp *op, Iteration *iteration, TnSym condition) {
     int finding_count = inference->findings.count, constraint_count = inference->constraints.count;
     TN_VECTOR(TnFinding) first_findings = {0};
+    int nesting = 0;
+    for (const TnOp *outer = op; outer->parent; outer = outer->parent->parent)
+        nesting++;
     for (int trial = 1;; trial++) {
+        // Each enclosing region adds facts that the body's proofs go through.
+        inference->fuel -= nesting * nesting;
         if (trial == MAX_TRIALS || inference->fuel <= 0)
             for (int i = 0; i < iteration->carried_count; i++)
                 iteration->arguments[iteration->first_carried + i] = tn_info_any();

@@ -2,10 +2,12 @@
 #include "tests/fuzz/readers.h"
 
 #include "dialect/text/mlir.h"
+#include "dialect/verify.h"
 #include "import/load.h"
 #include "import/tensors.h"
 #include "infer/explain.h"
 #include "infer/summary.h"
+#include "pipeline/pipeline.h"
 #include "service/inference_json.h"
 #include "service/lsp/server.h"
 #include "service/rule_file.h"
@@ -53,6 +55,17 @@ static bool infer(TnModule *module) {
     return is_accepted;
 }
 
+// Even an ill-typed module must pass through, and stay well formed.
+static void refine(TnModule *module) {
+    TnPipeline *pipeline = tn_pipeline_new();
+    TnDiagnostics *diagnostics = &module->context->diagnostics;
+    bool is_parsed = tn_pipeline_parse(pipeline, "torch-shape-refinement-pipeline,canonicalize", diagnostics);
+    assert(is_parsed);
+    bool is_done = tn_pipeline_run(pipeline, module, NULL);
+    assert(is_done && tn_module_verify(module));
+    tn_pipeline_free(pipeline);
+}
+
 // `input` and `assumption` may be NULL.
 static bool infer_program(TnOpTable *ops, const char *bytes, size_t length, const char *input, const char *assumption) {
     TnContext *context = tn_context_create(tn_op_table_source(ops));
@@ -63,6 +76,11 @@ static bool infer_program(TnOpTable *ops, const char *bytes, size_t length, cons
     check_messages(&context->diagnostics, is_accepted);
     if (module)
         tn_module_destroy(module);
+    if (module && !input && (module = tn_load_module(context, file, TN_WITHOUT_WEIGHTS))) {
+        tn_diagnostics_free(&context->diagnostics);
+        refine(module);
+        tn_module_destroy(module);
+    }
     tn_context_destroy(context);
     tn_file_close(file);
     return is_accepted;

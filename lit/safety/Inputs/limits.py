@@ -102,7 +102,7 @@ HUGE = "1000000x1000000xf32"
 # The message, or None if the input is answered.
 CASES = {
     "regions": ("module {" * 100000, "200"),
-    "types": (function("%y = a.b : " + "!torch.list<" * 100000), "200|256"),
+    "types": (function('%y = "a.b"() : () -> ' + "!torch.list<" * 100000), "200|256"),
     "attributes": ("module attributes {a = " + "[" * 100000, "200|256"),
     "rank": (function(shape=",".join("1" * 65)), "64"),
     "results": (function('%r:2000000000 = "a.b"() : () -> ()'), "result"),
