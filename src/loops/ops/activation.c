@@ -39,7 +39,7 @@ static TnScalar glu(TnElement *e) {
 
 // 0 on [-lambd, lambd], and x moved towards it elsewhere. A NaN stays.
 static TnScalar softshrink(TnElement *e) {
-    TnScalar x = s_arg(e, "self"), lambd = s_arg(e, "lambd");
+    TnScalar x = s_arg(e, "self"), lambd = s_cast(s_arg(e, "lambd"), e->result_dtype);
     return s_where(s_le(s_abs(x), lambd), 0, s_sub(x, s_copysign(lambd, x)));
 }
 
