@@ -199,7 +199,13 @@ static bool check_terminator(Verifier *verifier, const TnOp *op, TnOpKind parent
 }
 
 static bool check_copy(Verifier *verifier, const TnOp *op, TnTypeKind from, TnTypeKind to) {
-    return check_operand_kind(verifier, op, 0, from) && check_result_kind(verifier, op, to);
+    if (!check_operand_kind(verifier, op, 0, from) || !check_result_kind(verifier, op, to))
+        return false;
+    const TnType *source = tn_operand(op, 0)->type, *copy = op->results->type;
+    bool is_same = source->dtype == copy->dtype && source->count == copy->count;
+    for (int i = 0; is_same && i < source->count; i++)
+        is_same = source->sizes[i] == copy->sizes[i];
+    return is_same || fault(verifier, op, "must keep the dtype and the sizes of its operand");
 }
 
 static bool check_number(Verifier *verifier, const TnOp *op) {

@@ -10,19 +10,16 @@
 static const char *interned(TnPrinter *printer, const char *text) { return tn_name(printer->module->context, text); }
 
 static bool claim(TnPrinter *printer, const char *name) {
-    const void *previous = tn_map_get(&printer->scope_of_name, name);
-    if (previous == printer->scope)
+    if (tn_map_get(&printer->visible_names, name))
         return false;
-    TN_PUSH(NULL, printer->claims, (TnClaim){name, previous});
-    tn_map_put(&printer->scope_of_name, name, printer->scope);
+    TN_PUSH(NULL, printer->claims, name);
+    tn_map_put(&printer->visible_names, name, name);
     return true;
 }
 
 void tn_release_names(TnPrinter *printer, int first_claim) {
-    while (printer->claims.count > first_claim) {
-        TnClaim released = printer->claims.items[--printer->claims.count];
-        tn_map_put(&printer->scope_of_name, released.name, released.previous_scope);
-    }
+    while (printer->claims.count > first_claim)
+        tn_map_put(&printer->visible_names, printer->claims.items[--printer->claims.count], NULL);
 }
 
 // "x" for "x#1".

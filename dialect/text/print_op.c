@@ -349,12 +349,12 @@ void tn_mlir_print(TnText *text, const TnModule *module, const TnPrintOptions *o
         printer.options.flush(printer.options.flush_data, text->bytes, text->length);
         tn_text_clear(text);
     }
-    TnMap *maps[] = {&printer.type_texts,     &printer.scope_of_name, &printer.wanted_names, &printer.suffixes,
+    TnMap *maps[] = {&printer.type_texts,     &printer.visible_names, &printer.wanted_names, &printer.suffixes,
                      &printer.used_resources, &printer.blob_names,    &printer.blob_of_data};
     for (size_t i = 0; i < TN_COUNT_OF(maps); i++)
         tn_map_free(maps[i]);
     free((void *)printer.names);
-    free(printer.claims.items);
+    free((void *)printer.claims.items);
     tn_forms_free(&printer.forms);
     tn_arena_free(&printer.arena);
 }

@@ -5,11 +5,6 @@
 #include "dialect/text/mlir.h"
 #include "dialect/text/spelling.h"
 
-typedef struct TnClaim {
-    const char *name;
-    const void *previous_scope;
-} TnClaim;
-
 // A tensor that is printed as a dense_resource, under a name that no other has.
 typedef struct TnBlob {
     const char *name;
@@ -25,10 +20,10 @@ typedef struct TnPrinter {
     TnMap type_texts;
     int indent;
 
-    const char **names; // by value id
-    const TnOp *scope;  // the function or module in which names must differ
-    TnMap scope_of_name;
-    TN_VECTOR(TnClaim) claims;
+    const char **names;  // by value id
+    const TnOp *scope;   // the function or module being printed
+    TnMap visible_names; // MLIR lets none be defined again, not even inside a function
+    TN_VECTOR(const char *) claims;
     TnMap wanted_names, suffixes; // filled once a name has to be made up
     int next_number;
 

@@ -2,6 +2,7 @@
 // values. passes/alias.h has the model of memory.
 #include "passes/functionalize.h"
 
+#include "dialect/symbols.h"
 #include "dtype_rules/apply.h"
 #include "dtype_rules/row.h"
 #include "passes/alias.h"
@@ -420,6 +421,8 @@ static void visit_return(const Visit *visit) {
         TnValue *value = tn_operand(visit->op, i);
         if (results->members[i]->kind != TN_TYPE_TENSOR)
             continue;
+        const TnType *type = tn_type_as_value(memory->module->context, results->members[i]);
+        value = tn_value_as_type(memory->module, value, type, visit->op);
         TnValue *copy = tn_build(&builder, "torch.copy.to_tensor", 1, &value, 1, &results->members[i])->results;
         copy->info = value->info;
         tn_op_set_operand(visit->op, i, copy);
@@ -573,9 +576,27 @@ static bool functionalize_function(TnModule *module, TnOp *function) {
     return !memory.has_failed;
 }
 
+static bool holds_mutable_inside(const TnType *type) {
+    return type->kind != TN_TYPE_TENSOR && tn_type_is_mutable(type);
+}
+
+// A list or a tuple of mutable tensors would become one of values, which its callers do not expect.
+static bool would_change_signature(const TnOp *function) {
+    bool would = false;
+    TN_EACH (argument, tn_op_block(function, 0)->arguments)
+        would |= holds_mutable_inside((*argument)->type);
+    for (int i = 0; i < tn_function_results(function)->count; i++)
+        would |= holds_mutable_inside(tn_function_results(function)->members[i]);
+    return would;
+}
+
 bool tn_functionalize(TnModule *module) {
-    for (TnOp *op = module->top; op; op = tn_op_walk(module->top, op))
-        if (op->kind == TN_OP_FUNC && op->region_count > 0 && tn_op_block(op, 0) && !functionalize_function(module, op))
-            return false;
-    return true;
+    TnMap referenced = tn_referenced_symbols(module);
+    bool ok = true;
+    for (TnOp *op = module->top; op && ok; op = tn_op_walk(module->top, op))
+        if (op->kind == TN_OP_FUNC && op->region_count > 0 && tn_op_block(op, 0) &&
+            !(would_change_signature(op) && tn_map_get(&referenced, tn_name(module->context, tn_function_name(op)))))
+            ok = functionalize_function(module, op);
+    tn_map_free(&referenced);
+    return ok;
 }

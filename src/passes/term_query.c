@@ -188,6 +188,7 @@ TnInts t_ints(TnRewrite *op, const char *name) {
 
 TnInts t_ints_expanded(TnRewrite *op, const char *name, int count) {
     TnInts given = t_ints(op, name);
+    count = count < 0 ? 0 : count; // from the rank 0 of a stopped rewrite
     TnSym *items = TN_NEW_ARRAY(&op->arena, TnSym, count);
     for (int i = 0; i < count; i++)
         items[i] = ints_at(given, given.count == 1 ? 0 : i);
