@@ -20,3 +20,14 @@ foreach(folder ${folders})
   target_link_libraries(${target} PRIVATE tenon-core PkgConfig::CHECK)
   add_test(NAME ${folder} COMMAND ${target})
 endforeach()
+
+find_package(Python3 COMPONENTS Interpreter)
+if(Python3_FOUND)
+  add_test(NAME layering COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/layering.py)
+endif()
+
+# This only links if no part of the core needs LLVM or a folder above it.
+file(CONFIGURE OUTPUT core_alone.c CONTENT "int main(void) { return 0; }\n")
+add_executable(core-alone ${CMAKE_CURRENT_BINARY_DIR}/core_alone.c)
+set_target_properties(core-alone PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(core-alone PRIVATE -Wl,--whole-archive tenon-core -Wl,--no-whole-archive)

@@ -1,0 +1,46 @@
+# Everyday commands. They install what is missing; CMake, which does the building, never does.
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+VENV ?= .venv
+TENON = $(BUILD)/bin/tenon
+
+.PHONY: all packages configure demo test lint oracle bench clean
+
+all: configure
+	cmake --build $(BUILD) --parallel $(JOBS)
+
+packages:
+	@scripts/install_packages.sh scripts/packages.txt
+
+configure: packages
+	@cmake -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) $(CMAKE_FLAGS) --log-level=WARNING
+
+demo: all
+	$(TENON) infer examples/attention.mlir
+	$(TENON) explain examples/attention.mlir result
+	$(TENON) run examples/attention.mlir --random-inputs --input 'x=f32[128, 64]' --repeat 100
+
+test: all
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
+
+lint: configure $(VENV)/lint.stamp
+	@scripts/install_packages.sh .ci/packages.txt
+	PATH="$(abspath $(VENV))/bin:$$PATH" scripts/lint.sh $(BUILD)
+
+oracle: all $(VENV)/oracle.stamp
+	$(VENV)/bin/python scripts/oracle.py
+
+bench: all $(VENV)/oracle.stamp $(VENV)/bench.stamp
+	$(VENV)/bin/python bench/cpu.py --tenon $(TENON) $(BENCH_FLAGS)
+
+$(VENV)/bin/python:
+	@echo python3-venv | scripts/install_packages.sh /dev/stdin
+	python3 -m venv $(VENV)
+
+$(VENV)/%.stamp: scripts/requirements/%.txt | $(VENV)/bin/python
+	$(VENV)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+clean:
+	rm -rf $(BUILD)
