@@ -52,12 +52,16 @@ static TnTensor conv_tbc(TnRewrite *op) {
                          t_cast(t_arg(op, "bias"), t_result_dtype(op, 0)), 1, t_number(op, "pad")));
 }
 
+// PyTorch checks no shapes here. Without three dimensions it finds no windows, and the bias takes whatever broadcasts.
 static TnTerm conv_tbc_backward(TnRewrite *op) {
-    TnTerm grads = T_CALL(op, "aten.convolution_backward", from_tbc(t_arg(op, "self")), from_tbc(t_arg(op, "input")),
-                          t_transpose(t_arg(op, "weight"), 0, 2), t_sizes(t_arg(op, "bias")), 1, t_number(op, "pad"), 1,
-                          false, 0, 1, INTS_OF(op, 1, 1, 1));
-    return T_LIST(op, to_tbc(t_item(grads, 0)), t_transpose(t_item(grads, 1), 0, 2),
-                  t_cast(t_item(grads, 2), t_result_dtype(op, 2)));
+    TnTensor grad = t_arg(op, "self"), x = t_arg(op, "input"), weight = t_arg(op, "weight");
+    TnTensor sums = t_sum(grad, t_axis_set(grad, 0) | t_axis_set(grad, 1), false);
+    TnTensor of_bias = t_full(t_result_sizes(op, 2), sums, t_result_dtype(op, 2));
+    if (t_rank(x) < 3 || t_rank(weight) < 3)
+        return T_LIST(op, t_full_like(x, 0), t_full_like(weight, 0), of_bias);
+    TnTerm grads = T_CALL(op, "aten.convolution_backward", from_tbc(grad), from_tbc(x), t_transpose(weight, 0, 2), NULL,
+                          1, t_number(op, "pad"), 1, false, 0, 1, INTS_OF(op, 1, 1, 0));
+    return T_LIST(op, to_tbc(t_item(grads, 0)), t_transpose(t_item(grads, 1), 0, 2), of_bias);
 }
 
 static TnTensor im2col(TnRewrite *op) {

@@ -31,7 +31,7 @@ static TnTensor table_gradient(TnRewrite *op, TnTensor indices, TnTensor grad) {
     indices = t_where(counts, indices, 0);
     TnTensor sums = add_rows(count, indices, t_where(t_unsqueeze(counts, 1), grad, 0));
     if (!t_bool(op, "scale_grad_by_freq"))
-        return sums;
+        return t_cast(sums, t_dtype(grad));
     return t_div(sums, t_unsqueeze(t_clamp(add_rows(count, indices, t_cast(counts, TN_DTYPE_I64)), 1, NULL), 1));
 }
 

@@ -33,7 +33,10 @@ static TnTensor log_sigmoid(TnTensor x) { return t_sub(t_clamp(x, NULL, 0), t_lo
 
 // Losses with a value for each element.
 
-static TnTensor error(TnRewrite *op) { return t_sub(t_arg(op, "self"), t_arg(op, "target")); }
+static TnTensor error(TnRewrite *op) {
+    TnDtype dtype = t_promoted(t_arg(op, "self"), t_arg(op, "target"));
+    return t_sub(t_cast(t_arg(op, "self"), dtype), t_cast(t_arg(op, "target"), dtype));
+}
 
 static TnTensor l1(TnRewrite *op) { return reduced(op, t_abs(error(op))); }
 static TnTensor mse(TnRewrite *op) { return reduced(op, t_pow(error(op), 2)); }

@@ -25,7 +25,7 @@ bool tn_updates_statistics(const TnOp *op) {
 // Instances are averaged over the batch first.
 static TnTerm blend(TnRewrite *op, const char *name, TnTensor observed) {
     TnTensor old = t_arg(op, name);
-    if (t_is_none(old))
+    if (t_is_none(old) || sym_is(t_numel(t_arg(op, "input")), 0))
         return old;
     TnSym momentum = t_number(op, "momentum");
     observed = t_reshape(t_mean(observed, t_axis_set(observed, 0), true), t_sizes(old));
