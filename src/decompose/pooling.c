@@ -112,22 +112,33 @@ static TnTensor scatter_to_indices(TnRewrite *op, const char *scatter) {
 static TnTensor max_pool_backward(TnRewrite *op) { return scatter_to_indices(op, "aten.scatter_add"); }
 static TnTensor max_unpool(TnRewrite *op) { return scatter_to_indices(op, "aten.scatter.src"); }
 
-// The divisor is a product of one factor for each dimension, so the gradient spreads along one at a time.
-static TnTensor avg_pool_backward(TnRewrite *op) {
-    TnTensor grad = t_arg(op, "grad_output");
+// The windows along one dimension, and how many elements each counts.
+static TnTaps average_windows(TnRewrite *op, int dim, TnTensor *counts) {
     int dims = pooled_dims(op);
-    for (int dim = -dims; dim < 0; dim++) {
-        TnSym size = t_size(t_arg(op, "self"), dim), kernel = ints_at(t_ints_expanded(op, "kernel_size", dims), dim);
-        TnSym padding = ints_at(t_ints_expanded(op, "padding", dims), dim);
-        TnSym margin = t_bool(op, "count_include_pad") ? padding : t_int(op, 0);
-        TnTensor starts = t_sub(t_mul(t_column(op, t_size(grad, dim)), ints_at(strides(op), dim)), padding);
-        TnTensor ends = t_clamp(t_add(starts, kernel), NULL, sym_add(size, margin));
-        TnTaps taps = t_window_taps(starts, T_TERM(op, size), kernel);
-        if (!t_has(op, "divisor_override"))
-            taps.weights = t_reciprocal(t_cast(t_sub(ends, t_clamp(starts, sym_neg(margin), NULL)), TN_DTYPE_F64));
-        grad = t_spread_taps(grad, t_rank(grad) + dim, taps, size);
+    TnSym size = t_size(t_arg(op, "self"), dim), kernel = ints_at(t_ints_expanded(op, "kernel_size", dims), dim);
+    TnSym padding = ints_at(t_ints_expanded(op, "padding", dims), dim);
+    TnSym margin = t_bool(op, "count_include_pad") ? padding : t_int(op, 0);
+    TnTensor starts =
+        t_sub(t_mul(t_column(op, t_size(t_arg(op, "grad_output"), dim)), ints_at(strides(op), dim)), padding);
+    TnTensor ends = t_clamp(t_add(starts, kernel), NULL, sym_add(size, margin));
+    *counts = t_along(t_sub(ends, t_clamp(starts, sym_neg(margin), NULL)), dim, dims);
+    return t_window_taps(starts, T_TERM(op, size), kernel);
+}
+
+static TnTensor avg_pool_backward(TnRewrite *op) {
+    TnTensor grad = t_arg(op, "grad_output"), counts;
+    int dims = pooled_dims(op);
+    TnTaps windows[3];
+    TnTerm divisor = T_TERM(op, 1);
+    for (int i = 0; i < dims; i++) {
+        windows[i] = average_windows(op, i - dims, &counts);
+        divisor = t_mul(counts, divisor);
     }
-    return t_has(op, "divisor_override") ? t_div(grad, t_arg(op, "divisor_override")) : grad;
+    divisor = t_cast(t_has(op, "divisor_override") ? t_arg(op, "divisor_override") : divisor, t_dtype(grad));
+    grad = T_CALL(op, "aten.div.Tensor_mode", grad, divisor, tn_dtype_in(t_dtype(grad), TN_INTS) ? "trunc" : NULL);
+    for (int i = 0; i < dims; i++)
+        grad = t_spread_taps(grad, t_rank(grad) - dims + i, windows[i], t_size(t_arg(op, "self"), i - dims));
+    return grad;
 }
 
 static TnTensor adaptive_avg_pool_backward(TnRewrite *op) {

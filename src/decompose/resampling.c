@@ -138,7 +138,7 @@ static Axis axis_of(TnRewrite *op, TnInts from, TnInts to, int dim, bool is_back
         span = sym_add(span, to.at[i]);
         keeps_sizes &= sym_proves(sym_eq(ints_at(from, i), to.at[i]));
     }
-    bool is_vectorised = is_backward || (to.count > 3 && !sym_proves(sym_gt(span, SMALL_OUTPUT)));
+    bool is_vectorised = is_backward || (to.count == 4 && !sym_proves(sym_gt(span, SMALL_OUTPUT)));
     Axis axis = {op,
                  mode,
                  ints_at(from, dim),
