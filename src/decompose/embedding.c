@@ -96,8 +96,7 @@ static TnTerm embedding_bag(TnRewrite *op) {
         winners = T_CALL(op, "aten.index.Tensor", t_pad(indices, 0, t_int(op, 0), t_int(op, 1), 0), T_LIST(op, first));
         output = t_where(is_empty, 0, largest);
     }
-    bool has_sizes = mode != BAG_SUM || (t_has(op, "padding_idx") && !t_is(op, "padding_idx", -1) &&
-                                         ints_at(t_result_sizes(op, 2), 0) == bags);
+    bool has_sizes = mode != BAG_SUM;
     return T_LIST(op, output, bookkeeping(op, 1, runs, !sym_is(ints_at(t_result_sizes(op, 1), 0), 0)),
                   bookkeeping(op, 2, bag_size, has_sizes), bookkeeping(op, 3, winners, has_sizes));
 }
