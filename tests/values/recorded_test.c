@@ -46,7 +46,7 @@ static int64_t read_sizes(const json_t *tensor, int64_t *sizes) {
 
 // A large input is recorded as a short run of elements, which repeats.
 static void repeat_data(json_t *json) {
-    json_t *data = json_object_get(json, "data"), *item;
+    json_t *data = json_object_get(json, "step") ? NULL : json_object_get(json, "data"), *item;
     int64_t sizes[TN_MAX_RANK];
     for (int64_t i = 0, count = data ? read_sizes(json, sizes) : 0; (int64_t)json_array_size(data) < count; i++)
         json_array_append(data, json_array_get(data, (size_t)i));
