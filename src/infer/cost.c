@@ -38,7 +38,7 @@ static TnSym product_from(TnSymPool *pool, const TnInfo *info, int first) {
 }
 
 static const TnInfo *operand(const TnOp *op, int index) {
-    return index < op->operand_count ? tn_operand(op, index)->info : NULL;
+    return index >= 0 && index < op->operand_count ? tn_operand(op, index)->info : NULL;
 }
 
 // Each rule gives the number of multiply-adds.
@@ -116,11 +116,25 @@ static void add_bytes(TnCost *cost, TnSymPool *pool, const TnInfo *info) {
         add_bytes(cost, pool, info->items[i]);
 }
 
-// An export names its parameters p_..., and its buffers and constants otherwise.
+// An export names its parameters p_..., and lists a tied one twice but uses it under one name.
 static bool is_parameter(const TnModule *module, const TnValue *literal) {
     if (module->is_exported)
-        return literal->name && tn_starts_with(literal->name, "p_");
+        return literal->uses && literal->name && tn_starts_with(literal->name, "p_");
     return tn_dtype_in(tn_info_dtype(literal->info), TN_FLOATS) && literal->info->rank > 0;
+}
+
+// A scan's body runs once for each slice.
+static void repeat_for_scans(TnCost *cost, const TnOp *op) {
+    for (; op->parent; op = op->parent->parent) {
+        const TnOp *scan = op->parent->parent;
+        const TnAttribute *carry_count = scan->kind == TN_OP_SCAN ? tn_op_attribute(scan, "carry_count") : NULL;
+        TnSym length = carry_count ? size_at(operand(scan, (int)carry_count->integer), 0) : NULL;
+        cost->is_partial |= carry_count && !length;
+        if (length) {
+            cost->activation_bytes = sym_mul(cost->activation_bytes, length);
+            cost->flops = sym_mul(cost->flops, length);
+        }
+    }
 }
 
 TnCost tn_op_cost(const TnModule *module, const TnOp *op) {
@@ -136,5 +150,6 @@ TnCost tn_op_cost(const TnModule *module, const TnOp *op) {
     for (size_t i = 0; op->schema && op->result_count && i < TN_COUNT_OF(counters); i++)
         if (tn_starts_with(op->schema->name, counters[i].prefix))
             add_known(&cost, &cost.flops, counters[i].count(pool, op, counters[i].first), 2);
+    repeat_for_scans(&cost, op);
     return cost;
 }

@@ -73,6 +73,36 @@ static void narrow_operands(TnInference *inference, TnOp *op, const TnOutcome *o
             tn_narrow(inference, tn_operand(op, i), keep(inference, outcome->narrowed[i]), op);
 }
 
+static const TnInfo *blurred(TnArena *arena, const TnInfo *info, bool keeps_shape) {
+    if (info->kind == TN_INFO_TENSOR)
+        return keeps_shape ? tn_info_tensor(arena, TN_ANY_DTYPE, info->rank, info->sizes)
+                           : tn_info_tensor(arena, info->dtypes, TN_UNKNOWN, NULL);
+    if (info->kind != TN_INFO_LIST || info->length <= 0)
+        return info;
+    TnInfo *list = tn_info_list(arena, info->length, info->items);
+    for (int i = 0; i < info->length; i++)
+        ((const TnInfo **)list->items)[i] = blurred(arena, info->items[i], keeps_shape);
+    return list;
+}
+
+// An op whose dtypes are wrong still has a shape, and the other way round. That lets later errors show, and cannot
+// cause any: it holds however the op is mended. A lenient inference writes types, and keeps to the written ones.
+static void recover(TnInference *inference, TnOp *op) {
+    TnOutcome outcome = {.error = ""};
+    for (int keeps_shape = 1; keeps_shape >= 0 && outcome.error && !inference->options.is_lenient; keeps_shape--) {
+        TnApplication application = tn_application_of(inference, op);
+        for (int i = 0; i < op->operand_count; i++)
+            ((const TnInfo **)application.arguments)[i] =
+                blurred(application.arena, application.arguments[i], keeps_shape);
+        outcome = tn_apply(&application);
+    }
+    for (int i = 0; i < op->result_count; i++)
+        op->results[i].info =
+            outcome.error || tn_may_mutate(inference, op) ? tn_info_any() : keep(inference, outcome.results[i]);
+    for (int i = 0; i < op->result_count; i++)
+        tn_define(inference, &op->results[i], op->results[i].info);
+}
+
 void tn_apply_forward(TnInference *inference, TnOp *op) {
     if (op->operand_count != op->schema->param_count || op->result_count != op->schema->result_count) {
         tn_define_as_written(inference, op);
@@ -84,8 +114,7 @@ void tn_apply_forward(TnInference *inference, TnOp *op) {
     if (outcome.error) {
         tn_find_rejection(inference, op, tn_arena_string(inference->arena, outcome.error, strlen(outcome.error)));
         tn_forget_mutated(inference, op);
-        for (int i = 0; i < op->result_count; i++)
-            tn_define(inference, &op->results[i], tn_info_any());
+        recover(inference, op);
         return;
     }
     narrow_operands(inference, op, &outcome);

@@ -4,8 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { ALIGNMENT = 8, FIRST_BLOCK_BYTES = 8 << 10, LARGEST_BLOCK_BYTES = 1 << 20 };
+enum { ALIGNMENT = 8, FIRST_BLOCK_BYTES = 8 << 10, LARGEST_BLOCK_BYTES = 32 << 20, HUGE_PAGE_BYTES = 2 << 20 };
 
 typedef struct TnArenaBlock {
     struct TnArenaBlock *previous;
@@ -22,11 +23,21 @@ static size_t byte_count(size_t count, size_t size) {
     return bytes ? bytes : 1;
 }
 
+// A walk over a huge module otherwise spends much of its time on page faults and TLB misses.
+static void *prefer_huge_pages(void *memory, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    size_t skipped = -(uintptr_t)memory % HUGE_PAGE_BYTES;
+    if (bytes >= (size_t)4 * HUGE_PAGE_BYTES)
+        madvise((char *)memory + skipped, (bytes - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+#endif
+    return memory;
+}
+
 void *tn_alloc(size_t count, size_t size) {
     void *memory = calloc(byte_count(count, size), 1);
     if (!memory)
         tn_out_of_memory();
-    return memory;
+    return prefer_huge_pages(memory, count * size);
 }
 
 void *tn_realloc(void *memory, size_t count, size_t size) {
@@ -42,7 +53,7 @@ static void add_block(TnArena *arena, size_t needed) {
         size = LARGEST_BLOCK_BYTES;
     if (size < needed)
         size = needed;
-    TnArenaBlock *block = tn_realloc(NULL, sizeof *block + size, 1);
+    TnArenaBlock *block = prefer_huge_pages(tn_realloc(NULL, sizeof *block + size, 1), size);
     *block = (TnArenaBlock){.previous = arena->blocks, .size = size};
     *arena = (TnArena){.blocks = block, .next = block->bytes, .left = size, .total = arena->total + size};
 }

@@ -73,7 +73,8 @@ static bool same_text(const void *item, const void *key) {
 }
 
 const char *tn_intern(TnSet *strings, TnArena *arena, const char *text, size_t length) {
-    uint64_t hash = tn_hash_bytes(text, length);
+    // Numbered names come in order, so those that differ only in the last character are kept close.
+    uint64_t hash = length ? tn_hash_bytes(text, length - 1) + 2 * (uint64_t)(unsigned char)text[length - 1] : 0;
     Interned *interned = tn_set_find(strings, hash, same_text, &(Span){text, length});
     if (!interned) {
         interned = tn_arena_alloc(arena, 1, sizeof *interned + length + 1);
@@ -88,8 +89,11 @@ typedef struct TnMapEntry {
     const void *key, *value;
 } TnMapEntry;
 
+// Neighbours in an arena are mostly looked up one after another, so they stay neighbours in the table.
+static size_t hash_address(uintptr_t address) { return tn_hash_mix(0, address >> 7) + (address >> 3 & 15); }
+
 static TnMapEntry *entry_for(const TnMap *map, const void *key) {
-    size_t mask = map->capacity - 1, i = tn_hash_mix(0, (uintptr_t)key) & mask;
+    size_t mask = map->capacity - 1, i = hash_address((uintptr_t)key) & mask;
     while (map->entries[i].key && map->entries[i].key != key)
         i = (i + 1) & mask;
     return &map->entries[i];

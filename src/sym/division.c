@@ -84,6 +84,10 @@ static TnSym floordiv_of_rest(TnSym a, int64_t c) {
     if (range.low != INT64_MIN && range.high != INT64_MAX &&
         floor_quotient(range.low, c) == floor_quotient(range.high, c))
         return sym_int(a, floor_quotient(range.low, c));
+    // (-x) // c is -((x + c - 1) // c), so that both ways of rounding up have one form.
+    if (term_count(a) == 1 && coefficient_at(a, 0) < 0)
+        return tn_sym_add_scaled(sym_int(a, 0), floordiv_by_constant(tn_sym_add_scaled(sym_int(a, c - 1), a, -1), c),
+                                 -1);
     int64_t g = greatest_common_divisor(tn_sym_content(a), c);
     if (g > 1)
         return floordiv_by_constant(tn_sym_rescale(a, g, constant_part(a) / g), c / g);
