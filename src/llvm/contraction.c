@@ -13,6 +13,7 @@ enum {
     // With fewer rows in a block, the panels come round too often; with more, their sums crowd the cache.
     FEWEST_BLOCK_ROWS = 128,
     MOST_BLOCK_ROWS = 256,
+    FEWEST_CHAINED_ROWS = 24,
     SHALLOW = 128,     // a depth at which storing results takes about as long as computing them
     SHALLOW_TILES = 2, // that are then computed before their results are stored
 };
@@ -28,6 +29,12 @@ typedef struct Product {
     // Of the sums in scratch.
     LLVMValueRef sums_row, sums_column;
 } Product;
+
+// The whole depth is one block, so nothing is lost by writing results every few tiles, while they are in the cache.
+static bool is_shallow(const TnEmitter *emitter, const TnContraction *contraction) {
+    (void)emitter;
+    return sym_range(index_count(contraction->k)).high <= (getenv("SHALLOW") ? atoi(getenv("SHALLOW")) : SHALLOW);
+}
 
 static Product product_of(TnEmitter *emitter, const TnKernel *kernel, TnSym block_rows) {
     const TnContraction *contraction = &kernel->contraction;
@@ -94,6 +101,31 @@ static void find_rows(TnEmitter *emitter, Product *product, TnSpan rows, TnSym b
     gather_rows(emitter, product, rows);
 }
 
+// What the kernel computes from the product on.
+static TnScalars epilogue_nodes(const TnKernel *kernel) {
+    TnRewriter rewriter = {0};
+    TnScalar product = kernel->contraction.product;
+    TnScalar column = tn_position(product->graph, index_at(kernel->contraction.n, -1));
+    tn_map_put(&rewriter.done, product, s_cast(column, product->dtype));
+    TnScalar value = tn_rewrite(&rewriter, kernel->value);
+    tn_rewriter_free(&rewriter);
+    return tn_nodes(1, &value);
+}
+
+// They arrive while the next tiles are multiplied.
+static void prefetch_next_rows(TnEmitter *emitter, const Product *product) {
+    const TnKernel *kernel = product->kernel;
+    TnSym row = index_at(kernel->contraction.m, -1);
+    int64_t steps = (int64_t)SHALLOW_TILES * kernel->contraction.tile_rows;
+    if (!is_shallow(emitter, &kernel->contraction) || sym_is_constant(row) || getenv("NOPF"))
+        return;
+    TnScalars nodes = epilogue_nodes(kernel);
+    TN_EACH (node, nodes)
+        if ((*node)->op == TN_S_LOAD)
+            tn_prefetch_ahead(emitter, (*node)->array, (*node)->operands[1], row, steps);
+    tn_prefetch_ahead(emitter, kernel->target, kernel->offset, row, steps);
+}
+
 static void write_result(TnEmitter *emitter, void *data) {
     const Product *product = data;
     const TnContraction *contraction = product->contraction;
@@ -106,17 +138,7 @@ static void write_result(TnEmitter *emitter, void *data) {
     tn_provide(emitter, contraction->product,
                tn_load_lanes(emitter, address, product->dtype, scope->value.lanes, scope->value.count));
     tn_emit_write(emitter, product->kernel);
-}
-
-// What the kernel computes from the product on.
-static TnScalars epilogue_nodes(const TnKernel *kernel) {
-    TnRewriter rewriter = {0};
-    TnScalar product = kernel->contraction.product;
-    TnScalar column = tn_position(product->graph, index_at(kernel->contraction.n, -1));
-    tn_map_put(&rewriter.done, product, s_cast(column, product->dtype));
-    TnScalar value = tn_rewrite(&rewriter, kernel->value);
-    tn_rewriter_free(&rewriter);
-    return tn_nodes(1, &value);
+    prefetch_next_rows(emitter, product);
 }
 
 static void write_results(TnEmitter *emitter, Product *product, TnSpan rows, LLVMValueRef first_column) {
@@ -145,7 +167,7 @@ static void finish_panel(TnEmitter *emitter, Product *product, TnSpan rows, LLVM
     LLVMValueRef first_column = ir_mul(emitter, panel, tn_i64(emitter, contraction->panel_width));
     LLVMValueRef panels = origin_of(emitter, contraction->rhs, index_concat(contraction->n, contraction->k));
     LLVMValueRef step = ir_sub(emitter, rows.end, rows.begin);
-    if (sym_range(product->depth).high <= (getenv("SHALLOW") ? atoi(getenv("SHALLOW")) : SHALLOW))
+    if (is_shallow(emitter, contraction))
         step = tn_i64(emitter, SHALLOW_TILES * contraction->tile_rows);
     rows.begin = tn_begin_loop(emitter, rows.begin, rows.end, step);
     rows.end = ir_min(emitter, ir_add(emitter, rows.begin, step), rows.end);
@@ -160,15 +182,51 @@ static void finish_panel(TnEmitter *emitter, Product *product, TnSpan rows, LLVM
     tn_end_to(emitter, outer);
 }
 
+static TnSym row_length(TnArray local) { return local->sizes[local->rank - 1]; }
+
 // The most tiles in a block.
-static int64_t block_limit(const TnEmitter *emitter, const TnContraction *contraction) {
-    double row_bytes =
-        tn_estimate(emitter->graph, index_count(contraction->k)) * tn_dtype_bytes(contraction->product->dtype);
-    int64_t rows = (int64_t)((double)emitter->cpu->machine.cache_bytes[1] / 2 / row_bytes);
-    rows = rows < FEWEST_BLOCK_ROWS ? FEWEST_BLOCK_ROWS : rows > MOST_BLOCK_ROWS ? MOST_BLOCK_ROWS : rows;
+static TnSym block_limit(const TnEmitter *emitter, const TnKernel *kernel) {
+    const TnContraction *contraction = &kernel->contraction;
+    TnSym row_bytes = sym_mul(index_count(contraction->k), tn_dtype_bytes(contraction->product->dtype));
+    TN_EACH (producer, kernel->producers)
+        row_bytes =
+            sym_add(row_bytes, sym_mul(row_length((*producer)->target), tn_dtype_bytes((*producer)->target->dtype)));
+    TnSym rows = sym_floordiv(sym_int(row_bytes, emitter->cpu->machine.cache_bytes[1] / 2), sym_max(row_bytes, 1));
+    rows = sym_min(sym_max(rows, kernel->producers.count ? FEWEST_CHAINED_ROWS : FEWEST_BLOCK_ROWS), MOST_BLOCK_ROWS);
     if (getenv("MC"))
-        rows = atoi(getenv("MC"));
-    return (rows + contraction->tile_rows - 1) / contraction->tile_rows;
+        rows = sym_int(rows, atoi(getenv("MC")));
+    return sym_ceildiv(rows, contraction->tile_rows);
+}
+
+// A range of the rows of every batch, in all panels.
+static void produce_product(TnEmitter *emitter, const TnKernel *kernel, TnSpan range, TnSym block_rows) {
+    const TnScopeFrame *outer = emitter->scope;
+    const TnContraction *contraction = &kernel->contraction;
+    Product product = product_of(emitter, kernel, block_rows);
+    TnSym row = tn_loop(emitter->graph, index_count(contraction->m));
+    TnSpan rows = tn_begin_range(emitter, index_append(contraction->batch, row), 1, range);
+    find_rows(emitter, &product, rows, block_rows);
+    LLVMValueRef panels = tn_emit_size(emitter, sym_ceildiv(product.columns, contraction->panel_width));
+    finish_panel(emitter, &product, rows, tn_begin_loop(emitter, tn_i64(emitter, 0), panels, tn_i64(emitter, 1)));
+    tn_end_to(emitter, outer);
+}
+
+// Runs the producers on the block's rows. A local array's address is set so that those rows fall in scratch.
+static void produce(TnEmitter *emitter, const TnKernel *kernel, TnSpan rows, TnSym block_rows) {
+    const TnContraction *contraction = &kernel->contraction;
+    LLVMValueRef passed = tn_emit_size(emitter, sym_mul(index_number(contraction->batch), index_count(contraction->m)));
+    TnSpan range = {ir_add(emitter, passed, rows.begin), ir_add(emitter, passed, rows.end), 1};
+    TN_EACH (producer, kernel->producers) {
+        TnArray local = (*producer)->target;
+        LLVMValueRef block =
+            tn_scratch(emitter, sym_mul(sym_mul(block_rows, row_length(local)), tn_dtype_bytes(local->dtype)));
+        LLVMValueRef before = ir_mul(emitter, range.begin, tn_emit_size(emitter, sym_neg(row_length(local))));
+        tn_map_put(&emitter->arguments, local, tn_address(emitter, block, local->dtype, before));
+        if ((*producer)->kind == TN_KERNEL_CONTRACTION)
+            produce_product(emitter, *producer, range, block_rows);
+        else
+            tn_emit_map_rows(emitter, *producer, range);
+    }
 }
 
 // The rows of some tiles.
@@ -184,7 +242,7 @@ TnLaunchShape tn_emit_contraction(TnEmitter *emitter, const TnKernel *kernel) {
     const TnContraction *contraction = &kernel->contraction;
     TnGraph *graph = emitter->graph;
     emitter->stops_at_failure = true;
-    int64_t limit = block_limit(emitter, contraction);
+    TnSym limit = block_limit(emitter, kernel);
     TnSym rows = tn_task_count(contraction->m, 1), tiles = sym_ceildiv(rows, contraction->tile_rows);
     TnSym blocks = sym_ceildiv(tiles, limit), block_tiles = sym_ceildiv(tiles, sym_max(blocks, 1));
     TnSym block_rows = sym_mul(sym_min(tiles, limit), contraction->tile_rows);
@@ -195,7 +253,9 @@ TnLaunchShape tn_emit_contraction(TnEmitter *emitter, const TnKernel *kernel) {
 
     TnSpan own = tn_begin_range(emitter, tasks, 1, tn_own_tasks(emitter));
     LLVMValueRef first_tile = ir_mul(emitter, tn_emit_size(emitter, block), tn_emit_size(emitter, block_tiles));
-    find_rows(emitter, &product, rows_of(emitter, contraction, first_tile, tn_whole_span(emitter, tile)), block_rows);
+    TnSpan own_rows = rows_of(emitter, contraction, first_tile, tn_whole_span(emitter, tile));
+    produce(emitter, kernel, own_rows, block_rows);
+    find_rows(emitter, &product, own_rows, block_rows);
     own = tn_begin_range(emitter, index_of(graph, 2, (TnSym[]){panel, tile}), 1, own);
     finish_panel(emitter, &product, rows_of(emitter, contraction, first_tile, own), tn_emit_size(emitter, panel));
     tn_end_to(emitter, outer);

@@ -28,6 +28,12 @@ typedef struct TnLanes {
     LLVMValueRef count; // NULL if every lane counts; otherwise only this many do, from 1 to `lanes`
 } TnLanes;
 
+// Some of a loop's iterations. Their number is known to be a multiple of `multiple`.
+typedef struct TnSpan {
+    LLVMValueRef begin, end;
+    int64_t multiple;
+} TnSpan;
+
 typedef struct TnScopeFrame {
     struct TnScopeFrame *parent;
     int depth;
@@ -54,6 +60,7 @@ typedef struct TnEmitter {
     LLVMValueRef (*fetch)(struct TnEmitter *emitter, TnArray array, TnSym symbol, const TnRunCheck *check);
     LLVMValueRef begin, end, scratch, failure; // the kernel's parameters
     TnSym scratch_bytes;
+    const TnKernel *map;   // that is being emitted, if its rows are worth prefetching
     bool stops_at_failure; // a failed check returns from the function, where otherwise it gives 0
 } TnEmitter;
 
@@ -68,6 +75,11 @@ TnLaunchShape tn_emit_map(TnEmitter *emitter, const TnKernel *kernel);
 TnLaunchShape tn_emit_scan(TnEmitter *emitter, const TnKernel *kernel);
 TnLaunchShape tn_emit_sort(TnEmitter *emitter, const TnKernel *kernel);
 TnLaunchShape tn_emit_contraction(TnEmitter *emitter, const TnKernel *kernel);
+
+// Does a range of the iterations of all a map's loops but the last.
+void tn_emit_map_rows(TnEmitter *emitter, const TnKernel *kernel, TnSpan rows);
+// Emits a map in square tiles, if it loads across the direction in which it stores (transpose.c).
+bool tn_emit_transposing_map(TnEmitter *emitter, const TnKernel *kernel, TnSym *tasks);
 
 // Types and small values (values.c).
 
@@ -114,12 +126,6 @@ void tn_end_to(TnEmitter *emitter, const TnScopeFrame *scope);
 // Opens a loop and a binding for the variable, over its whole extent.
 void tn_begin_variable(TnEmitter *emitter, TnSym variable);
 
-// Some of a loop's iterations. Their number is known to be a multiple of `multiple`.
-typedef struct TnSpan {
-    LLVMValueRef begin, end;
-    int64_t multiple;
-} TnSpan;
-
 TnSpan tn_whole_span(TnEmitter *emitter, TnSym variable);
 
 // Lanes at a time: `wide` as far as that goes, and the rest `narrow` under a mask. Each is a power of two.
@@ -133,8 +139,8 @@ void tn_vector_loop(TnEmitter *emitter, TnSym variable, TnSpan span, TnWidths wi
 // Visits a range, not empty, of the loops' iterations, which are numbered in row-major order in units of `unit` of the
 // last loop. It opens scopes that bind the other loops, and gives the last one's span. No loops make one iteration.
 TnSpan tn_begin_range(TnEmitter *emitter, TnIndex loops, int64_t unit, TnSpan range);
-// The same with a unit of 1, and the last loop bound too.
-void tn_begin_each(TnEmitter *emitter, TnIndex loops, TnSpan range);
+// The same with a unit of 1, and the last loop bound too. Returns the iteration's number.
+LLVMValueRef tn_begin_each(TnEmitter *emitter, TnIndex loops, TnSpan range);
 // How many such units there are.
 TnSym tn_task_count(TnIndex loops, int64_t unit);
 static inline TnSpan tn_own_tasks(const TnEmitter *emitter) { return (TnSpan){emitter->begin, emitter->end, 1}; }
@@ -166,6 +172,13 @@ void tn_store_lanes(TnEmitter *emitter, LLVMValueRef address, TnDtype dtype, LLV
 LLVMValueRef tn_load_at(TnEmitter *emitter, LLVMValueRef base, TnDtype dtype, TnScalar offset, TnScalar guard);
 void tn_store_at(TnEmitter *emitter, LLVMValueRef base, TnDtype dtype, TnScalar offset, LLVMValueRef value,
                  TnScalar guard);
+// Asks the second cache level for the line at an address plus some bytes.
+void tn_prefetch(TnEmitter *emitter, LLVMValueRef address, LLVMValueRef bytes);
+// The same for the array's lanes at an offset, moved on by `distance` elements. It does nothing unless they are
+// consecutive.
+void tn_prefetch_lanes(TnEmitter *emitter, TnArray array, TnScalar offset, TnSym distance);
+// The same for where the offset will be when the variable has grown by `steps`.
+void tn_prefetch_ahead(TnEmitter *emitter, TnArray array, TnScalar offset, TnSym variable, int64_t steps);
 // Computes the kernel's value under the current bindings, and writes it to the target.
 void tn_emit_write(TnEmitter *emitter, const TnKernel *kernel);
 
@@ -183,6 +196,9 @@ void tn_leave_place(TnEmitter *emitter, TnPlace place);
 // Starts a function's body, with a scope of its own. tn_finish_function ends that, but adds no return.
 void tn_start_function(TnEmitter *emitter, LLVMValueRef function);
 void tn_finish_function(TnEmitter *emitter);
+// The same for a function that the module's kernels share, with an emitter of its own. It returns nothing.
+TnEmitter tn_start_helper(const TnEmitter *caller, LLVMValueRef function);
+void tn_finish_helper(TnEmitter *emitter);
 LLVMBasicBlockRef tn_new_block(TnEmitter *emitter);
 LLVMValueRef tn_lane_numbers(TnEmitter *emitter, LLVMTypeRef element, int lanes);
 LLVMValueRef tn_first_lanes(TnEmitter *emitter, LLVMValueRef count, int lanes); // as a mask

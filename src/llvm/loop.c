@@ -62,19 +62,21 @@ static TnSym units_in(const TnGraph *graph, TnSym loop, int64_t unit) {
     return sym_ceildiv(sym_max(tn_extent(graph, loop), 0), unit);
 }
 
-TnSpan tn_begin_range(TnEmitter *emitter, TnIndex loops, int64_t unit, TnSpan range) {
+// `passed` gets the number of the row's first unit.
+static TnSpan begin_range(TnEmitter *emitter, TnIndex loops, int64_t unit, TnSpan range, LLVMValueRef *passed) {
     LLVMValueRef zero = tn_i64(emitter, 0), one = tn_i64(emitter, 1);
     TnSym last = index_at(loops, -1), units = units_in(emitter->graph, last, unit);
     TnSpan span = tn_whole_span(emitter, last);
+    *passed = zero;
     if (loops.rank > 1) {
         LLVMValueRef per_row = tn_emit_size(emitter, units);
         LLVMValueRef first_row = ir_binary(emitter, LLVMUDiv, range.begin, per_row);
         LLVMValueRef last_row = ir_binary(emitter, LLVMUDiv, ir_sub(emitter, range.end, one), per_row);
-        LLVMValueRef row = tn_begin_loop(emitter, first_row, ir_add(emitter, last_row, one), one);
-        tn_bind_flat(emitter, index_slice(loops, 0, -1), row);
-        LLVMValueRef passed = ir_mul(emitter, row, per_row);
-        range.begin = ir_max(emitter, ir_sub(emitter, range.begin, passed), zero);
-        range.end = ir_sub(emitter, range.end, passed);
+        LLVMValueRef row =
+            tn_begin_each(emitter, index_slice(loops, 0, -1), (TnSpan){first_row, ir_add(emitter, last_row, one), 1});
+        *passed = ir_mul(emitter, row, per_row);
+        range.begin = ir_max(emitter, ir_sub(emitter, range.begin, *passed), zero);
+        range.end = ir_sub(emitter, range.end, *passed);
     }
     if (sym_is(units, 1))
         return span;
@@ -85,10 +87,17 @@ TnSpan tn_begin_range(TnEmitter *emitter, TnIndex loops, int64_t unit, TnSpan ra
     return span;
 }
 
-void tn_begin_each(TnEmitter *emitter, TnIndex loops, TnSpan range) {
-    TnSpan span = tn_begin_range(emitter, loops, 1, range);
-    if (loops.rank > 0)
-        tn_bind_scalar(emitter, index_at(loops, -1), tn_begin_loop(emitter, span.begin, span.end, tn_i64(emitter, 1)));
+TnSpan tn_begin_range(TnEmitter *emitter, TnIndex loops, int64_t unit, TnSpan range) {
+    LLVMValueRef passed = NULL;
+    return begin_range(emitter, loops, unit, range, &passed);
+}
+
+LLVMValueRef tn_begin_each(TnEmitter *emitter, TnIndex loops, TnSpan range) {
+    LLVMValueRef passed = NULL;
+    TnSpan span = begin_range(emitter, loops, 1, range, &passed);
+    LLVMValueRef position = tn_begin_loop(emitter, span.begin, span.end, tn_i64(emitter, 1));
+    tn_bind_scalar(emitter, index_at(loops, -1), position);
+    return ir_add(emitter, passed, position);
 }
 
 TnSym tn_task_count(TnIndex loops, int64_t unit) {

@@ -78,13 +78,16 @@ static bool takes_whole_rows(const Nest *nest) {
 TnLaunchShape tn_emit_map(TnEmitter *emitter, const TnKernel *kernel) {
     const TnScopeFrame *outer = emitter->scope;
     emitter->stops_at_failure = true;
+    emitter->map = kernel;
+    TnLaunchShape shape = {.work = tn_kernel_work(kernel)};
+    if (tn_emit_transposing_map(emitter, kernel, &shape.tasks))
+        return shape;
     Nest nest = arrange(emitter, kernel);
     TnScalars nodes = tn_kernel_nodes(kernel);
     TnWidths widths = {1, 1};
     if (nest.vectorized)
         widths = tn_widths(emitter, nodes, nest.vectorized, kernel->target->dtype,
                            nest.inner.rank > 0 || reduces_across_lanes(nodes, nest.vectorized));
-    TnLaunchShape shape = {.work = tn_kernel_work(kernel)};
     TnSym last = index_at(nest.shared, -1);
     TnSpan span;
     if (takes_whole_rows(&nest)) {
@@ -103,4 +106,16 @@ TnLaunchShape tn_emit_map(TnEmitter *emitter, const TnKernel *kernel) {
         write_inner(emitter, &nest);
     tn_end_to(emitter, outer);
     return shape;
+}
+
+void tn_emit_map_rows(TnEmitter *emitter, const TnKernel *kernel, TnSpan rows) {
+    const TnScopeFrame *outer = emitter->scope;
+    TnSym last = index_at(kernel->loops, -1);
+    TnScalars nodes = tn_kernel_nodes(kernel);
+    TnWidths widths = {1, 1};
+    if (tn_can_vectorize(nodes, last))
+        widths = tn_widths(emitter, nodes, last, kernel->target->dtype, true);
+    tn_begin_each(emitter, index_slice(kernel->loops, 0, -1), rows);
+    tn_vector_loop(emitter, last, tn_whole_span(emitter, last), widths, write_inner, &(Nest){kernel});
+    tn_end_to(emitter, outer);
 }

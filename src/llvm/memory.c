@@ -3,7 +3,10 @@
 
 #include <llvm/Config/llvm-config.h>
 
-enum { ZERO_BYTES = 2048 }; // more than the widest load
+enum {
+    LINE_BYTES = 64,
+    ZERO_BYTES = 2048, // more than the widest load
+};
 
 LLVMValueRef tn_address(TnEmitter *emitter, LLVMValueRef base, TnDtype dtype, LLVMValueRef offset) {
     if (LLVMIsConstant(offset) && LLVMIsNull(offset) && tn_lanes_of(offset) == 1)
@@ -197,4 +200,34 @@ void tn_emit_write(TnEmitter *emitter, const TnKernel *kernel) {
         result = tn_emit_combine(emitter, kernel->combine, dtype,
                                  tn_load_at(emitter, base, dtype, kernel->offset, kernel->when), result);
     tn_store_at(emitter, base, dtype, kernel->offset, result, kernel->when);
+}
+
+void tn_prefetch(TnEmitter *emitter, LLVMValueRef address, LLVMValueRef bytes) {
+    LLVMValueRef arguments[] = {tn_address(emitter, address, TN_DTYPE_U8, bytes), LLVMConstInt(emitter->i32, 0, false),
+                                LLVMConstInt(emitter->i32, 2, false), LLVMConstInt(emitter->i32, 1, false)};
+    tn_intrinsic(emitter, "llvm.prefetch", 4, arguments);
+}
+
+static bool is_bound(const TnEmitter *emitter, TnScalar scalar) {
+    int bound = 0;
+    for (const TnScopeFrame *frame = emitter->scope; frame; frame = frame->parent)
+        bound += frame->variable && tn_depends_on(scalar, frame->variable);
+    return bound >= scalar->free_count;
+}
+
+void tn_prefetch_lanes(TnEmitter *emitter, TnArray array, TnScalar offset, TnSym distance) {
+    const TnScopeFrame *scope = tn_vector_scope(emitter, offset);
+    TnSym slope = scope ? tn_slope(offset, scope->variable) : NULL;
+    if (!slope || !sym_is(slope, 1) || scope->mask || array->is_local || !is_bound(emitter, offset))
+        return;
+    LLVMValueRef first = tn_emit_first_lane(emitter, sym_add(offset->sym, distance), scope);
+    LLVMValueRef address = tn_address(emitter, tn_array_base(emitter, array), array->dtype, first);
+    for (int at = 0; at < scope->value.lanes * tn_dtype_bytes(array->dtype); at += LINE_BYTES)
+        tn_prefetch(emitter, address, tn_i64(emitter, at));
+}
+
+void tn_prefetch_ahead(TnEmitter *emitter, TnArray array, TnScalar offset, TnSym variable, int64_t steps) {
+    TnSym slope = tn_slope(offset, variable);
+    if (slope && !sym_is(slope, 0) && !tn_index_varies(emitter->graph, slope))
+        tn_prefetch_lanes(emitter, array, offset, sym_mul(slope, steps));
 }

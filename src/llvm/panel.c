@@ -39,13 +39,6 @@ int64_t tn_block_depth(const TnEmitter *emitter, const TnContraction *contractio
     return depth >= SHALLOWEST_BLOCK ? depth : cache[1] / 8 / panel_row_bytes(contraction) + UNROLL;
 }
 
-// Into the second cache level.
-static void prefetch(TnEmitter *emitter, LLVMValueRef address, LLVMValueRef bytes) {
-    LLVMValueRef arguments[] = {tn_address(emitter, address, TN_DTYPE_U8, bytes), LLVMConstInt(emitter->i32, 0, false),
-                                LLVMConstInt(emitter->i32, 2, false), LLVMConstInt(emitter->i32, 1, false)};
-    tn_intrinsic(emitter, "llvm.prefetch", 4, arguments);
-}
-
 static void multiply_step(Tiler *tiler, int rows, LLVMValueRef k, bool streams) {
     TnEmitter *emitter = tiler->emitter;
     int width = tiler->lanes * tiler->vectors;
@@ -57,7 +50,7 @@ static void multiply_step(Tiler *tiler, int rows, LLVMValueRef k, bool streams) 
         columns[j] = tn_load_lanes(emitter, address, tiler->panel_dtype, tiler->lanes, NULL);
     }
     for (int at = 0; streams && at < width * tn_dtype_bytes(tiler->panel_dtype); at += LINE_BYTES)
-        prefetch(emitter, start, tn_i64(emitter, STREAM_AHEAD + at));
+        tn_prefetch(emitter, start, tn_i64(emitter, STREAM_AHEAD + at));
     for (int i = 0; i < rows; i++) {
         LLVMValueRef element =
             tn_load_lanes(emitter, tn_address(emitter, tiler->rows[i], tiler->dtype, k), tiler->dtype, 1, NULL);
@@ -78,7 +71,7 @@ static LLVMValueRef multiply_unrolled(Tiler *tiler, int rows) {
         if (i % 2)
             continue;
         LLVMValueRef ahead = ir_get(emitter, tiler->ahead);
-        prefetch(emitter, ahead, tn_i64(emitter, 0));
+        tn_prefetch(emitter, ahead, tn_i64(emitter, 0));
         ir_set(emitter, tiler->ahead, tn_address(emitter, ahead, TN_DTYPE_U8, tiler->pace));
     }
     tn_end(emitter);
@@ -161,16 +154,11 @@ static void multiply(TnEmitter *emitter, const TnContraction *contraction, TnPan
 }
 
 static void define(const TnEmitter *caller, const TnContraction *contraction, LLVMValueRef function) {
-    TnEmitter emitter = *caller;
-    emitter.builder = LLVMCreateBuilderInContext(emitter.context);
-    LLVMSetLinkage(function, LLVMInternalLinkage);
+    TnEmitter emitter = tn_start_helper(caller, function);
     LLVMValueRef given[6];
     LLVMGetParams(function, given);
-    tn_start_function(&emitter, function);
     multiply(&emitter, contraction, (TnPanelProduct){given[0], given[1], given[2], given[3], given[4], given[5]});
-    tn_finish_function(&emitter);
-    LLVMBuildRetVoid(emitter.builder);
-    LLVMDisposeBuilder(emitter.builder);
+    tn_finish_helper(&emitter);
 }
 
 void tn_multiply_panel(TnEmitter *emitter, const TnContraction *contraction, TnPanelProduct product) {

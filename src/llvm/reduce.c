@@ -7,6 +7,8 @@
 #include "llvm/cost.h"
 
 enum {
+    LONG_COLUMN = 64,
+    COLUMN_AHEAD = 12,
     RUN_STEPS = 256,    // additions into one float32 accumulator
     UNROLLED_STEPS = 9, // of a reduction that needs no loop
 };
@@ -29,11 +31,23 @@ static bool is_float_sum(TnScalar reduction) {
     return tn_is_float(reduction->dtype) && (reduction->combine == TN_SUM || reduction->combine == TN_DOT);
 }
 
+// The hardware does not follow a walk down a column, which meets a new page at each step.
+static void prefetch_column(TnEmitter *emitter, const Reducer *reducer) {
+    TnSym last = index_at(reducer->loops, -1);
+    if (reducer->lanes == 1 || sym_range(tn_extent(emitter->graph, last)).high < LONG_COLUMN)
+        return;
+    TnScalars nodes = tn_nodes(1, reducer->reduction->operands);
+    TN_EACH (node, nodes)
+        if ((*node)->op == TN_S_LOAD)
+            tn_prefetch_ahead(emitter, (*node)->array, (*node)->operands[1], last, COLUMN_AHEAD);
+}
+
 static void accumulate(TnEmitter *emitter, void *data) {
     const Reducer *reducer = data;
     TnScalar reduction = reducer->reduction, body = reduction->operands[0];
     const TnScopeFrame *scope = emitter->scope;
     LLVMValueRef local = scope->value.lanes == reducer->widths.wide && !scope->mask ? reducer->wide : reducer->narrow;
+    prefetch_column(emitter, reducer);
     LLVMValueRef before = ir_get(emitter, local), after = NULL;
     if (is_float_sum(reduction) && body->op == TN_S_MUL) {
         LLVMValueRef left = tn_emit(emitter, body->operands[0]);
@@ -157,8 +171,24 @@ typedef struct Row {
     LLVMValueRef address;
 } Row;
 
+// A kept row is the pass that computes most. Meanwhile memory can bring the next row's inputs and this row's outputs.
+static void prefetch_rows(TnEmitter *emitter, const Row *row) {
+    const TnKernel *map = emitter->map;
+    TnSym variable = row->position->sym, extent = tn_extent(emitter->graph, variable);
+    if (!map || tn_extent(emitter->graph, index_at(map->loops, -1)) != extent)
+        return;
+    TnScalars nodes = tn_nodes(1, &row->body);
+    TN_EACH (node, nodes)
+        if ((*node)->op == TN_S_LOAD && (*node)->free_count > 1)
+            tn_prefetch_lanes(emitter, (*node)->array, (*node)->operands[1], extent);
+    TnScalar offset = tn_substitute(map->offset, index_slice(map->loops, -1, map->loops.rank),
+                                    index_of(emitter->graph, 1, &variable));
+    tn_prefetch_lanes(emitter, map->target, offset, sym_int(extent, 0));
+}
+
 static void keep_element(TnEmitter *emitter, void *data) {
     const Row *row = data;
+    prefetch_rows(emitter, row);
     tn_store_at(emitter, row->address, row->body->dtype, row->position, tn_emit(emitter, row->body), NULL);
 }
 

@@ -21,10 +21,25 @@ void tn_start_function(TnEmitter *emitter, LLVMValueRef function) {
     emitter->scope = NULL;
     emitter->scratch_bytes = tn_sym_int(emitter->graph->pool, 0);
     emitter->stops_at_failure = false;
+    emitter->map = NULL;
     push(emitter);
 }
 
 void tn_finish_function(TnEmitter *emitter) { tn_end_to(emitter, NULL); }
+
+TnEmitter tn_start_helper(const TnEmitter *caller, LLVMValueRef function) {
+    TnEmitter emitter = *caller;
+    emitter.builder = LLVMCreateBuilderInContext(emitter.context);
+    LLVMSetLinkage(function, LLVMInternalLinkage);
+    tn_start_function(&emitter, function);
+    return emitter;
+}
+
+void tn_finish_helper(TnEmitter *emitter) {
+    tn_finish_function(emitter);
+    LLVMBuildRetVoid(emitter->builder);
+    LLVMDisposeBuilder(emitter->builder);
+}
 
 void tn_bind(TnEmitter *emitter, TnSym variable, TnLanes value) {
     TnScopeFrame *frame = push(emitter);

@@ -37,7 +37,8 @@ typedef struct TnArrayNode {
     int id;                      // its place among the graph's arrays
     TnArray home;                // if set, its writes go into that array's memory
     bool is_state;               // it is set at load, and each run may overwrite it
-    bool is_moved; // a variable takes over its memory
+    bool is_moved;               // a variable takes over its memory
+    bool is_local;               // it lives in one kernel's scratch, a block of rows at a time
     bool is_stored;              // it has memory
     bool is_constant;            // it is the same in every run, so it is computed at load
     bool is_output;              // its memory is the result `number`'s

@@ -94,6 +94,13 @@ bool tn_is_constant(TnScalar value) {
     return true;
 }
 
+// Such a test is shared by whole vectors, or by all channels.
+static bool tests_positions(TnScalar node) {
+    if (node->op != TN_S_AND || node->dtype != TN_DTYPE_BOOL)
+        return node->op == TN_S_INDEX && node->count == 0;
+    return tests_positions(node->operands[0]) && tests_positions(node->operands[1]);
+}
+
 static void count_readers(Fuser *fuser, TnArray array) {
     Traits *traits = &fuser->traits[array->id];
     array->is_constant =
@@ -103,7 +110,7 @@ static void count_readers(Fuser *fuser, TnArray array) {
         TnScalars nodes = write_nodes(write);
         TN_EACH (item, nodes) {
             TnScalar node = *item;
-            traits->cost += tn_scalar_op_cost(node->op);
+            traits->cost += tests_positions(node) ? 0 : tn_scalar_op_cost(node->op);
             traits->has_product |= node->op == TN_S_REDUCE && node->combine == TN_DOT;
             traits->has_reduction |= node->op == TN_S_REDUCE && node->combine != TN_DOT;
             // A check in a region must only fail if the region runs.
@@ -129,10 +136,13 @@ static void accumulate_costs(Fuser *fuser, TnArray array) {
             continue;
         const Traits *source = &fuser->traits[(*node)->array->id];
         bool is_pointwise = (*node)->array->kind == TN_ARRAY_MAP && !source->has_product && !source->has_reduction;
-        bool comes_along = is_pointwise && (source->readers == 1 || source->total_cost == 0);
+        bool can_follow = tn_is_true((*node)->operands[0]) && s_numel((*node)->array) == s_numel(array);
+        bool comes_along = is_pointwise && (source->total_cost == 0 ||
+                                            (source->readers == 1 && (can_follow || !source->follows_product)));
         traits->total_cost += comes_along ? source->total_cost : 0;
         traits->large_reads += comes_along ? source->large_reads : 1;
-        traits->follows_product |= source->follows_product && source->readers == 1 && !(*node)->array->is_stored;
+        traits->follows_product |=
+            can_follow && source->follows_product && source->readers == 1 && !(*node)->array->is_stored;
     }
 }
 
@@ -307,10 +317,16 @@ static bool can_inline_reduction(TnArray array, const Usage *usage) {
     return takes_rows(usage, rows, work == rows ? sym_int(rows, 1) : work);
 }
 
+static bool has_room_for_product(TnArray array, const Usage *usage) {
+    const Root *root = usage->root;
+    return root && !root->has_product && !root->has_rows && !usage->is_guarded && root->array->kind == TN_ARRAY_MAP &&
+           s_numel(root->array) == s_numel(array);
+}
+
 // The root must be a pointwise function of the product's elements, in any order.
 static bool can_be_epilogue(const Fuser *fuser, TnArray array, const Usage *usage) {
     const Root *root = usage->root;
-    if (fuser->traits[array->id].uses.count != 1 || root->has_product || root->has_rows || usage->is_guarded)
+    if (fuser->traits[array->id].uses.count != 1 || !has_room_for_product(array, usage))
         return false;
     TnScalar read = fuser->traits[array->id].uses.items[0].read;
     for (int i = 1; i < read->count; i++)
@@ -319,7 +335,7 @@ static bool can_be_epilogue(const Fuser *fuser, TnArray array, const Usage *usag
     int loops = 0;
     for (int i = 0; i < root->write->loops.rank; i++)
         loops += !sym_is_constant(root->write->loops.at[i]);
-    return root->array->kind == TN_ARRAY_MAP && read->free_count == loops && s_numel(root->array) == s_numel(array);
+    return read->free_count == loops;
 }
 
 static bool can_keep_rows(const Fuser *fuser, TnArray array, const Usage *usage) {
@@ -361,10 +377,10 @@ static Decision decide(const Fuser *fuser, TnArray array) {
         return !usage.is_in_product && can_inline_reduction(array, &usage) ? INLINE : STORE;
     if (usage.is_in_product)
         return traits->total_cost <= 1 && traits->large_reads <= 1 && !traits->follows_product ? INLINE : STORE;
+    if (traits->follows_product)
+        return is_once(usage.repeats) && has_room_for_product(array, &usage) ? INLINE : STORE;
     if (is_once(usage.repeats))
         return INLINE;
-    if (traits->follows_product)
-        return STORE;
     if (traits->total_cost <= CHEAP_COST && traits->large_reads <= 1 && traits->uses.count <= CHEAP_USES)
         return INLINE;
     return can_keep_rows(fuser, array, &usage) ? KEEP_ROWS : STORE;

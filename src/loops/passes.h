@@ -53,5 +53,10 @@ void tn_pack_contraction(TnPlanner *planner, TnKernel *kernel);
 // The distance between the rows of a contraction's lhs, if it can be read where it lies; otherwise NULL.
 TnSym tn_direct_row_stride(const TnContraction *contraction);
 
+// Moves into each contraction the kernels that only serve to make its rows, as attention's scores and softmax do.
+void tn_chain_kernels(TnProgram *program);
+// Lists what the kernel's launch passes, which is all that it and its producers use, less their local arrays.
+void tn_find_arguments(TnKernel *kernel);
+
 // Gives each stored array its number.
 void tn_assign_slots(TnProgram *program);

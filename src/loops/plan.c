@@ -27,21 +27,29 @@ static void add_symbol(void *data, TnSym symbol) {
         TN_PUSH(&graph->arena, arguments->kernel->symbols, symbol);
 }
 
-static void find_arguments(TnKernel *kernel) {
+static void add_arguments(Arguments *arguments, const TnKernel *part) {
+    TnKernel *kernel = arguments->kernel;
     TnArena *arena = &kernel->value->graph->arena;
-    Arguments arguments = {kernel};
-    is_new(&arguments, kernel->target);
-    TN_PUSH(arena, kernel->arrays, kernel->target);
-    TnScalars nodes = tn_kernel_nodes(kernel);
+    TnScalars nodes = tn_kernel_nodes(part);
     TN_EACH (item, nodes) {
         TnScalar node = *item;
-        if (node->op == TN_S_LOAD && is_new(&arguments, node->array))
+        if (node->op == TN_S_LOAD && !node->array->is_local && is_new(arguments, node->array))
             TN_PUSH(arena, kernel->arrays, node->array);
-        else if (node->op == TN_S_CHECK && is_new(&arguments, node->check))
+        else if (node->op == TN_S_CHECK && is_new(arguments, node->check))
             TN_PUSH(arena, kernel->checks, node->check);
         else if (node->op == TN_S_INDEX)
-            sym_each_symbol(node->sym, add_symbol, &arguments);
+            sym_each_symbol(node->sym, add_symbol, arguments);
     }
+}
+
+void tn_find_arguments(TnKernel *kernel) {
+    Arguments arguments = {kernel};
+    kernel->arrays.count = kernel->symbols.count = kernel->checks.count = 0;
+    is_new(&arguments, kernel->target);
+    TN_PUSH(&kernel->value->graph->arena, kernel->arrays, kernel->target);
+    TN_EACH (producer, kernel->producers)
+        add_arguments(&arguments, *producer);
+    add_arguments(&arguments, kernel);
     tn_map_free(&arguments.seen);
 }
 
@@ -59,15 +67,27 @@ static const TnKernel *find_original(TnPlanner *planner, TnKernel *kernel) {
     return tn_map_get(&planner->originals, key);
 }
 
-static void add_kernel(TnPlanner *planner, TnKernel *kernel) {
+static void number_kernels(TnPlanner *planner, const TnSteps *steps) {
     TnProgram *program = planner->program;
-    find_arguments(kernel);
-    kernel->original = find_original(planner, kernel);
-    kernel->number = program->kernels.count;
+    TN_EACH (step, *steps) {
+        if (step->body)
+            number_kernels(planner, step->body);
+        if (step->otherwise)
+            number_kernels(planner, step->otherwise);
+        if (!step->kernel)
+            continue;
+        step->kernel->original = find_original(planner, step->kernel);
+        step->kernel->number = program->kernels.count;
+        TN_PUSH(&program->graph.arena, program->kernels, step->kernel);
+    }
+}
+
+static void add_kernel(TnPlanner *planner, TnKernel *kernel) {
+    TnArena *arena = &planner->program->graph.arena;
+    tn_find_arguments(kernel);
     TN_EACH (op, *planner->ops)
-        TN_PUSH(&program->graph.arena, kernel->ops, *op);
-    TN_PUSH(&program->graph.arena, program->kernels, kernel);
-    TN_PUSH(&program->graph.arena, *planner->steps, (TnStep){TN_STEP_KERNEL, .kernel = kernel});
+        TN_PUSH(arena, kernel->ops, *op);
+    TN_PUSH(arena, *planner->steps, (TnStep){TN_STEP_KERNEL, .kernel = kernel});
 }
 
 // The reduction of one part, over `part`, in a loop that takes the place of its outermost one.
@@ -193,6 +213,11 @@ void tn_plan(TnProgram *program) {
     program->graph.steps = TN_NEW(&program->graph.arena, TnSteps);
     plan_steps(&planner, &program->entry);
     plan_steps(&planner, &program->body);
+    if (program->options.machine.vector_registers && !program->options.no_fusion)
+        tn_chain_kernels(program);
+    number_kernels(&planner, &program->entry);
+    number_kernels(&planner, &program->body);
+    number_kernels(&planner, &program->load);
     tn_map_free(&planner.originals);
     tn_map_free(&planner.packings);
 }

@@ -84,6 +84,9 @@ static void print_element(Printer *printer, TnArray array, TnScalar offset) {
     for (int i = 0; printer->kernel && i < printer->kernel->arrays.count; i++)
         if (printer->kernel->arrays.items[i] == array)
             tn_text_format(printer->text, "a%d", i);
+    for (int i = 0; printer->kernel && i < printer->kernel->producers.count; i++)
+        if (printer->kernel->producers.items[i]->target == array)
+            tn_text_format(printer->text, "local%d", i);
     tn_text_format(printer->text, ":%s[", tn_dtype_facts(array->dtype)->short_name);
     print_operand(printer, offset);
     tn_text_add(printer->text, "]");
@@ -151,9 +154,10 @@ static void print_nodes(Printer *printer, TnScalars nodes, int indent) {
     }
 }
 
-void tn_kernel_print(TnText *text, const TnKernel *kernel) {
+// A kernel, or one of its producers.
+static void print_part(TnText *text, const TnKernel *whole, const TnKernel *kernel) {
     static const char *const kinds[] = {"map", "scan", "sort", "contraction"};
-    Printer printer = {text, kernel->value->graph, kernel};
+    Printer printer = {text, kernel->value->graph, whole};
     tn_text_format(text, "%s%s", kinds[kernel->kind], kernel->is_descending ? " descending" : "");
     for (int i = 0; i < kernel->loops.rank; i++) {
         tn_text_format(text, "%s%s", i ? ", " : " for ", kernel->serial_loops >> i & 1 ? "serial " : "");
@@ -172,6 +176,14 @@ void tn_kernel_print(TnText *text, const TnKernel *kernel) {
     print_guard(&printer, kernel->when);
     tn_text_add(text, "\n");
     tn_map_free(&printer.numbers);
+}
+
+void tn_kernel_print(TnText *text, const TnKernel *kernel) {
+    TN_EACH (producer, kernel->producers) {
+        print_part(text, kernel, *producer);
+        tn_text_add(text, "then ");
+    }
+    print_part(text, kernel, kernel);
 }
 
 static void print_steps(TnText *text, const TnSteps *steps, int indent);

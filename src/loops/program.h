@@ -36,6 +36,8 @@ typedef struct TnKernel {
     TnCombine combine;
     bool is_descending;
     TnContraction contraction;
+    // Of a contraction: kernels that fill local arrays with the rows that it is about to read, in order.
+    TN_VECTOR(struct TnKernel *) producers;
     // What a launch passes, in order of first use; the target is the first array.
     TN_VECTOR(TnArray) arrays;
     TN_VECTOR(TnSym) symbols;

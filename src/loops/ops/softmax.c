@@ -1,6 +1,8 @@
 // The softmax family.
 #include "loops/lowering.h"
 
+#include <math.h>
+
 static TnSym row_of(TnElement *e) { return index_at(e->index, s_axis(e, "dim", e->rank)); }
 
 static TnScalar less_row_maximum(TnElement *e) {
@@ -11,6 +13,14 @@ static TnScalar less_row_maximum(TnElement *e) {
 static TnScalar softmax(TnElement *e) {
     TnScalar weight = s_shared(e, s_exp(less_row_maximum(e)));
     return s_mul(weight, s_div(1, s_reduce(TN_SUM, row_of(e), weight)));
+}
+
+// A row that is all -inf gives zeros.
+static TnScalar safe_softmax(TnElement *e) {
+    TnScalar x = s_cast(s_arg_uncast(e, "self"), e->result_dtype), highest = s_reduce(TN_MAX, row_of(e), x);
+    TnScalar weight = s_shared(e, s_exp(s_sub(x, s_where(s_eq(highest, -INFINITY), 0, highest))));
+    TnScalar total = s_reduce(TN_SUM, row_of(e), weight);
+    return s_mul(weight, s_where(s_eq(total, 0), 0, s_div(1, total)));
 }
 
 static TnScalar log_softmax(TnElement *e) {
@@ -33,6 +43,7 @@ static TnScalar log_softmax_backward(TnElement *e) {
 static const TnLowering rows[] = {
     {"aten.softmax.int", softmax},
     {"aten._softmax.default", softmax},
+    {"aten._safe_softmax.default", safe_softmax},
     {"aten.log_softmax.int", log_softmax},
     {"aten._log_softmax.default", log_softmax},
     {"aten._softmax_backward_data.default", softmax_backward},
