@@ -66,9 +66,7 @@ def spectrogram(batch: int, _: int) -> Inputs:
     return {"input_features": torch.randn(batch, 8, 24)}
 
 
-def both(
-    first: Callable[[int, int], Inputs], second: Callable[[int, int], Inputs]
-) -> Callable[[int, int], Inputs]:
+def both(first: Callable[[int, int], Inputs], second: Callable[[int, int], Inputs]) -> Callable[[int, int], Inputs]:
     return lambda batch, length: first(batch, length) | second(batch, length)
 
 
@@ -118,15 +116,11 @@ SMALL: dict[str, Any] = {
         ["num_hidden_layers", "num_decoder_layers", "encoder_layers", "decoder_layers"],
         2,
     ),
-    **dict.fromkeys(
-        ["num_attention_heads", "encoder_attention_heads", "decoder_attention_heads"], 4
-    ),
+    **dict.fromkeys(["num_attention_heads", "encoder_attention_heads", "decoder_attention_heads"], 4),
     **dict.fromkeys(["num_experts", "num_local_experts", "n_routed_experts"], 4),
     **dict.fromkeys(["num_key_value_heads", "num_experts_per_tok"], 2),
     **dict.fromkeys(["head_dim", "d_kv", "d_head", "patch_size"], 8),
-    **dict.fromkeys(
-        ["pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"], 1
-    ),
+    **dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"], 1),
     "vocab_size": VOCABULARY,
     "max_position_embeddings": 64,
     "sliding_window": 4,
@@ -182,18 +176,12 @@ def shrink(config: Any, settings: dict[str, Any]) -> dict[str, Any]:
         for name, value in SMALL.items()
         if not isinstance(defaults.get(names[name], []), list | tuple)
     }
-    parts = {
-        name: shrink(getattr(config, name), {})
-        for name in ("text_config", "vision_config")
-        if name in defaults
-    }
+    parts = {name: shrink(getattr(config, name), {}) for name in ("text_config", "vision_config") if name in defaults}
     return small | parts | settings
 
 
 def library_model(kind: str, head: str, settings: dict[str, Any]) -> nn.Module:
-    config = transformers.AutoConfig.for_model(
-        kind, **shrink(transformers.AutoConfig.for_model(kind), settings)
-    )
+    config = transformers.AutoConfig.for_model(kind, **shrink(transformers.AutoConfig.for_model(kind), settings))
     model: nn.Module = getattr(transformers, f"AutoModel{head}").from_config(config)
     return model
 
@@ -201,10 +189,7 @@ def library_model(kind: str, head: str, settings: dict[str, Any]) -> nn.Module:
 def library(
     kinds: str, inputs: Callable[[int, int], Inputs], head: str = "", **settings: Any
 ) -> dict[str, Architecture]:
-    return {
-        kind: Architecture(partial(library_model, kind, head, settings), inputs)
-        for kind in kinds.split()
-    }
+    return {kind: Architecture(partial(library_model, kind, head, settings), inputs) for kind in kinds.split()}
 
 
 # Models of torch.nn.
@@ -220,23 +205,15 @@ class Composed(nn.Module):
 
 
 def block(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, stride, 1), nn.BatchNorm2d(outputs), nn.SiLU()
-    )
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1), nn.BatchNorm2d(outputs), nn.SiLU())
 
 
 def unet() -> nn.Module:
-    def forward(
-        x: Tensor, first: Any, second: Any, middle: Any, up: Any, merge: Any, last: Any
-    ) -> Any:
+    def forward(x: Tensor, first: Any, second: Any, middle: Any, up: Any, merge: Any, last: Any) -> Any:
         fine = first(x)
         coarse = second(functional.max_pool2d(fine, 2))
         x = merge(torch.cat([up(middle(coarse)), coarse], 1))
-        return last(
-            torch.cat(
-                [functional.interpolate(x, scale_factor=2, mode="bilinear"), fine], 1
-            )
-        )
+        return last(torch.cat([functional.interpolate(x, scale_factor=2, mode="bilinear"), fine], 1))
 
     middle = nn.Sequential(block(16, 16, 2), nn.GroupNorm(4, 16))
     return Composed(
@@ -257,12 +234,8 @@ def detector() -> nn.Module:
         fine = first(x)
         merged = fine + functional.interpolate(second(fine), size=fine.shape[-2:])
         cells = head(merged + functional.max_pool2d(merged, 5, 1, 2))
-        grid = torch.stack(
-            torch.meshgrid(*map(torch.arange, cells.shape[-2:]), indexing="ij")
-        )
-        boxes = torch.cat(
-            [cells[:, :2].sigmoid() + grid, cells[:, 2:4].exp()], 1
-        ).flatten(2)
+        grid = torch.stack(torch.meshgrid(*map(torch.arange, cells.shape[-2:]), indexing="ij"))
+        boxes = torch.cat([cells[:, :2].sigmoid() + grid, cells[:, 2:4].exp()], 1).flatten(2)
         scores, best = cells[:, 4].flatten(1).topk(5)
         return scores, boxes.gather(2, best[:, None].expand(-1, 4, -1))
 
@@ -287,27 +260,19 @@ def generator() -> nn.Module:
 
 
 def vocoder() -> nn.Module:
-    stretch = nn.utils.parametrizations.weight_norm(
-        nn.ConvTranspose1d(WIDTH, 8, 16, 8, 4)
-    )
-    layers = nn.Sequential(
-        stretch, nn.LeakyReLU(0.1), nn.Conv1d(8, 1, 3, dilation=3, padding="same")
-    )
+    stretch = nn.utils.parametrizations.weight_norm(nn.ConvTranspose1d(WIDTH, 8, 16, 8, 4))
+    layers = nn.Sequential(stretch, nn.LeakyReLU(0.1), nn.Conv1d(8, 1, 3, dilation=3, padding="same"))
     return Composed(lambda x, part: part(x.mT), layers)
 
 
 def spatial_transformer() -> nn.Module:
     def forward(x: Tensor, locate: Any) -> Tensor:
-        grid = functional.affine_grid(
-            locate(x).view(-1, 2, 3), list(x.shape), align_corners=False
-        )
+        grid = functional.affine_grid(locate(x).view(-1, 2, 3), list(x.shape), align_corners=False)
         return functional.grid_sample(x, grid, align_corners=False)
 
     return Composed(
         forward,
-        nn.Sequential(
-            block(3, 4), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 6)
-        ),
+        nn.Sequential(block(3, 4), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 6)),
     )
 
 
@@ -350,9 +315,7 @@ ARCHITECTURES = {
         chunk_size=4,
     ),
     **library(TRANSLATORS, both(tokens, answers), "ForSeq2SeqLM"),
-    **library(
-        "whisper", both(spectrogram, answers), num_mel_bins=8, max_source_positions=12
-    ),
+    **library("whisper", both(spectrogram, answers), num_mel_bins=8, max_source_positions=12),
     **library(
         "data2vec-audio hubert sew unispeech wav2vec2 wav2vec2-conformer wavlm",
         sound,
@@ -362,9 +325,7 @@ ARCHITECTURES = {
     **library(PATCHES, pictures),
     **library("swin swinv2", pictures, **WINDOWS),
     **library("convnext convnextv2", any_pictures, patch_size=4, **STAGES),
-    **library(
-        "bit regnet resnet", any_pictures, num_groups=2, groups_width=4, **STAGES
-    ),
+    **library("bit regnet resnet", any_pictures, num_groups=2, groups_width=4, **STAGES),
     **library("mobilenet_v1 mobilenet_v2", any_pictures, depth_multiplier=0.25),
     **library(
         "efficientnet",
@@ -392,9 +353,7 @@ ARCHITECTURES = {
         alone(lambda: nn.LSTM(WIDTH, 16, 2, batch_first=True, bidirectional=True)),
         sequence,
     ),
-    "gru": Architecture(
-        alone(lambda: nn.GRU(WIDTH, 16, 2, batch_first=True)), sequence
-    ),
+    "gru": Architecture(alone(lambda: nn.GRU(WIDTH, 16, 2, batch_first=True)), sequence),
     "transformer": Architecture(transformer, sequence),
     "vocoder": Architecture(vocoder, sequence),
     "unet": Architecture(unet, image),
@@ -405,18 +364,17 @@ ARCHITECTURES = {
 
 
 class Flattened(nn.Module):
-    """Returns a model's tensors as a tuple, which needs no registered class to be saved."""
+    """Takes and returns plain tensors, which need no registered class to be saved."""
 
-    def __init__(self, model: nn.Module) -> None:
+    PARAMETERS = ("first", "second", "third")
+
+    def __init__(self, model: nn.Module, names: list[str]) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.names = model, names
 
-    def forward(self, **inputs: Tensor) -> tuple[Tensor, ...]:
-        return tuple(
-            leaf
-            for leaf in tree_leaves(self.model(**inputs))
-            if isinstance(leaf, Tensor)
-        )
+    def forward(self, first: Tensor, second: Tensor | None = None, third: Tensor | None = None) -> tuple[Tensor, ...]:
+        results = self.model(**dict(zip(self.names, (first, second, third), strict=False)))
+        return tuple(leaf for leaf in tree_leaves(results) if isinstance(leaf, Tensor))
 
 
 def randomize(model: nn.Module) -> None:
@@ -429,28 +387,25 @@ def randomize(model: nn.Module) -> None:
 def export(architecture: Architecture, folder: Path, core: bool) -> None:
     """Writes the program, and eager's answers at each size that the program's guards allow."""
     torch.manual_seed(0)
-    model = Flattened(architecture.build()).eval()
+    named = [architecture.inputs(*size) for size in SIZES]
+    model = Flattened(architecture.build(), list(named[0])).eval()
     randomize(model)
-    runs = [architecture.inputs(*size) for size in SIZES]
-    shapes = torch.export.ShapesCollection()
-    for name, tensor in runs[0].items():
-        varying = [
-            dim
-            for dim in range(tensor.dim())
-            if tensor.shape[dim] != runs[1][name].shape[dim]
-        ]
-        shapes[tensor] = dict.fromkeys(varying, torch.export.Dim.AUTO)
-    expected = [model(**inputs) for inputs in runs]
-    program = torch.export.export(model, (), runs[0], dynamic_shapes=shapes)
+    runs = [tuple(inputs.values()) for inputs in named]
+    shapes = [
+        {dim: torch.export.Dim.AUTO for dim in range(example.dim()) if example.shape[dim] != other.shape[dim]}
+        for example, other in zip(runs[0], runs[1], strict=True)
+    ]
+    expected = [model(*inputs) for inputs in runs]
+    program = torch.export.export(model, runs[0], dynamic_shapes=shapes)
     program = program.run_decompositions() if core else program
     folder.mkdir(parents=True, exist_ok=True)
     guarded = program.module()
     for number, (inputs, outputs) in enumerate(zip(runs, expected, strict=True)):
         try:
-            guarded(**inputs)
+            guarded(*inputs)
         except (AssertionError, RuntimeError):
             continue
-        save_file(inputs, folder / f"in{number}.safetensors")
+        save_file(dict(zip(Flattened.PARAMETERS, inputs, strict=False)), folder / f"in{number}.safetensors")
         save_file(
             {f"output{i}": t.contiguous().clone() for i, t in enumerate(outputs)},
             folder / f"out{number}.safetensors",
@@ -461,14 +416,8 @@ def export(architecture: Architecture, folder: Path, core: bool) -> None:
 def difference(got: Tensor | None, expected: Tensor) -> str | None:
     if got is None or (got.dtype, got.shape) != (expected.dtype, expected.shape):
         return f"is not {expected.dtype}{list(expected.shape)}"
-    scale = (
-        expected.double().nan_to_num(0, 0, 0).abs().max().item()
-        if expected.numel()
-        else 0
-    )
-    if torch.allclose(
-        got.double(), expected.double(), 0, TOLERANCE * scale, equal_nan=True
-    ):
+    scale = expected.double().nan_to_num(0, 0, 0).abs().max().item() if expected.numel() else 0
+    if torch.allclose(got.double(), expected.double(), 0, TOLERANCE * scale, equal_nan=True):
         return None
     return f"is off by {(got.double() - expected.double()).abs().max():.3g}, at a scale of {scale:.3g}"
 
@@ -488,9 +437,7 @@ def failure(tenon: str, folder: Path) -> str | None:
         if done.returncode:
             return f"{inputs.stem}: status {done.returncode}: {done.stderr[:600]}"
         got = load_file(folder / "got")
-        for name, expected in load_file(
-            inputs.with_stem(inputs.stem.replace("in", "out"))
-        ).items():
+        for name, expected in load_file(inputs.with_stem(inputs.stem.replace("in", "out"))).items():
             if problem := difference(got.get(name), expected):
                 return f"{inputs.stem}: {name} {problem}"
     return None
@@ -511,9 +458,7 @@ def check(name: str, options: argparse.Namespace, work: Path) -> str:
     problem = failure(options.tenon, folder)
     sizes = len(list(folder.glob("in*.safetensors")))
     print(
-        f"{name}: FAILED: {problem}"
-        if problem
-        else f"{name}: matches at {sizes} of {len(SIZES)} sizes",
+        f"{name}: FAILED: {problem}" if problem else f"{name}: matches at {sizes} of {len(SIZES)} sizes",
         flush=True,
     )
     return "failed" if problem or not sizes else "match"
@@ -521,13 +466,9 @@ def check(name: str, options: argparse.Namespace, work: Path) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "only", nargs="?", default=".*", help="a regular expression for whole names"
-    )
+    parser.add_argument("only", nargs="?", default=".*", help="a regular expression for whole names")
     parser.add_argument("--tenon", default="build/bin/tenon")
-    parser.add_argument(
-        "--core", action="store_true", help="decompose each export into Core ATen first"
-    )
+    parser.add_argument("--core", action="store_true", help="decompose each export into Core ATen first")
     parser.add_argument(
         "--keep",
         type=Path,
@@ -538,15 +479,8 @@ def main() -> int:
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch, torch.no_grad():
         names = [name for name in ARCHITECTURES if re.fullmatch(options.only, name)]
-        verdicts = [
-            check(name, options, options.keep or Path(scratch)) for name in names
-        ]
-    print(
-        ", ".join(
-            f"{verdicts.count(verdict)} {verdict}"
-            for verdict in ("match", "failed", "not exported")
-        )
-    )
+        verdicts = [check(name, options, options.keep or Path(scratch)) for name in names]
+    print(", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in ("match", "failed", "not exported")))
     return int("failed" in verdicts or "match" not in verdicts)
 
 

@@ -20,13 +20,20 @@ static bool holds_complex(const TnInfo *info) {
     return info && info->kind == TN_INFO_TENSOR && tn_dtype_in(tn_info_dtype(info), TN_COMPLEXES);
 }
 
-bool tn_touches_complex(const TnOp *op) {
+static bool touches_complex(const TnOp *op) {
     bool found = false;
     for (int i = 0; i < op->operand_count; i++)
         found |= holds_complex(tn_operand(op, i)->info);
     for (int i = 0; i < op->result_count; i++)
         found |= holds_complex(op->results[i].info);
     return found;
+}
+
+bool tn_has_complex_values(const TnOp *function) {
+    const TnOp *op = function;
+    while (op && !touches_complex(op))
+        op = tn_op_walk(function, op);
+    return op != NULL;
 }
 
 static Parts parts_of(TnTerm x) {
@@ -336,12 +343,17 @@ static void split_literal(TnModule *module, TnOp *op) {
         strides[i] = i < rank && data->strides ? 2 * data->strides[i] : 1;
         symbols[i] = tn_sym_int(module->symbols, sizes[i]);
     }
-    TnTensorData *pairs = TN_NEW(&module->arena, TnTensorData);
-    *pairs = (TnTensorData){tn_dtype_real_of(data->dtype), rank + 1, sizes, data->strides ? strides : NULL,
-                            .bytes = data->bytes};
+    TnTensorData *pairs = TN_COPY_ARRAY(&module->arena, TnTensorData, data, 1);
+    pairs->dtype = tn_dtype_real_of(data->dtype);
+    pairs->rank++;
+    pairs->sizes = sizes;
+    pairs->strides = data->strides ? strides : NULL;
+    const TnInfo *real = tn_info_tensor(&module->arena, TN_DTYPE_BIT(pairs->dtype), rank + 1, symbols);
+    const TnType *type = tn_type_of_info(module->context, real);
     TnBuilder builder = tn_builder_before(module, op);
-    TnValue *literal = tn_build_literal(&builder, pairs);
-    literal->info = tn_info_tensor(&module->arena, TN_DTYPE_BIT(pairs->dtype), rank + 1, symbols);
+    TnValue *literal = tn_build(&builder, op->name, 0, NULL, 1, &type)->results;
+    tn_op_set_attribute(module, literal->op, (TnAttribute){"value", TN_ATTRIBUTE_TENSOR, .tensor = pairs});
+    literal->info = real;
     TnValue *view = tn_build(&builder, "torch.aten.view_as_complex", 1, &literal, 1, &op->results->type)->results;
     view->info = info;
     tn_value_replace_uses(op->results, view);
@@ -349,12 +361,12 @@ static void split_literal(TnModule *module, TnOp *op) {
 
 static bool is_real(void *data, const TnOp *op) {
     (void)data;
-    return !tn_touches_complex(op);
+    return !touches_complex(op);
 }
 
 bool tn_split_complex(TnModule *module, TnOp *function) {
     for (TnOp *op = function; op; op = tn_op_walk(function, op))
-        if (op->kind == TN_OP_VALUE_LITERAL && tn_touches_complex(op))
+        if (op->kind == TN_OP_VALUE_LITERAL && touches_complex(op))
             split_literal(module, op);
     const TnDecompositionTable table = {splits, TN_COUNT_OF(splits)};
     return tn_decompose(

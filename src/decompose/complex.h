@@ -3,8 +3,7 @@
 
 #include "dialect/ir.h"
 
-// Whether one of the op's tensors is complex.
-bool tn_touches_complex(const TnOp *op);
+bool tn_has_complex_values(const TnOp *function);
 
 // Rewrites the ops on complex tensors that it knows into ops on their real and imaginary parts. Each complex value
 // becomes an aten.complex of the two, which is left unused unless some other op needs it. The new ops may need

@@ -75,6 +75,19 @@ static TnTensor dequantize(TnRewrite *op) {
     return t_cast(t_mul(t_sub(x, parameter(op, "#2", x, t_dtype(x))), parameter(op, "#1", x, t_dtype(x))), result);
 }
 
+// The range always takes in 0. The entry's data is set for a range that is symmetric about it.
+static TnTerm choose_parameters(TnRewrite *op) {
+    TnTensor x = t_arg(op, "input");
+    TnTensor low = t_clamp(t_amin(x, t_all_axes(x), false), NULL, 0),
+             high = t_clamp(t_amax(x, t_all_axes(x), false), 0, NULL);
+    TnTensor span = t_data(op) ? t_mul(t_maximum(t_neg(low), high), 2) : t_sub(high, low);
+    TnSym least = t_number(op, "quant_min");
+    TnTensor scale = t_clamp(t_div(span, sym_sub(t_number(op, "quant_max"), least)), t_arg(op, "eps"), NULL);
+    TnTensor zero = t_data(op) ? t_full_like(scale, 0) : clamped(op, t_sub(least, t_round(t_div(low, scale))));
+    return T_LIST(op, t_reshape(t_cast(scale, TN_DTYPE_F64), t_result_sizes(op, 0)),
+                  t_reshape(t_cast(zero, TN_DTYPE_I64), t_result_sizes(op, 1)));
+}
+
 static TnTensor convert(TnRewrite *op) { return t_cast(t_arg(op, "input"), t_result_dtype(op, 0)); }
 
 #define FAKE(name, sharing) {name, fake_quantize, .widen = true, SHARED(sharing)}
@@ -100,6 +113,8 @@ static const TnDecomposition decompositions[] = {
     BOTH_WAYS("per_channel.default", PER_CHANNEL),
     BOTH_WAYS("per_token.default", PER_TOKEN),
     BOTH_WAYS("per_channel_group.default", PER_GROUP),
+    {"quantized_decomposed.choose_qparams.tensor", choose_parameters},
+    {"quantized_decomposed.choose_qparams_symmetric.tensor", choose_parameters, .data = "symmetric"},
     {"quantized_decomposed.convert_element_type.no_fuse", convert},
 };
 DECOMPOSITIONS(quantize, decompositions);

@@ -3,6 +3,7 @@
 
 #include "dtype_rules/row.h"
 
+#include "decompose/complex.h"
 #include "decompose/decompose.h"
 #include "dtype_rules/apply.h"
 #include "loops/table.h"
@@ -126,6 +127,8 @@ static bool simplify(Preparation *preparation, TnOp *function) {
     TnModule *module = preparation->module;
     TnDecomposeOptions options = {.keeps = keeps, .declined = note_declined, .data = preparation};
     if (!tn_functionalize(module) || !tn_decompose(module, &options))
+        return false;
+    if (tn_has_complex_values(function) && !(tn_split_complex(module, function) && tn_decompose(module, &options)))
         return false;
     tn_canonicalize(module, function);
     tn_merge_common_ops(module, function);
