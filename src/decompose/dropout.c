@@ -9,7 +9,7 @@ static TnTensor draw_mask(TnRewrite *op, TnInts sizes) { return t_ge(T_CALL(op, 
 // The mask multiplies, so a dropped NaN stays NaN.
 static TnTensor apply_mask(TnRewrite *op, TnTensor x, TnTensor mask) {
     double p = t_real(op, "p");
-    return t_mul(t_mul(x, mask), p == 1 ? 0 : 1 / (1 - p));
+    return p == 1 ? t_mul(x, 0) : t_mul(t_mul(x, mask), 1 / (1 - p));
 }
 
 static bool does_nothing(TnRewrite *op) { return t_is(op, "p", 0) || !t_bool(op, "train"); }

@@ -31,10 +31,14 @@ static TnTerm split_by_tensor(TnRewrite *op) {
     int count = t_result_count(op);
     if (t_rank(given) == 0)
         return T_CALL(op, "aten.tensor_split.sections", x, count, t_arg(op, "dim"));
-    TnInts starts = ints_filled(op, 0, 0);
-    for (int i = 0; i < count - 1; i++)
-        starts = ints_insert(starts, i, t_read_int(t_select(given, 0, t_int(op, i))));
-    return T_CALL(op, "aten.tensor_split.indices", x, starts, t_arg(op, "dim"));
+    TnTerm *pieces = TN_NEW_ARRAY(t_arena(op), TnTerm, count);
+    TnSym start = t_int(op, 0);
+    for (int i = 0; i < count; i++) {
+        TnSym end = i < count - 1 ? t_read_int(t_select(given, 0, t_int(op, i))) : NULL;
+        pieces[i] = t_slice(x, t_axis(op, "dim", x), start, end, t_int(op, 1));
+        start = end;
+    }
+    return t_list(op, count, pieces);
 }
 
 static TnTensor same_dtype(TnRewrite *op) {
@@ -65,6 +69,7 @@ static TnTensor unfold_backward(TnRewrite *op) {
     if (t_rank(target) == 0)
         return t_cast(t_sum(grad, t_all_axes(grad), false), t_dtype(grad));
     int dim = t_axis(op, "dim", target);
+    grad = t_expand(grad, t_sizes(T_FORWARD(op, "aten.unfold", target, dim)));
     TnTensor positions = t_flatten(window_positions(op, t_size(grad, dim)));
     grad = t_reshape(t_move_axis(grad, -1, dim + 1), ints_with(t_sizes(target), dim, t_numel(positions)));
     return T_CALL(op, "aten.index_add", target, dim, positions, grad);
@@ -147,6 +152,8 @@ static const TnDecomposition decompositions[] = {
     VIEW("dsplit.array"),
     VIEW("unbind.int"),
     {"aten.matrix_H.default", conjugate_transpose},
+    {"aten.mH.default", conjugate_transpose},
+    {"aten.adjoint.default", conjugate_transpose},
     {"aten.narrow.Tensor", narrow_from_tensor},
     {"aten.tensor_split.tensor_indices_or_sections", split_by_tensor},
     {"aten.view.dtype", same_dtype},
@@ -159,6 +166,6 @@ static const TnDecomposition decompositions[] = {
     {"aten.resize.default", resize},
     {"aten.resize_as.default", resize},
     {"aten.set.source_Tensor", source},
-    {"aten.shallow_copy_data_.default", source},
+
 };
 DECOMPOSITIONS(view, decompositions);

@@ -18,6 +18,7 @@ static TnAlias *bind_new(TnMemory *memory, TnValue *value, TnAlias alias) {
     TnAlias *bound = TN_COPY_ARRAY(&memory->arena, TnAlias, &alias, 1);
     bound->created_at = ++memory->clock;
     bound->value = value;
+    bound->block = !value ? current_op(memory)->parent : value->op ? value->op->parent : value->block;
     if (value)
         tn_map_put(&memory->aliases, value, bound);
     return bound;
@@ -48,6 +49,13 @@ TnAlias *tn_alias_of(TnMemory *memory, const TnValue *value) {
     while (alias && alias->moved_to)
         alias = alias->moved_to;
     return alias;
+}
+
+void tn_alias_move(TnMemory *memory, TnAlias *from, TnAlias *to) {
+    if (from->block != current_op(memory)->parent)
+        tn_memory_fail(memory, "%s changes the sizes or the storage of a tensor from outside its branch or loop",
+                       current_op(memory)->name);
+    from->moved_to = to;
 }
 
 void tn_alias_remember(TnMemory *memory, TnAlias *alias, TnValue *value) {

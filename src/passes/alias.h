@@ -31,6 +31,7 @@ struct TnAlias {
     TnValue *value;       // its elements...
     const TnValue *as_of; // ...when the storage held this
     TnAlias *moved_to;    // what an op that changes sizes in place has made of it
+    const TnBlock *block; // where it was made
     TnAlias **items;
     int item_count, created_at;
 };
@@ -72,6 +73,8 @@ TnAlias *tn_alias_fresh(TnMemory *memory, TnValue *value, TnLayout layout);
 TnAlias *tn_alias_view(TnMemory *memory, TnValue *value, TnAlias *parent, const TnView *view, TnLayout layout);
 TnAlias *tn_alias_container(TnMemory *memory, TnValue *value, int count, TnAlias *const *items);
 TnAlias *tn_alias_of(TnMemory *memory, const TnValue *value); // NULL if it holds no tensor
+// Makes every name of one tensor refer to another, as an op that changes sizes in place does.
+void tn_alias_move(TnMemory *memory, TnAlias *from, TnAlias *to);
 // Notes that the value has the elements that the tensor has now.
 void tn_alias_remember(TnMemory *memory, TnAlias *alias, TnValue *value);
 // Records that `a`, which has a storage, may share memory with `b` or with anything in it. `b` may be NULL.

@@ -5,19 +5,22 @@
 #include "dialect/symbols.h"
 #include "dtype_rules/apply.h"
 #include "dtype_rules/row.h"
-#include "passes/alias.h"
 #include "passes/statistics.h"
+#include "passes/visit.h"
 
 #include <string.h>
 
-static bool is_named(const TnOp *op, const char *name) { return op->schema && strcmp(op->schema->name, name) == 0; }
 static bool writes_tensor(const TnParam *param) { return param->is_written && param->type == TN_PARAM_TENSOR; }
 
-static bool writes_operands(const TnOp *op) {
-    for (int i = 0; op->schema && i < op->schema->param_count; i++)
-        if (writes_tensor(&op->schema->params[i]))
-            return !is_named(op, "aten._native_batch_norm_legit.default");
+static bool writes_tensors(const TnSchema *schema) {
+    for (int i = 0; i < schema->param_count; i++)
+        if (writes_tensor(&schema->params[i]))
+            return true;
     return false;
+}
+
+static bool writes_operands(const TnOp *op) {
+    return op->schema && writes_tensors(op->schema) && !is_named(op, "aten._native_batch_norm_legit.default");
 }
 
 // An overwrite of a value is what this pass leaves, and is final.
@@ -26,16 +29,6 @@ bool tn_op_mutates(const TnOp *op) {
         return tn_operand(op, 1)->type->kind == TN_TYPE_TENSOR;
     return writes_operands(op) || tn_updates_statistics(op);
 }
-
-static void bind(TnMemory *memory, const TnValue *value, TnAlias *alias) { tn_map_put(&memory->aliases, value, alias); }
-
-// An op, with what its operands referred to before they were given their current values.
-typedef struct Visit {
-    TnMemory *memory;
-    TnRewrite *rewrite;
-    TnOp *op;
-    TnAlias **operands;
-} Visit;
 
 typedef TN_VECTOR(TnAlias *) Aliases;
 
@@ -46,7 +39,7 @@ static void add_tensors(TnMemory *memory, Aliases *list, TnAlias *alias) {
         add_tensors(memory, list, alias->items[i]);
 }
 
-static TnLayout layout_of_result(const Visit *visit, const TnValue *result) {
+TnLayout tn_visit_result_layout(const Visit *visit, const TnValue *result) {
     TnMemory *memory = visit->memory;
     Aliases tensors = {0};
     for (int i = 0; i < visit->op->operand_count; i++)
@@ -57,8 +50,7 @@ static TnLayout layout_of_result(const Visit *visit, const TnValue *result) {
     return tn_layout_of_result(&memory->layouts, visit->op, result->info, tensors.count, layouts);
 }
 
-// Results of an op that may return its operands, or views of them, in ways that are not followed.
-static void bind_uncertain(const Visit *visit) {
+void tn_visit_uncertain(const Visit *visit) {
     for (int i = 0; i < visit->op->result_count; i++) {
         TnValue *result = &visit->op->results[i];
         if (!tn_type_holds_tensors(result->type))
@@ -73,7 +65,7 @@ static void bind_fresh(const Visit *visit) {
     for (int i = 0; i < visit->op->result_count; i++) {
         TnValue *result = &visit->op->results[i];
         if (tn_type_is_tensor(result->type))
-            tn_alias_fresh(visit->memory, result, layout_of_result(visit, result));
+            tn_alias_fresh(visit->memory, result, tn_visit_result_layout(visit, result));
     }
 }
 
@@ -138,7 +130,7 @@ static void visit_extraction(const Visit *visit) {
                index->scalar->value >= -count && index->scalar->value < count) {
         bind_item(visit, op->results, (index->scalar->value + count) % count);
     } else {
-        bind_uncertain(visit);
+        tn_visit_uncertain(visit);
     }
 }
 
@@ -152,101 +144,7 @@ static void visit_container_op(const Visit *visit) {
     }
     for (int i = 1; list && i < visit->op->operand_count; i++)
         tn_alias_may_share(visit->memory, list, visit->operands[i]);
-    bind_uncertain(visit);
-}
-
-static int64_t format_argument(TnRewrite *op, int64_t absent) {
-    return t_has(op, "memory_format") ? t_constant(op, "memory_format") : absent;
-}
-
-static TnVerdict shares_memory(const Visit *visit, TnSharing sharing, TnLayout source, TnVerdict view_exists) {
-    TnRewrite *op = visit->rewrite;
-    const TnLayoutContext *layouts = &visit->memory->layouts;
-    int64_t format = format_argument(op, sharing == TN_SHARES_IF_IN_FORMAT ? TN_CONTIGUOUS_FORMAT : TN_PRESERVE_FORMAT);
-    switch (sharing) {
-    case TN_SHARES_ALWAYS: return TN_YES;
-    case TN_SHARES_IF_STRIDES_ALLOW: return view_exists;
-    case TN_SHARES_IF_NOT_TRAINING: return t_is(op, "p", 0) || !t_bool(op, "train") ? TN_YES : TN_NO;
-    case TN_SHARES_IF_UNCONVERTED:
-        if (t_bool(op, "copy") || t_dtype(t_arg(op, "#0")) != t_result_dtype(op, 0))
-            return TN_NO;
-        // fall through
-    default: return format == TN_PRESERVE_FORMAT ? TN_YES : tn_layout_has_format(layouts, source, format);
-    }
-}
-
-// `as_strided` addresses the storage, so it becomes a view of the root in the order of memory.
-static TnAlias *view_of_storage(const Visit *visit, TnAlias *source, TnView view) {
-    TnMemory *memory = visit->memory;
-    TnAlias *root = source->storage->root;
-    int *order = TN_NEW_ARRAY(&memory->arena, int, root->layout.rank);
-    view.start = view.start ? view.start : source->layout.offset;
-    if (!view.start || !tn_layout_dense_order(&memory->layouts, root->layout, order))
-        return tn_memory_fail(memory,
-                              "%s depends on how its argument is laid out in memory, which is not known; "
-                              "clone that with torch.contiguous_format",
-                              visit->op->name);
-    TnView *in_memory_order = TN_NEW(&memory->arena, TnView);
-    *in_memory_order = (TnView){TN_VIEW_PERMUTE, .rank = root->layout.rank, .axes = order};
-    TnAlias *block = tn_alias_view(memory, NULL, root, in_memory_order, (TnLayout){0});
-    TnLayout layout = {view.rank, view.sizes, view.strides, view.start};
-    return tn_alias_view(memory, NULL, block, TN_COPY_ARRAY(&memory->arena, TnView, &view, 1), layout);
-}
-
-// NULL if the rewrite has stopped or the pass has failed. `value` is NULL for an item of a list.
-static TnAlias *view_result(const Visit *visit, TnSharing sharing, TnAlias *source, const TnView *view,
-                            TnValue *value) {
-    TnMemory *memory = visit->memory;
-    if (!source || !source->storage || view->form == TN_VIEW_OPAQUE)
-        return NULL;
-    if (view->form == TN_VIEW_STRIDED)
-        return view_of_storage(visit, source, *view);
-    TnVerdict exists;
-    TnLayout layout = tn_layout_of_view(&memory->layouts, source->layout, view, &exists);
-    TnVerdict shares = shares_memory(visit, sharing, source->layout, exists);
-    if (t_stopped(visit->rewrite))
-        return NULL;
-    if (shares == TN_YES)
-        return tn_alias_view(memory, value, source, view, layout);
-    // `contiguous` has its format either way.
-    bool has_format = sharing == TN_SHARES_IF_IN_FORMAT || (shares == TN_NO && sharing == TN_SHARES_IF_STRIDES_ALLOW);
-    layout = has_format        ? tn_layout_in_format(&memory->layouts, value->info,
-                                                     format_argument(visit->rewrite, TN_CONTIGUOUS_FORMAT))
-             : shares == TN_NO ? layout_of_result(visit, value)
-                               : (TnLayout){0};
-    TnAlias *copy = tn_alias_fresh(memory, value, layout);
-    if (shares == TN_MAYBE)
-        tn_alias_may_share(memory, copy, source);
-    return copy;
-}
-
-static void visit_view(const Visit *visit, TnSharing sharing) {
-    TnMemory *memory = visit->memory;
-    TnOp *op = visit->op;
-    const TnView *views = tn_views_of(visit->rewrite);
-    int count = t_result_count(visit->rewrite);
-    bool is_list = op->schema->results[0].is_list, is_in_place = op->schema->params[0].is_written;
-    TnAlias **results = TN_NEW_ARRAY(&memory->arena, TnAlias *, count), *first = visit->operands[0];
-    bool is_known = !t_stopped(visit->rewrite);
-    for (int i = 0; i < count && is_known; i++) {
-        TnAlias *source = first && !first->storage && i < first->item_count ? first->items[i] : first;
-        results[i] = view_result(visit, sharing, source, &views[i], is_list || is_in_place ? NULL : op->results);
-        is_known = results[i] != NULL;
-    }
-    if (!is_known && is_in_place) {
-        tn_memory_fail(memory, "too little is known of the tensor that %s reshapes in place", op->name);
-    } else if (!is_known) {
-        bind_uncertain(visit);
-    } else if (is_list) {
-        tn_alias_container(memory, op->results, count, results);
-    } else if (!results[0]->value) {
-        // It is made anew, as a view that is not in place and that states its offset.
-        bind(memory, op->results, results[0]);
-        if (is_in_place)
-            first->moved_to = results[0];
-        tn_alias_read(memory, results[0]);
-        tn_op_erase(op);
-    }
+    tn_visit_uncertain(visit);
 }
 
 const TnSchema *tn_functional_form(TnSchemaSource schemas, const TnSchema *schema) {
@@ -283,7 +181,8 @@ static Terms functional_results(const Visit *visit, int target_count) {
             add_terms(op, &terms, t_call_base(op, i));
         return terms;
     }
-    if (schema->def && schema->def->kind != TN_ROW_ALIAS && tn_schema_base(schema)) {
+    const TnSchema *base = schema->def && schema->def->kind != TN_ROW_ALIAS ? tn_schema_base(schema) : NULL;
+    if (base && !writes_tensors(base)) {
         add_terms(op, &terms, t_call_base(op, -1));
     } else {
         const TnSchema *form = tn_functional_form(op->module->context->schemas, schema);
@@ -317,7 +216,7 @@ static TnAlias *write_target(TnMemory *memory, TnAlias *target, TnValue *old, Tn
     }
     TnAlias *resized =
         tn_alias_fresh(memory, value, tn_layout_in_format(&memory->layouts, value->info, TN_CONTIGUOUS_FORMAT));
-    target->moved_to = resized;
+    tn_alias_move(memory, target, resized);
     return resized;
 }
 
@@ -374,7 +273,7 @@ static void visit_normalization(const Visit *visit) {
     for (int i = 0; i < visit->op->result_count; i++) {
         TnValue *result = &visit->op->results[i];
         TnValue *value = tn_rewrite_emit(visit->op->result_count == 1 ? results : t_item(results, i));
-        bind(visit->memory, result, tn_alias_fresh(visit->memory, value, layout_of_result(visit, result)));
+        bind(visit->memory, result, tn_alias_fresh(visit->memory, value, tn_visit_result_layout(visit, result)));
     }
     tn_op_erase(visit->op);
 }
@@ -394,7 +293,9 @@ static void visit_call(const Visit *visit) {
     else if (!op->schema || op->is_ill_typed)
         bind_fresh(visit);
     else if (tn_is_view(op->schema, &sharing))
-        visit_view(visit, sharing);
+        tn_visit_view(visit, sharing);
+    else if (tn_storage_visitor(op))
+        tn_storage_visitor(op)(visit);
     else if (tn_updates_statistics(op))
         visit_normalization(visit);
     else if (writes_operands(op))
@@ -451,7 +352,7 @@ static void dispatch(const Visit *visit) {
         if (first && first->storage)
             tn_alias_view(memory, op->results, first, NULL, first->layout);
         else
-            bind_uncertain(visit);
+            tn_visit_uncertain(visit);
         break;
     case TN_OP_OVERWRITE:
         tn_alias_write(memory, visit->operands[1], tn_operand(op, 0));
@@ -551,7 +452,8 @@ static bool needs_rewriting(TnMemory *memory, TnOp *function) {
             return false;
         if (op->kind == TN_OP_OVERWRITE && !is_mutable)
             tn_map_put(&memory->settled, op, op);
-        is_needed |= is_mutable || tn_op_mutates(op) || is_named(op, "aten.as_strided.default");
+        is_needed |=
+            is_mutable || tn_op_mutates(op) || is_named(op, "aten.as_strided.default") || tn_storage_visitor(op);
     }
     return is_needed;
 }

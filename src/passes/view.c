@@ -36,6 +36,13 @@ static void transposed(TnRewrite *op, TnView *view) {
     axes[b] = a;
 }
 
+// Of a complex tensor it also conjugates.
+static void adjoint(TnRewrite *op, TnView *view) {
+    transposed(op, view);
+    if (tn_dtype_in(t_dtype(t_arg(op, "#0")), TN_COMPLEXES))
+        view->form = TN_VIEW_OPAQUE;
+}
+
 static void reversed(TnRewrite *op, TnView *view) {
     int *axes = start_permutation(op, view);
     for (int i = 0; i < view->rank; i++)
@@ -165,6 +172,8 @@ static const ViewOp view_ops[] = {
     {"broadcast_tensors.", TN_VIEW_EXPAND},
     {"permute.", .describe = permuted}, {"transpose.", .describe = transposed}, {"t.", .describe = transposed},
     {"swapaxes.", .describe = transposed}, {"swapdims.", .describe = transposed}, {"mT.", .describe = transposed},
+    {"matrix_H.", .describe = adjoint}, {"mH.", .describe = adjoint}, {"adjoint.", .describe = adjoint},
+    {"linalg_diagonal.", .describe = diagonal},
     {"numpy_T.", .describe = reversed}, {"movedim.", .describe = moved}, {"moveaxis.", .describe = moved},
     {"slice.Tensor", .describe = sliced}, {"narrow.default", .describe = narrowed},
     {"select.int", .describe = selected}, {"unbind.int", .describe = selected},
