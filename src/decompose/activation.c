@@ -146,6 +146,8 @@ static TnTensor gelu_backward(TnRewrite *op) {
     return t_mul(grad(op), t_add(t_mul(t_add(odd, 1), 0.5), t_mul(t_mul(x, k / 2), density)));
 }
 
+static TnTensor exact_gelu_backward(TnRewrite *op) { return t_cast(gelu_backward(op), t_result_dtype(op, 0)); }
+
 // The value where x is positive, and elsewhere the value times the slope.
 static TnTensor leak(TnTensor x, TnTensor value, TnTerm slope) {
     return t_where(t_gt(x, 0), value, t_mul(value, slope));
@@ -214,7 +216,7 @@ static const TnDecomposition decompositions[] = {
     POINTWISE("aten.tanh_backward.default", tanh_backward),
     POINTWISE("aten.logit_backward.default", logit_backward),
     POINTWISE("aten.gelu_backward.default", gelu_backward),
-    POINTWISE("aten.infinitely_differentiable_gelu_backward.default", gelu_backward),
+    {"aten.infinitely_differentiable_gelu_backward.default", exact_gelu_backward, .widen = true},
     POINTWISE("aten.leaky_relu_backward.default", leaky_relu_backward),
     {"aten.prelu.default", prelu},
     {"aten._prelu_kernel.default", prelu_kernel},

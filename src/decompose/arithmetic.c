@@ -176,10 +176,8 @@ static const TnDecomposition decompositions[] = {
     {"aten.angle.default", real_angle},
     {"aten.real.default", real_self},
     {"aten.conj.default", real_self},
-    {"aten._conj.default", real_self},
-    {"aten._conj_copy.default", real_self},
+
     {"aten.conj_physical.default", real_self},
-    {"aten._neg_view.default", RENAMED("aten.neg")},
-    {"aten._neg_view_copy.default", RENAMED("aten.neg")},
+
 };
 DECOMPOSITIONS(arithmetic, decompositions);

@@ -131,19 +131,32 @@ static TnTerm narrow(TnRewrite *op, TnTerm results, int *position) {
     return t_cast(results, t_result_dtype(op, index));
 }
 
+static bool takes_complex(const TnOp *op) {
+    for (int i = 0; i < op->operand_count; i++) {
+        const TnInfo *info = tn_operand(op, i)->info;
+        if (info->kind == TN_INFO_COMPLEX ||
+            (info->kind == TN_INFO_TENSOR && tn_dtype_in(tn_info_dtype(info), TN_COMPLEXES)))
+            return true;
+    }
+    return false;
+}
+
+// A formula that widens is one for real numbers, and Core ATen lacks complex kernels that other ops have.
 static bool apply_entry(Driver *driver, TnOp *op, const TnDecomposition *entry) {
     TnRewrite *rewrite = &driver->rewrite;
     tn_rewrite_begin(rewrite, op);
     rewrite->data = entry->data;
     rewrite->promotes = entry->promote;
     rewrite->widens = entry->widen;
-    TnTerm results = entry->formula(rewrite);
+    bool is_complex = takes_complex(op);
+    TnTerm results =
+        is_complex && entry->widen ? t_decline(rewrite, "an argument is complex") : entry->formula(rewrite);
     if (entry->widen)
         results = narrow(rewrite, results, &(int){0});
     bool is_replaced = tn_rewrite_replace(rewrite, results);
     tn_rewrite_end(rewrite);
     if (!is_replaced && driver->options->declined)
-        driver->options->declined(driver->options->data, op, rewrite->stop_reason, rewrite->is_faulty);
+        driver->options->declined(driver->options->data, op, rewrite->stop_reason, rewrite->is_faulty && !is_complex);
     return is_replaced;
 }
 

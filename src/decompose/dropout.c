@@ -6,16 +6,20 @@
 // Which elements stay: each with probability 1 - p.
 static TnTensor draw_mask(TnRewrite *op, TnInts sizes) { return t_ge(T_CALL(op, "aten.rand", sizes), t_arg(op, "p")); }
 
+static TnTensor zeroed(TnTensor x) { return t_mul(x, (bool)false); }
+
 // The mask multiplies, so a dropped NaN stays NaN.
 static TnTensor apply_mask(TnRewrite *op, TnTensor x, TnTensor mask) {
     double p = t_real(op, "p");
-    return p == 1 ? t_mul(x, 0) : t_mul(t_mul(x, mask), 1 / (1 - p));
+    return p == 1 ? zeroed(x) : t_mul(t_mul(x, mask), 1 / (1 - p));
 }
 
 static bool does_nothing(TnRewrite *op) { return t_is(op, "p", 0) || !t_bool(op, "train"); }
 
 static TnTensor dropout(TnRewrite *op) {
     TnTensor x = t_arg(op, "#0");
+    if (!does_nothing(op) && t_is(op, "p", 1))
+        return zeroed(x);
     return does_nothing(op) ? x : t_item(T_CALL(op, "aten.native_dropout", x, t_arg(op, "p"), true), 0);
 }
 
@@ -49,7 +53,7 @@ static TnTensor alpha_dropout(TnRewrite *op) {
         return x;
     const double limit = 1.7580993408473766, p = t_real(op, "p");
     if (p == 1)
-        return t_mul(x, 0);
+        return zeroed(x);
     TnTensor mask = t_cast(t_data(op) ? draw_channel_mask(op, x) : draw_mask(op, t_sizes(x)), t_dtype(x));
     double gain = 1 / sqrt((limit * limit * p + 1) * (1 - p));
     return t_add(t_mul(x, t_mul(mask, gain)), t_mul(t_add(mask, p - 1), limit * gain));

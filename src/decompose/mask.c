@@ -3,14 +3,8 @@
 
 static bool is_mask(TnTerm index) { return tn_dtype_in(tn_info_dtype(t_info(index)), TN_ONLY(BOOL) | TN_ONLY(U8)); }
 
-typedef struct Indexed {
-    TnTensor self;
-    TnTerm indices;
-} Indexed;
-
-// A mask of n dimensions stands for n indices. One of none indexes a new dimension of size 1.
-static Indexed without_masks(TnRewrite *op) {
-    TnTensor self = t_arg(op, "self");
+// A mask of n dimensions stands for n indices, and so one of none is ignored.
+static TnTerm without_masks(TnRewrite *op) {
     TnTerm given = t_arg(op, "indices");
     TN_VECTOR(TnTerm) indices = {0};
     bool has_mask = false;
@@ -21,22 +15,15 @@ static Indexed without_masks(TnRewrite *op) {
             continue;
         }
         has_mask = true;
-        if (t_rank(index) == 0) {
-            self = t_unsqueeze(self, indices.count);
-            index = t_unsqueeze(index, 0);
-        }
         TnTensor positions = T_CALL(op, "aten.nonzero", index);
         for (int dim = 0; dim < t_rank(index); dim++)
             TN_PUSH(t_arena(op), indices, t_select(positions, 1, t_int(op, dim)));
     }
-    if (!has_mask)
-        t_decline(op, "no index is a mask");
-    return (Indexed){self, t_list(op, indices.count, indices.items)};
+    return has_mask ? t_list(op, indices.count, indices.items) : t_decline(op, "no index is a mask");
 }
 
 static TnTensor index_by_masks(TnRewrite *op) {
-    Indexed indexed = without_masks(op);
-    return T_CALL(op, "aten.index.Tensor", indexed.self, indexed.indices);
+    return T_CALL(op, "aten.index.Tensor", t_arg(op, "self"), without_masks(op));
 }
 
 // x[mask] = value, for a single value, needs no positions.
@@ -49,8 +36,7 @@ static TnTensor put_by_masks(TnRewrite *op) {
         TnTensor value = t_reshape(t_cast(values, t_dtype(self)), ints_filled(op, 0, 0));
         return t_where(mask, t_bool(op, "accumulate") ? t_add(self, value) : value, self);
     }
-    Indexed indexed = without_masks(op);
-    return t_reshape(T_FORWARD(op, "aten.index_put", indexed.self, indexed.indices), t_sizes(self));
+    return T_FORWARD(op, "aten.index_put", self, without_masks(op));
 }
 
 static TnTensor masked_select(TnRewrite *op) {

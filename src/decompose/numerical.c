@@ -143,16 +143,16 @@ static TnTensor sum_from_end(TnTensor x, int axis) { return t_flip(t_cumsum(t_fl
 // taken again without it, and after it nothing depends on the input.
 static TnTensor cumprod_backward(TnRewrite *op) {
     TnTensor grad = t_arg(op, "grad"), x = t_arg(op, "input");
-    if (tn_dtype_in(t_dtype(x), TN_COMPLEXES))
-        return t_decline(op, "the tensor is complex");
     int dim = t_axis(op, "dim", x);
     if (sym_is(t_size(x, dim), 1))
         return grad;
     TnTensor zeros_so_far = t_cumsum(t_eq(x, 0), dim), is_before = t_eq(zeros_so_far, 0);
     TnTensor is_first = t_and(t_eq(x, 0), t_eq(zeros_so_far, 1));
     TnTensor early = t_div(sum_from_end(t_where(is_before, t_mul(grad, t_arg(op, "output")), 0), dim), x);
-    TnTensor without = t_mul(grad, T_CALL(op, "aten.cumprod", t_where(is_first, 1, x), dim));
-    TnTensor at_zero = t_sum(t_where(t_eq(zeros_so_far, 1), without, 0), t_axis_set(x, dim), true);
+    TnTensor is_between = t_eq(zeros_so_far, 1), factors = t_where(t_and(is_between, t_ne(x, 0)), x, 1);
+    TnTensor later = t_where(is_between, t_mul(grad, T_CALL(op, "aten.cumprod", factors, dim)), 0);
+    TnTensor earlier = t_pad(t_arg(op, "output"), dim, t_int(op, 1), t_int(op, -1), 1);
+    TnTensor at_zero = t_mul(t_sum(later, t_axis_set(x, dim), true), earlier);
     return t_where(is_before, early, t_where(is_first, at_zero, 0));
 }
 

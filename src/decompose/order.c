@@ -95,7 +95,7 @@ static TnTensor selection_backward(TnRewrite *op) {
         grad = t_unsqueeze(grad, dim);
         indices = t_unsqueeze(indices, dim);
     }
-    return t_scatter_add(zeros, dim, indices, grad);
+    return sym_is(t_numel(zeros), 0) ? zeros : t_scatter_add(zeros, dim, indices, grad);
 }
 
 static const char skips_nan[] = "skips NaN";

@@ -1,6 +1,7 @@
 // Distributions, as functions of `rand` and `randn`. A generator argument is ignored: the run's seed decides.
 #include "decompose/table.h"
 
+#include <float.h>
 #include <math.h>
 
 static TnInts sizes(TnRewrite *op) { return t_result_sizes(op, 0); }
@@ -118,6 +119,90 @@ static TnTensor multinomial(TnRewrite *op) {
     return t_item(T_CALL(op, "aten.topk", scores, t_arg(op, "num_samples")), 1);
 }
 
+// Rejection sampling without a loop: each element gets so many candidates that it is all but certain to accept one.
+typedef struct Candidates {
+    TnInts sizes;  // the result's, and a last dimension of candidates
+    TnTensor u, v; // uniform on (-1/2, 1/2) and on (0, 1)
+} Candidates;
+
+static Candidates candidates(TnRewrite *op, int count) {
+    TnInts shape = ints_insert(sizes(op), sizes(op).count, t_int(op, count));
+    return (Candidates){shape, t_sub(draw_open(shape), 0.5), draw_open(shape)};
+}
+
+static TnTensor parameter(TnRewrite *op, const char *name) {
+    return t_unsqueeze(t_cast(t_arg(op, name), TN_DTYPE_F64), -1);
+}
+static TnTensor log_factorial(TnTensor k) { return T_CALL(t_rewrite(k), "aten.lgamma", t_add(k, 1)); }
+static TnTensor count_of(TnTensor flags) { return t_sum(flags, t_axis_set(flags, -1), true); }
+
+static TnTensor first_accepted(TnTensor values, TnTensor is_accepted) {
+    return t_gather(values, -1, T_CALL(t_rewrite(values), "aten.argmax", t_cast(is_accepted, TN_DTYPE_U8), -1, true));
+}
+
+// Marsaglia and Tsang's method, for a shape of at least 1. A smaller one is raised by 1, and the draw scaled down.
+static TnTensor gamma_wide(TnRewrite *op) {
+    Candidates draws = candidates(op, 8);
+    TnTensor shape = parameter(op, "self"), is_small = t_lt(shape, 1), d = t_sub(t_add(shape, is_small), 1. / 3);
+    TnTensor x = draw("aten.randn", draws.sizes, TN_DTYPE_F64), v = t_pow(t_add(t_div(x, t_sqrt(t_mul(d, 9))), 1), 3);
+    TnTensor bound = t_add(t_mul(t_mul(x, x), 0.5), t_mul(d, t_add(t_sub(1, v), t_log(v))));
+    TnTensor scale = t_where(is_small, t_pow(draw_open(t_sizes(shape)), t_reciprocal(shape)), 1);
+    return t_squeeze(t_mul(t_mul(first_accepted(v, t_lt(t_log(draws.v), bound)), d), scale), -1);
+}
+
+static double least_normal(TnDtype type) {
+    return type == TN_DTYPE_F64 ? DBL_MIN : type == TN_DTYPE_F16 ? 0x1p-14 : FLT_MIN;
+}
+static TnTensor standard_gamma(TnRewrite *op) {
+    return as_result(op, t_clamp(gamma_wide(op), least_normal(dtype(op)), NULL));
+}
+
+static TnTensor dirichlet(TnRewrite *op) {
+    TnTensor parts = t_clamp(gamma_wide(op), DBL_MIN, NULL),
+             shares = t_div(parts, t_sum(parts, t_axis_set(parts, -1), true));
+    return as_result(
+        op, t_clamp(shares, least_normal(dtype(op)), 1 - (dtype(op) == TN_DTYPE_F64 ? DBL_EPSILON : FLT_EPSILON) / 2));
+}
+
+// Hoermann's transformed rejection proposes floor((2a / s + b) u + centre), with s = 1/2 - |u|. Gives the logarithm of
+// v over the density of that proposal.
+static TnTensor propose(Candidates draws, TnTensor a, TnTensor b, TnTensor centre, TnTensor *k) {
+    TnTensor s = t_sub(0.5, t_abs(draws.u));
+    *k = t_floor(t_add(t_mul(t_add(t_div(t_mul(a, 2), s), b), draws.u), centre));
+    return t_log(t_div(draws.v, t_add(t_div(a, t_mul(s, s)), b)));
+}
+
+enum { SMALL_MEAN = 10, ARRIVALS = 48, PROPOSALS = 20 };
+
+// A small rate counts the arrivals of a Poisson process.
+static TnTensor poisson(TnRewrite *op) {
+    TnTensor rate = parameter(op, "self"), k;
+    t_check(t_ge(rate, 0), "the rate of a Poisson distribution must not be negative");
+    TnTensor arrivals = count_of(t_lt(t_cumsum(draw_exponential(candidates(op, ARRIVALS).sizes), -1), rate));
+    TnTensor b = t_add(t_mul(t_sqrt(rate), 2.53), 0.931), scale = t_add(t_div(1.1328, t_sub(b, 3.4)), 1.1239);
+    TnTensor height = propose(candidates(op, PROPOSALS), t_sub(t_mul(b, 0.02483), 0.059), b, t_add(rate, 0.43), &k);
+    TnTensor log_mass = t_sub(t_sub(t_mul(k, t_log(rate)), rate), log_factorial(k));
+    TnTensor large = first_accepted(k, t_and(t_ge(k, 0), t_le(t_add(height, t_log(scale)), log_mass)));
+    return as_result(op, t_squeeze(t_where(t_lt(rate, SMALL_MEAN), arrivals, large), -1));
+}
+
+// It draws the rarer outcome. A small mean counts the geometric waits that fit into the trials.
+static TnTensor binomial(TnRewrite *op) {
+    TnTensor n = parameter(op, "count"), given = t_clamp(parameter(op, "prob"), 0, 1),
+             p = t_minimum(given, t_sub(1, given)), k;
+    TnTensor waits = t_ceil(t_div(draw_exponential(candidates(op, ARRIVALS).sizes), t_abs(t_log1p(t_neg(p)))));
+    TnTensor mean = t_mul(n, p), spread = t_sqrt(t_mul(mean, t_sub(1, p))), b = t_add(t_mul(spread, 2.53), 1.15);
+    TnTensor a = t_add(t_sub(t_mul(b, 0.0248), 0.0873), t_mul(p, 0.01)), mode = t_floor(t_add(mean, p));
+    TnTensor height = propose(candidates(op, PROPOSALS), a, b, t_add(mean, 0.5), &k);
+    TnTensor ways = t_sub(t_add(log_factorial(mode), log_factorial(t_sub(n, mode))),
+                          t_add(log_factorial(k), log_factorial(t_sub(n, k))));
+    TnTensor log_mass = t_add(ways, t_mul(t_sub(k, mode), t_log(t_div(p, t_sub(1, p)))));
+    TnTensor is_under = t_le(t_add(height, t_log(t_mul(t_add(t_div(5.1, b), 2.83), spread))), log_mass);
+    TnTensor large = first_accepted(k, t_and(t_and(t_ge(k, 0), t_le(k, n)), is_under));
+    TnTensor rarer = t_where(t_lt(mean, SMALL_MEAN), count_of(t_le(t_cumsum(waits, -1), n)), large);
+    return as_result(op, t_squeeze(t_where(t_gt(given, 0.5), t_sub(n, rarer), rarer), -1));
+}
+
 #define WITH_GENERATOR(name, ...) \
     {"aten." name ".default", __VA_ARGS__}, { "aten." name ".generator", __VA_ARGS__ }
 
@@ -154,5 +239,9 @@ static const TnDecomposition decompositions[] = {
     {"aten.bernoulli.p", bernoulli},
     {"aten.bernoulli.Tensor", bernoulli},
     {"aten.multinomial.default", multinomial},
+    {"aten._standard_gamma.default", standard_gamma},
+    {"aten._sample_dirichlet.default", dirichlet},
+    {"aten.poisson.default", poisson},
+    {"aten.binomial.default", binomial},
 };
 DECOMPOSITIONS(random, decompositions);

@@ -97,6 +97,8 @@ static TnTensor pad_circular(TnRewrite *op) {
         int axis = t_rank(x) - 1 - i;
         TnSym before = amounts.at[2 * i], after = amounts.at[2 * i + 1], start = sym_max(sym_neg(before), 0);
         TnSym kept = sym_add(sym_sub(t_size(x, axis), start), sym_min(after, 0));
+        if (sym_proves(sym_gt(sym_max(before, after), kept)))
+            return t_decline(op, "the padding wraps around into what is cropped");
         x = t_narrow(x, axis, start, kept);
         before = sym_max(before, 0);
         TnTensor front = t_narrow(x, axis, sym_sub(kept, before), before);

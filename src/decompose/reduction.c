@@ -35,8 +35,6 @@ static TnTensor mean_without_nan(TnRewrite *op) {
 // The largest is taken off first so that exp cannot overflow, unless it is infinite.
 static TnTensor log_sum_exp(TnRewrite *op) {
     TnTensor x = self(op);
-    if (tn_dtype_in(t_dtype(x), TN_COMPLEXES))
-        return t_decline(op, "the tensor is complex");
     TnTensor largest = t_amax_or(x, axes(op), true, -INFINITY), shift = t_where(t_isinf(largest), 0, largest);
     return t_reshape(t_add(t_log(t_sum(t_exp(t_sub(x, shift)), axes(op), true)), shift), t_result_sizes(op, 0));
 }
@@ -46,7 +44,8 @@ static TnTensor sum_to_size(TnRewrite *op) {
     int extra = t_rank(self(op)) - sizes.count;
     TnAxes summed = 0;
     for (int i = 0; i < t_rank(self(op)); i++)
-        if (i < extra || !t_holds(op, sym_eq(sizes.at[i - extra], t_size(self(op), i))))
+        if (i < extra || sym_is(sizes.at[i - extra], 1) ||
+            !t_holds(op, sym_eq(sizes.at[i - extra], t_size(self(op), i))))
             summed |= t_axis_set(self(op), i);
     return t_reshape(as_result(op, summed ? t_sum(self(op), summed, true) : self(op)), sizes);
 }

@@ -22,7 +22,8 @@ static TnTensor spaced(TnRewrite *op, bool rounds_ends) {
     end = t_cast(rounds_ends ? as_result(op, end) : end, dtype);
     TnSym last = sym_max(sym_sub(length(op), 1), 1);
     TnTensor at = wide(counting(op)), step = t_div(t_sub(end, start), last);
-    TnTensor from_start = t_where(t_eq(at, 0), start, t_add(start, t_mul(step, at)));
+    TnTensor from_start =
+        t_where(t_cast(T_TERM(op, sym_eq(length(op), 1)), TN_DTYPE_BOOL), start, t_add(start, t_mul(step, at)));
     return t_where(t_lt(at, sym_max(sym_floordiv(length(op), 2), 1)), from_start,
                    t_sub(end, t_mul(step, t_sub(last, at))));
 }
@@ -30,8 +31,8 @@ static TnTensor spaced(TnRewrite *op, bool rounds_ends) {
 static TnTensor linspace(TnRewrite *op) { return as_result(op, spaced(op, true)); }
 
 static TnTensor logspace(TnRewrite *op) {
-    bool rounds_ends = !tn_dtype_in(t_result_dtype(op, 0), TN_INTS);
-    return as_result(op, t_pow(t_arg(op, "base"), spaced(op, rounds_ends)));
+
+    return as_result(op, t_pow(t_arg(op, "base"), spaced(op, !sym_is(length(op), 1))));
 }
 
 // Each element's place in the window, from 0 to 1. A window of one element is its peak.

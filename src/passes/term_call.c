@@ -1,5 +1,6 @@
 // Makes terms: constants and lists from C values, and calls bound to a schema and typed by its row.
 #include "dtype_rules/apply.h"
+#include "dtype_rules/row.h"
 #include "passes/formula.h"
 #include "passes/term.h"
 
@@ -259,17 +260,29 @@ TnTerm t_forward(TnRewrite *op, const char *name, int count, const TnArgument *c
     return apply(op, schema, operands);
 }
 
+// What one call of a foreach op's base takes from an argument. A tensor may hold a number for each call.
+static TnTerm part_for_item(TnTerm term, const TnParam *from, const TnParam *to, int item) {
+    if (from->is_list && !to->is_list)
+        return t_item(term, item);
+    if (takes_tensor(from) && to->type != TN_PARAM_TENSOR)
+        return T_CALL(term->op, "aten._local_scalar_dense", t_select(term, 0, t_int(term->op, item)));
+    return term;
+}
+
 TnTerm t_call_base(TnRewrite *op, int item) {
-    const TnSchema *own = t_schema(op), *base = tn_schema_base(own);
+    const TnSchema *own = t_schema(op), *named = tn_schema_base(own);
+    // An in-place foreach op names an in-place base, whose own base has the values.
+    bool skips_a_step = own->def->kind == TN_ROW_FOREACH && named->def->kind == TN_ROW_IN_PLACE;
+    const TnSchema *base = skips_a_step ? tn_schema_base(named) : named;
     TnTerm *operands = TN_NEW_ARRAY(&op->arena, TnTerm, base->param_count);
     bool needs_lifting = false;
     for (int i = 0; i < base->param_count; i++) {
-        int index = tn_schema_base_argument(own, i);
-        if (index < 0)
+        int index = skips_a_step ? tn_schema_base_argument(named, i) : i;
+        if (index < 0 || (index = tn_schema_base_argument(own, index)) < 0)
             continue;
         TnTerm term = t_value(op, tn_operand(op->subject, index));
-        if (item >= 0 && own->params[index].is_list && !base->params[i].is_list)
-            term = t_item(term, item);
+        if (item >= 0)
+            term = part_for_item(term, &own->params[index], &base->params[i], item);
         operands[i] = forward_operand(op, &own->params[index], &base->params[i], term, &needs_lifting);
     }
     if (needs_lifting)

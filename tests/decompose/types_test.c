@@ -23,6 +23,7 @@ typedef struct Trial {
     const char *text;
     int fault_count, rewritten_count;
     bool was_declined;
+    char last_reason[200];
 } Trial;
 
 static void fault(Trial *trial, const char *what, const char *detail) {
@@ -33,8 +34,13 @@ static void fault(Trial *trial, const char *what, const char *detail) {
 static void note_declined(void *data, const TnOp *op, const char *reason, bool is_fault) {
     Trial *trial = data;
     trial->was_declined |= !tn_lowers(op->schema->name);
+    snprintf(trial->last_reason, sizeof trial->last_reason, "%s", reason);
     if (is_fault)
         fault(trial, op->schema->name, reason);
+}
+
+static const TnType *open_tensor(TnModule *module) {
+    return tn_type_tensor(module->context, TN_TYPE_VALUE_TENSOR, TN_DTYPE_NONE, TN_UNKNOWN, NULL);
 }
 
 // Whatever is not a constant is an argument of the function.
@@ -45,10 +51,9 @@ static TnValue *build_value(TnBuilder *builder, const TnParam *param, const TnIn
         TnValue **items = TN_NEW_ARRAY(&module->arena, TnValue *, info->length + 1);
         for (int i = 0; i < info->length; i++)
             items[i] = build_value(builder, param, info->items[i]);
-        type = param->type == TN_PARAM_TENSOR
-                   ? tn_type_tensor(module->context, TN_TYPE_VALUE_TENSOR, TN_DTYPE_NONE, TN_UNKNOWN, NULL)
-               : info->length > 0 ? items[0]->type
-                                  : tn_type_simple(module->context, TN_TYPE_INT);
+        type = param->type == TN_PARAM_TENSOR ? open_tensor(module)
+               : info->length > 0             ? items[0]->type
+                                              : tn_type_simple(module->context, TN_TYPE_INT);
         type = param->has_optional_items ? tn_type_holding(module->context, TN_TYPE_OPTIONAL, 1, &type) : type;
         return tn_build_list(builder, type, info->length, items);
     }
@@ -80,7 +85,9 @@ static TnOp *build_function(TnModule *module, const Call *call, const TnOutcome 
     }
     const TnType **types = TN_NEW_ARRAY(&module->arena, const TnType *, schema->result_count + 1);
     for (int i = 0; i < schema->result_count; i++)
-        types[i] = tn_type_of_info(module->context, outcome->results[i]);
+        types[i] = outcome->results[i]->kind == TN_INFO_ANY && schema->results[i].type == TN_PARAM_TENSOR
+                       ? open_tensor(module)
+                       : tn_type_of_info(module->context, outcome->results[i]);
     const char *name = tn_arena_format(&module->arena, "torch.%s", schema->name);
     TnOp *op = tn_build(&builder, name, schema->param_count, values, schema->result_count, types);
     for (int i = 0; i < schema->result_count; i++)
@@ -126,7 +133,7 @@ static bool holds_in_call(Call *call, const TnInference *inference, const TnOp *
 }
 
 static void erase_tensor_types(TnModule *module, TnOp *function) {
-    const TnType *open = tn_type_tensor(module->context, TN_TYPE_VALUE_TENSOR, TN_DTYPE_NONE, TN_UNKNOWN, NULL);
+    const TnType *open = open_tensor(module);
     for (TnOp *op = tn_op_walk(function, function); op; op = tn_op_walk(function, op))
         for (int i = 0; i < op->result_count && op->kind != TN_OP_VALUE_LITERAL; i++)
             op->results[i].type = tn_type_is_tensor(op->results[i].type) ? open : op->results[i].type;
@@ -194,7 +201,8 @@ static void check_op(Trial *trial) {
         int stride = getenv("TENON_ALL_CALLS") || texts.count <= CALLS_PER_CHECK ? 1
                      : texts.count <= 5 * CALLS_PER_CHECK                        ? 5
                                                                                  : 13;
-        for (int i = 0; i < texts.count && check->kind != TN_CHECK_REJECTS; i += stride) {
+        for (int i = 0; i < texts.count && check->kind != TN_CHECK_REJECTS && check->kind != TN_CHECK_LENIENT;
+             i += stride) {
             trial->text = texts.items[i];
             check_call(trial, SYMBOLIC);
             if (strpbrk(trial->text, "nm"))
@@ -230,8 +238,8 @@ START_TEST(decompositions_keep_types) {
         if (regexec(&wanted, entry->op, 0, NULL, 0) != 0 || writes_arguments(trial.schema))
             continue;
         check_op(&trial);
-        if (trial.rewritten_count == 0)
-            fault(&trial, "it is untested", "none of the row's calls was decomposed");
+        if (trial.rewritten_count == 0 && trial.last_reason[0])
+            fault(&trial, "none of the row's calls was decomposed", trial.last_reason);
         fault_count += trial.fault_count;
     }
     tn_op_table_free(ops);

@@ -30,7 +30,11 @@ def number(value: float, digits: int = 17) -> float | int | str:
 
 def tensor_json(tensor: torch.Tensor, elements: torch.Tensor, digits: int = 17) -> Json:
     data = [number(value, digits) for value in elements.tolist()]
-    return {"dtype": str(tensor.dtype).removeprefix("torch."), "shape": list(tensor.shape), "data": data}
+    return {
+        "dtype": str(tensor.dtype).removeprefix("torch."),
+        "shape": list(tensor.shape),
+        "data": data,
+    }
 
 
 def argument_json(value: Any) -> Any:
@@ -45,16 +49,16 @@ def argument_json(value: Any) -> Any:
     return {"float": str(value)} if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def result_json(tensor: torch.Tensor) -> Json:
+def result_json(tensor: torch.Tensor, is_exact: bool) -> Json:
     step = tensor.numel() // KEPT_ELEMENTS + 1
     while math.gcd(step, max(tensor.numel(), 1)) > 1:  # so that the samples fall in every row and column
         step += 1
-    digits = 15 if tensor.dtype == torch.float64 else 7
+    digits = 17 if is_exact else 15 if tensor.dtype == torch.float64 else 7
     return tensor_json(tensor, tensor.detach().flatten()[::step], digits) | ({"step": step} if step > 1 else {})
 
 
-def results_json(results: Any) -> list[Json]:
-    return [result_json(leaf) for leaf in tree_leaves(results) if isinstance(leaf, torch.Tensor)]
+def results_json(results: Any, is_exact: bool = False) -> list[Json]:
+    return [result_json(leaf, is_exact) for leaf in tree_leaves(results) if isinstance(leaf, torch.Tensor)]
 
 
 def describe(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> str:
@@ -73,14 +77,18 @@ def record_call(case: Call) -> Json:
     _, name, overload = case.op.split(".")
     args, kwargs = tree_map_only(torch.Tensor, torch.clone, (list(case.args), case.kwargs))
     try:
-        results = results_json(getattr(getattr(torch.ops.aten, name), overload)(*args, **kwargs))
+        results = results_json(
+            getattr(getattr(torch.ops.aten, name), overload)(*args, **kwargs),
+            "exact" in case.flags,
+        )
     except (RuntimeError, IndexError, ValueError) as error:
         if "error" not in case.flags:
             sys.exit(f"{record['text']}: {error}")
         return record
     if "error" in case.flags:
         sys.exit(f"{record['text']}: PyTorch does not refuse it")
-    return record | {"types": [result | ({"signed": True} if "signed" in case.flags else {}) for result in results]}
+    strictness = {flag: True for flag in ("signed", "exact") if flag in case.flags}
+    return record | {"types": [result | strictness for result in results]}
 
 
 class Wrapper(torch.nn.Module):
@@ -127,7 +135,10 @@ def record_program(case: Program) -> Json:
         export(case, module, HERE / file)
     runs = []
     for position, given in enumerate(case.inputs):
-        run: Json = {"text": describe(case.name, given, {}), "inputs": argument_json(given)}
+        run: Json = {
+            "text": describe(case.name, given, {}),
+            "inputs": argument_json(given),
+        }
         inputs = [tensor.clone() for tensor in given]
         if position in case.errors:
             run["error"] = case.errors[position]

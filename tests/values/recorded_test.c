@@ -1,9 +1,10 @@
 // Compiles and runs the calls and programs of tests/values/cases, and compares with what record.py got from PyTorch.
 //
-// A call runs three ways: as it is, decomposed into Core ATen, and with symbols for its sizes. A program runs fused and
-// unfused. VALUES=scan runs only the files whose names start so.
+// A call runs three ways: as it is, decomposed if it is otherwise lowered, and with symbols for its sizes. A program
+// runs fused and unfused. VALUES=scan runs only the files whose names start so.
 #include "decompose/decompose.h"
 #include "import/load.h"
+#include "loops/table.h"
 #include "service/op_call.h"
 #include "support/element.h"
 #include "tests/suite.h"
@@ -81,7 +82,8 @@ static void check_call(Runner *runner, json_t *recorded) {
     static const char *const ways[] = {"direct", "decompose", "dynamic"};
     const char *name = json_string_value(json_object_get(recorded, "op"));
     for (size_t i = 0; i < TN_COUNT_OF(ways); i++) {
-        bool is_pointless = i == 1 && tn_is_core_op(tn_op_table_find(runner->ops, name));
+        const TnSchema *schema = tn_op_table_find(runner->ops, name);
+        bool is_pointless = i == 1 && (tn_is_core_op(schema) || !tn_has_decomposition(schema) || !tn_lowers(name));
         if (is_pointless || (i == 2 && json_object_get(recorded, "static")))
             continue;
         json_object_set(recorded, ways[i], json_true());

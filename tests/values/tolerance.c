@@ -19,6 +19,12 @@ static const Tolerance tolerances[] = {
     {"aten.logcumsumexp.", TN_ONLY(BF16), 3e-2, 1e-1},
     {"logcumsumexp", TN_ONLY(F32), 2e-5, 2e-4},
     {"aten.cum", TN_ONLY(F32), 5e-5, 5e-5},
+    // PyTorch's own approximations are this coarse.
+    {"aten.special_bessel_", TN_ONLY(F64), 1e-6, 0},
+    {"aten.igamma", TN_ONLY(F64), 1e-8, 0},
+    {"aten.polygamma.", TN_ONLY(F64), 1e-8, 0},
+    // Moments of two independent samples.
+    {"distributions", TN_ONLY(F32), 3e-2, 0},
     {"", TN_ONLY(F64), 1e-11, 1e-10},
     {"", TN_ONLY(F32), 1e-5, 4e-5},
     {"", TN_ONLY(F16), 3e-3, 8e-3},
@@ -61,7 +67,8 @@ static const char *tensor_difference(TnArena *arena, const json_t *got, const js
                                    text_of(arena, json_object_get(got, keys[i])),
                                    text_of(arena, json_object_get(expected, keys[i])));
     const char *dtype = json_string_value(json_object_get(expected, "dtype"));
-    double tolerance = tolerance_of(name, tn_dtype_named(dtype, strlen(dtype)), is_gradient);
+    double tolerance =
+        json_object_get(expected, "exact") ? 0 : tolerance_of(name, tn_dtype_named(dtype, strlen(dtype)), is_gradient);
     size_t step = json_object_get(expected, "step") ? (size_t)json_integer_value(json_object_get(expected, "step")) : 1,
            i;
     json_t *wanted;

@@ -38,7 +38,7 @@ static TnScalar positive_zeta(TnScalar s, TnScalar q) {
         TnScalar rising = s_mul(s_add(s, 2 * j - 1), s_add(s, 2 * j));
         factor = s_mul(factor, s_div(rising, s_mul(s_mul(far, far), (2 * j + 1) * (2 * j + 2))));
     }
-    return s_where(s_and(s_eq(power, 0), s_lt(far, INFINITY)), head, s_add(head, s_mul(power, tail)));
+    return s_where(s_and(s_eq(power, 0), s_lt(s_add(far, s), INFINITY)), head, s_add(head, s_mul(power, tail)));
 }
 
 // For q < 0 the exponent must be whole. The negative terms are then those of two series that run the other way.

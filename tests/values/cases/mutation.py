@@ -82,6 +82,18 @@ def undecidable(x):
     return y
 
 
+def by_strides(x):
+    y = (x + 1).t()[1:]
+    return torch.as_strided_copy(y, [2, 3], [5, 1]), torch.as_strided_scatter(y, x[0, :3], [3], [2], 1)
+
+
+def optimizer_step(a, b):
+    weights, grads = [a[1:], b], [a[:-1].sin(), b.cos()]
+    torch._foreach_mul_(weights, 0.9)
+    torch._foreach_addcdiv_(weights, grads, torch._foreach_exp(grads), -0.1)
+    return a * 1
+
+
 class Stateful(torch.nn.Module):
     def __init__(self):
         super().__init__()
@@ -91,19 +103,44 @@ class Stateful(torch.nn.Module):
     def forward(self, x):
         self.history[1:] = self.history[:-1].clone()
         self.history[0] = x.mean(0)
-        return self.norm(x), self.history * 1, self.norm.running_var * 1, self.norm.running_mean * 1
+        return (
+            self.norm(x),
+            self.history * 1,
+            self.norm.running_var * 1,
+            self.norm.running_mean * 1,
+        )
 
 
 CASES = [
-    *(Program(code.__name__, code, matrices(4, 3, 7), ROWS) for code in (through_views, through_pieces, only_some_alias, reshaped_in_place)),
+    *(
+        Program(code.__name__, code, matrices(4, 3, 7), ROWS)
+        for code in (through_views, through_pieces, only_some_alias, reshaped_in_place)
+    ),
     Program("without_an_inverse", without_an_inverse, matrices(4)),
     Program("in_channels_last", in_channels_last, [[rand(2, 3, 4, 5)]]),
-    *(Program(f"on_the_input_{core}".lower(), on_the_input, [[rand(3, 6), rand(6)]], core=core) for core in (False, True)),
+    *(
+        Program(
+            f"on_the_input_{core}".lower(),
+            on_the_input,
+            [[rand(3, 6), rand(6)]],
+            core=core,
+        )
+        for core in (False, True)
+    ),
     *(Program(f"stateful_{core}".lower(), Stateful(), matrices(4, 5, 3), ROWS, core) for core in (False, True)),
-    Program("undecidable", undecidable, matrices(4), errors={0: "may or may not share memory"}),
+    Program(
+        "undecidable",
+        undecidable,
+        matrices(4),
+        errors={0: "may or may not share memory"},
+    ),
     call("add_.Tensor", rand(3, 4, dtype=F16), rand(4)),
     call("copy_", rand(3, 4, dtype=I32), rand(4, low=-9, high=9)),
     call("index_put_", rand(5), [index(9, below=5)], rand(9), True),
     call("add.out", rand(3), rand(3), out=rand(0, dtype=torch.float64)),
     call("_foreach_add.Scalar", [rand(3), rand(2, 2)], 2),
+    Program("by_strides", by_strides, matrices(4)),
+    Program("optimizer_step", optimizer_step, [[rand(3, 2), rand(5)]]),
+    call("fill_diagonal_", rand(7, 3), 9, True),
+    call("max.dim_max", rand(3, 4), 1, max=rand(0), max_values=index(0, below=1)),
 ]

@@ -5,7 +5,16 @@ from notation import ALL, BF16, F16, F32, FLOATS, INF, NAN, Program, call, rand
 from torch.export import Dim
 from torch.fx.experimental.proxy_tensor import make_fx
 
-RUNS = torch.tensor([[-INF, -INF, -INF, 1, INF, INF, 2, -INF], [INF, INF, -INF, 0, 1, 2, 3, 4], [0, 1, NAN, 2, INF, 0, 0, 0]])
+RUNS = torch.tensor(
+    [
+        [-INF, -INF, -INF, 1, INF, INF, 2, -INF],
+        [INF, INF, -INF, 0, 1, 2, 3, 4],
+        [0, 1, NAN, 2, INF, 0, 0, 0],
+    ]
+)
+
+
+FACTORS = rand(6, 5).round()
 
 
 def gradient(x, grad):
@@ -32,6 +41,11 @@ CASES = [
     Program(
         "logcumsumexp_backward",
         make_fx(gradient)(rand(20, 30), rand(20, 30)),
-        [[rand(20, 30), rand(20, 30)], [rand(20, 30, low=-9, high=9), rand(20, 30, low=0, high=1)]],
+        [
+            [rand(20, 30), rand(20, 30)],
+            [rand(20, 30, low=-9, high=9), rand(20, 30, low=0, high=1)],
+        ],
     ),
+    *(call(op, x, 1) for op in ("cummax", "cummin") for x in (RUNS, rand(3, 40, dtype=torch.int32))),
+    call("cumprod_backward", rand(6, 5), FACTORS, 1, FACTORS.cumprod(1)),
 ]

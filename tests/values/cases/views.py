@@ -1,5 +1,6 @@
 """Views, which decompose by their descriptions."""
 
+import torch
 from notation import call, rand
 
 X = rand(4, 6, 5)
@@ -24,4 +25,15 @@ CASES = [
     call("hsplit.int", X, 3),
     call("unbind.int", X, 1).static(),
     call("as_strided", X, [3, 4], [7, 2], 5),
+    call("diagonal", X, -1, 2, 0),
+    call("unfold", X, 1, 3, 2),
+    call("narrow.Tensor", X, 1, torch.tensor(-4), 3),
+    call("tensor_split.tensor_indices_or_sections", X, torch.tensor([1, 4]), 1).static(),
+    call("slice_scatter", X, rand(4, 2, 5), 1, 1, -1, 2),
+    call("diagonal_scatter", X, rand(6, 3), 2, 0, 2),
+    call("as_strided_scatter", X, rand(3, 4), [3, 4], [9, 2], 5),
+    call("select_backward", rand(4), [3, 4], 0, -1),
+    call("slice_backward", rand(2, 4), [5, 4], 0, 1, 5, 2),
+    call("diagonal_backward", rand(2), [3, 4], -1, 0, 1),
+    call("unfold_backward", rand(3, 4, 3), [3, 6], 1, 3, 1),
 ]
