@@ -103,7 +103,9 @@ static TnTensor poisson(TnRewrite *op) {
 // Only the sizes other than 1 have to agree.
 static TnTensor binary_target(TnRewrite *op) {
     TnTensor x = t_arg(op, "self"), target = t_arg(op, "target");
-    return t_rank(target) == t_rank(x) ? target : t_reshape(target, t_sizes(x));
+    return t_rank(target) != t_rank(x) && sym_proves(sym_eq(t_numel(target), t_numel(x)))
+               ? t_reshape(target, t_sizes(x))
+               : target;
 }
 
 static TnTensor binary_cross_entropy(TnRewrite *op) {

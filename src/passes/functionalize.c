@@ -208,9 +208,16 @@ static bool has_other_shape(const TnInfo *a, const TnInfo *b) {
     return differs;
 }
 
-// An `out` tensor of another shape is resized, and so gets new memory.
+static bool is_empty(const TnInfo *tensor) {
+    for (int i = 0; i < tensor->rank; i++)
+        if (sym_is(tensor->sizes[i], 0))
+            return true;
+    return false;
+}
+
+// An `out` tensor that is empty or of another shape is resized, and so gets new memory.
 static TnAlias *write_target(TnMemory *memory, TnAlias *target, TnValue *old, TnValue *value) {
-    if (!has_other_shape(old->info, value->info)) {
+    if (!has_other_shape(old->info, value->info) && is_empty(old->info) == is_empty(value->info)) {
         tn_alias_write(memory, target, value);
         return target;
     }

@@ -190,6 +190,8 @@ static const ViewOp view_ops[] = {
 static const ViewOp *find_view_op(const TnSchema *schema) {
     if (!tn_starts_with(schema->name, "aten.") || schema->param_count == 0 || schema->params[0].type != TN_PARAM_TENSOR)
         return NULL;
+    if (schema->param_count > 1 && schema->params[schema->param_count - 1].is_written) // an `out` form copies
+        return NULL;
     const char *name = schema->name + strlen("aten."), *overload = strchr(name, '.');
     bool is_in_place = schema->params[0].is_written && overload[-1] == '_';
     size_t length = (size_t)(overload - name) - is_in_place;

@@ -31,9 +31,19 @@ static void fault(Trial *trial, const char *what, const char *detail) {
         fprintf(stderr, "%s(%s): %s: %s\n", trial->schema->name, trial->text, what, detail);
 }
 
+// Core ATen has few complex ops, so a decomposition may leave others.
+static bool involves_complex(const TnOp *op) {
+    for (int i = 0; i < op->operand_count + op->result_count; i++) {
+        const TnInfo *info = i < op->operand_count ? tn_operand(op, i)->info : op->results[i - op->operand_count].info;
+        if (info && tn_dtype_in(tn_info_dtype(info), TN_COMPLEXES))
+            return true;
+    }
+    return false;
+}
+
 static void note_declined(void *data, const TnOp *op, const char *reason, bool is_fault) {
     Trial *trial = data;
-    trial->was_declined |= !tn_lowers(op->schema->name);
+    trial->was_declined |= !tn_lowers(op->schema->name) && !involves_complex(op);
     snprintf(trial->last_reason, sizeof trial->last_reason, "%s", reason);
     if (is_fault)
         fault(trial, op->schema->name, reason);
@@ -154,8 +164,8 @@ static void check_result(Trial *trial, Call *call, TnInference *inference, TnMod
         return;
     trial->rewritten_count++;
     for (const TnOp *op = tn_op_walk(function, function); op; op = tn_op_walk(function, op))
-        if (op->schema && op->kind == TN_OP_OTHER && gives_tensor(op) && !tn_is_core_op(op->schema) &&
-            !tn_lowers(op->schema->name))
+        if (op->schema && op->kind == TN_OP_OTHER && gives_tensor(op) && !involves_complex(op) &&
+            !tn_is_core_op(op->schema) && !tn_lowers(op->schema->name))
             fault(trial, "this is neither Core ATen nor lowered", op->schema->name);
     is_done = is_done && (!was_valid || tn_module_verify(module));
     erase_tensor_types(module, function);
