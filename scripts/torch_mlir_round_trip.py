@@ -10,6 +10,8 @@ No decomposition of torch-mlir's runs after Tenon's. It needs the packages torch
 """
 
 import argparse
+import contextlib
+import logging
 import subprocess
 import sys
 import warnings
@@ -48,13 +50,25 @@ def run(tool: Path, *arguments: str | Path, text: str = "") -> str:
 
 def imported_by_peer(path: Path) -> str | None:
     """The program as torch-mlir's importer prints it, with locations; None if it cannot import it."""
-    try:
-        module = fx.export_and_import(torch.export.load(path), output_type="raw")
-        text: str = module.operation.get_asm(enable_debug_info=True)
-        run(PEER, text=text)
-    except Exception:  # The importer raises whatever it runs into.
-        return None
-    return text
+    program = torch.export.load(path)
+    # The importer looks for every buffer in the state dict, where those that are not persistent are not.
+    program.state_dict.update(
+        {
+            name: program.constants[name]
+            for name in program.graph_signature.non_persistent_buffers
+        }
+    )
+    # Its usual decompositions trace the program again, which fails for some dynamic sizes.
+    tables: list[dict[object, object] | None] = [None, {}]
+    for table in tables:
+        with contextlib.suppress(Exception):  # It raises whatever it runs into.
+            module = fx.export_and_import(
+                program, output_type="raw", decomposition_table=table
+            )
+            text: str = module.operation.get_asm(enable_debug_info=True)
+            run(PEER, text=text)
+            return text
+    return None
 
 
 def lower(text: str) -> None:
@@ -121,6 +135,7 @@ def main() -> int:
     parser.add_argument("--tenon", type=Path, default=Path("build/bin/tenon"))
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    logging.disable()
     print_row("program", "torch-mlir alone", "reads", "replaces", "imports")
     results = [exchange(options.tenon, path) for path in options.archives]
     return 0 if all(results) else 1

@@ -103,6 +103,15 @@ static void recover(TnInference *inference, TnOp *op) {
         tn_define(inference, &op->results[i], op->results[i].info);
 }
 
+// torch-mlir's importer turns a number into a tensor of any dtype that it needs, just by writing that in the type.
+static const TnInfo *with_written_dtype(TnInference *inference, const TnOp *op, const TnInfo *result) {
+    const TnType *written = op->results->type;
+    if (!result || !tn_type_is_tensor(written) || written->count != 0 || written->dtype == TN_DTYPE_NONE ||
+        written->dtype == tn_info_dtype(result) || strcmp(op->name, "torch.prim.NumToTensor.Scalar") != 0)
+        return result;
+    return tn_info_tensor(&inference->scratch, TN_DTYPE_BIT(written->dtype), 0, NULL);
+}
+
 void tn_apply_forward(TnInference *inference, TnOp *op) {
     if (op->operand_count != op->schema->param_count || op->result_count != op->schema->result_count) {
         tn_define_as_written(inference, op);
@@ -120,7 +129,7 @@ void tn_apply_forward(TnInference *inference, TnOp *op) {
     narrow_operands(inference, op, &outcome);
     // Reporting a contradiction may reuse the scratch arena, so all results leave it first.
     for (int i = 0; i < op->result_count; i++)
-        op->results[i].info = keep_result(inference, op, outcome.results[i]);
+        op->results[i].info = keep_result(inference, op, with_written_dtype(inference, op, outcome.results[i]));
     if (inference->aliases) {
         tn_follow_mutation(inference, op);
         return;

@@ -17,7 +17,7 @@ typedef struct Function {
     TN_VECTOR(TnOp *) calls;
     TN_VECTOR(struct Function *) callers; // one entry for each call
     int unfinished_calls;
-    int size, depth; // set when it is finished
+    int size, depth; // once its calls are inlined
 } Function;
 
 typedef struct Inliner {
@@ -25,7 +25,7 @@ typedef struct Inliner {
     TnArena arena;
     TnSymbolIndex symbols;
     TnMap function_of;
-    TN_VECTOR(Function *) functions, ready;
+    TN_VECTOR(Function *) functions, order;
     int copied;
 } Inliner;
 
@@ -91,34 +91,51 @@ static void copy_body(TnModule *module, TnOp *call, const TnBlock *body) {
     tn_map_free(&mapping);
 }
 
-static bool inline_into(Inliner *inliner, Function *caller) {
-    TN_EACH (call, caller->calls) {
-        const Function *callee = callee_of(inliner, *call);
-        const TnBlock *body = tn_op_block(callee->op, 0);
-        if (!callee->size || body->next || body->last->kind != TN_OP_RETURN)
-            continue;
-        inliner->copied += callee->size;
-        bool is_too_deep = depth_of(*call) + callee->depth > DEEPEST_REGIONS;
-        if (is_too_deep || inliner->copied > MOST_COPIED_OPS)
-            return tn_error(&inliner->module->context->diagnostics, (*call)->location,
-                            is_too_deep ? "inlining @%s would nest regions more than %d deep"
-                                        : "inlining @%s would copy more than %d ops in all",
-                            tn_function_name(callee->op), is_too_deep ? DEEPEST_REGIONS : MOST_COPIED_OPS);
-        copy_body(inliner->module, *call, body);
-    }
-    return true;
+// The finished callee of the call, if its body can be copied; else NULL.
+static const Function *inlinable_callee(Inliner *inliner, const TnOp *call) {
+    const Function *callee = callee_of(inliner, call);
+    const TnBlock *body = tn_op_block(callee->op, 0);
+    return callee->unfinished_calls || body->next || body->last->kind != TN_OP_RETURN ? NULL : callee;
 }
 
-static void finish(Inliner *inliner, Function *function) {
+// Finds the size and the depth that the function will have, so that too much is refused before anything is copied.
+static bool measure(Inliner *inliner, Function *function) {
     int own_depth = depth_of(function->op);
     for (const TnOp *op = function->op; op; op = tn_op_walk(function->op, op)) {
         int depth = op->region_count ? depth_of(op) - own_depth : 0;
         function->depth = depth > function->depth ? depth : function->depth;
         function->size++;
     }
-    TN_EACH (caller, function->callers)
-        if (--(*caller)->unfinished_calls == 0)
-            TN_PUSH(&inliner->arena, inliner->ready, *caller);
+    TN_EACH (call, function->calls) {
+        const Function *callee = inlinable_callee(inliner, *call);
+        if (!callee)
+            continue;
+        int depth = depth_of(*call) - own_depth - 1 + callee->depth;
+        function->depth = depth > function->depth ? depth : function->depth;
+        function->size += callee->size;
+        inliner->copied += callee->size;
+        bool is_too_deep = own_depth + depth > DEEPEST_REGIONS;
+        if (is_too_deep || inliner->copied > MOST_COPIED_OPS)
+            return tn_error(&inliner->module->context->diagnostics, (*call)->location,
+                            is_too_deep ? "inlining @%s would nest regions more than %d deep"
+                                        : "inlining @%s would copy more than %d ops in all",
+                            tn_function_name(callee->op), is_too_deep ? DEEPEST_REGIONS : MOST_COPIED_OPS);
+    }
+    return true;
+}
+
+// Callees come before their callers, and the functions that are never finished come last.
+static void put_in_order(Inliner *inliner) {
+    TN_EACH (function, inliner->functions)
+        if (!(*function)->unfinished_calls)
+            TN_PUSH(&inliner->arena, inliner->order, *function);
+    for (int i = 0; i < inliner->order.count; i++)
+        TN_EACH (caller, inliner->order.items[i]->callers)
+            if (--(*caller)->unfinished_calls == 0)
+                TN_PUSH(&inliner->arena, inliner->order, *caller);
+    TN_EACH (function, inliner->functions)
+        if ((*function)->unfinished_calls)
+            TN_PUSH(&inliner->arena, inliner->order, *function);
 }
 
 static void erase_unneeded_callees(Inliner *inliner) {
@@ -135,15 +152,17 @@ static void erase_unneeded_callees(Inliner *inliner) {
 bool tn_inline_calls(TnModule *module) {
     Inliner inliner = {module};
     find_calls(&inliner);
-    TN_EACH (function, inliner.functions)
-        if (!(*function)->unfinished_calls)
-            TN_PUSH(&inliner.arena, inliner.ready, *function);
+    put_in_order(&inliner);
     bool ok = true;
-    for (int i = 0; ok && i < inliner.ready.count; i++)
-        if ((ok = inline_into(&inliner, inliner.ready.items[i])))
-            finish(&inliner, inliner.ready.items[i]);
-    TN_EACH (function, inliner.functions)
-        ok = ok && (!(*function)->unfinished_calls || inline_into(&inliner, *function));
+    TN_EACH (function, inliner.order)
+        ok = ok && measure(&inliner, *function);
+    for (int i = 0; ok && i < inliner.order.count; i++) {
+        TN_EACH (call, inliner.order.items[i]->calls) {
+            const Function *callee = inlinable_callee(&inliner, *call);
+            if (callee)
+                copy_body(module, *call, tn_op_block(callee->op, 0));
+        }
+    }
     if (ok)
         erase_unneeded_callees(&inliner);
     tn_symbol_index_free(&inliner.symbols);

@@ -1,4 +1,4 @@
-// The Core ATen ops that torch-mlir's back ends do not lower, in terms of those that they do.
+// The primitive ops that torch-mlir's back ends do not lower, in terms of those that they do.
 #include "decompose/table.h"
 #include "passes/term.h"
 #include "pipeline/legalize.h"
@@ -34,6 +34,11 @@ static TnTerm from_expression(TnRewrite *op) {
     return tn_term_of_sym(op, result->scalar, result->kind);
 }
 #define PYTHON(name) {"python." name ".default", from_expression}
+
+static TnTerm power_of_floats(TnRewrite *op) {
+    TnTensor base = t_full(ints_filled(op, 0, 0), t_arg(op, "a"), TN_DTYPE_F64);
+    return T_CALL(op, "aten.Float.Tensor", t_pow(base, t_arg(op, "b")));
+}
 
 // Shapes.
 
@@ -142,6 +147,28 @@ static TnTensor variance(TnRewrite *op) {
 }
 
 static TnTensor variance_along(TnRewrite *op) { return variance_corrected_by(op, t_bool(op, "unbiased")); }
+
+// Equal infinities have no difference.
+static TnTensor log_add_exp(TnTensor a, TnTensor b) {
+    TnTensor larger = t_maximum(a, b), gap = t_where(t_eq(a, b), 0, t_sub(t_minimum(a, b), larger));
+    return t_add(larger, t_log1p(t_exp(gap)));
+}
+
+// Each step joins an element with the one `reach` before it, and doubles the reach.
+static TnTensor logcumsumexp(TnRewrite *op) {
+    static const int64_t longest = (int64_t)1 << 36;
+    TnTensor x = t_arg(op, "self");
+    if (!tn_dtype_in(t_dtype(x), TN_FLOATS))
+        return t_decline(op, "the input is complex");
+    int dim = t_axis(op, "dim", x);
+    TnSym size = t_size(x, dim);
+    for (int64_t reach = 1; reach < sym_range(size).high && reach < longest && !t_stopped(op); reach *= 2) {
+        TnSym shift = sym_min(size, reach);
+        TnTensor earlier = t_pad(x, dim, shift, t_int(op, 0), -INFINITY);
+        x = log_add_exp(x, t_narrow(earlier, dim, t_int(op, 0), size));
+    }
+    return x;
+}
 
 static TnTerm top_k(TnRewrite *op) {
     TnTensor x = t_arg(op, "self");
@@ -301,6 +328,7 @@ static const TnDecomposition decompositions[] = {
     {"aten._to_copy.default", to_copy},
     {"aten.scalar_tensor.default", scalar_tensor},
     {"aten.tensor.default", tensor_of_list},
+    {"aten.pow.float", power_of_floats},
     {"aten.expand.default", expand},
     {"aten.view.default", view},
     {"aten.select.int", select_slice},
@@ -316,6 +344,7 @@ static const TnDecomposition decompositions[] = {
     {"aten.mean.dim", mean, .promote = true, .widen = true},
     {"aten.var.correction", variance, .widen = true},
     {"aten.var.dim", variance_along, .widen = true},
+    {"aten.logcumsumexp.default", logcumsumexp, .widen = true},
     {"aten.topk.default", top_k},
     {"aten.addmm.default", addmm},
     {"aten.isnan.default", is_nan},

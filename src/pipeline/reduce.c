@@ -36,6 +36,7 @@ static bool is_reducible(const TnOp *op) {
     return op->next && tn_enclosing_function(op) && op->kind != TN_OP_FUNC && !only_serves(op);
 }
 static bool is_branch(const TnOp *op) { return op->kind == TN_OP_IF; }
+static bool is_cast(const TnOp *op) { return op->kind == TN_OP_STATIC_CAST; }
 static bool is_at_top(const TnOp *op) { return op->parent && !op->parent->parent->parent && !op->result_count; }
 
 static Ops ops_that(const TnModule *module, TnArena *arena, bool (*matches)(const TnOp *op)) {
@@ -139,6 +140,16 @@ static int erase_symbols(TnModule *module, int first, int end) {
     return ops.count;
 }
 
+// Refinement leaves casts before an ill-typed op, which would hide from the test what is wrong with it.
+static int bypass_casts(TnModule *module, int first, int end) {
+    Ops ops = ops_that(module, &module->arena, is_cast);
+    for (int i = first; i < end && i < ops.count; i++) {
+        tn_value_replace_uses(ops.items[i]->results, tn_operand(ops.items[i], 0));
+        tn_op_erase(ops.items[i]);
+    }
+    return ops.count;
+}
+
 // Each torch.prim.If counts twice: once for each branch that can replace it.
 static int take_branch(TnModule *module, int first, int end) {
     Ops ops = ops_that(module, &module->arena, is_branch);
@@ -235,7 +246,8 @@ static bool sweep(const Reducer *reducer, Change *change) {
 }
 
 void tn_reduce(TnContext *context, TnText *text, bool keeps_locations, TnInteresting *is_interesting, void *data) {
-    static Change *const changes[] = {erase_symbols, cut_ops, take_branch, drop_results, drop_unused_arguments};
+    static Change *const changes[] = {erase_symbols, cut_ops,      bypass_casts,
+                                      take_branch,   drop_results, drop_unused_arguments};
     const Reducer reducer = {context, text, keeps_locations, is_interesting, data};
     tn_diagnostics_free(&context->diagnostics);
     sweep(&reducer, refine);
