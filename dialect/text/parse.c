@@ -26,6 +26,7 @@ static void free_parser(TnParser *parser) {
                      &parser->type_aliases, &parser->alias_texts,    &parser->origins};
     for (size_t i = 0; i < TN_COUNT_OF(maps); i++)
         tn_map_free(maps[i]);
+    tn_set_free(&parser->seen_types);
     tn_text_free(&parser->scratch);
     tn_forms_free(&parser->forms);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { BLOB_HEADER_DIGITS = 8, LARGEST_UNOMITTED_BYTES = 1 << 16 }; // a blob starts with its alignment
+enum { HEX_BLOCK = 64 };
 
 static TnDtype element_dtype(const char *text, size_t length) {
     static const struct {
@@ -131,16 +132,30 @@ static bool parse_elements(TnScanner *scanner, const TnTensorData *data, int dim
                          (long long)data->sizes[dimension]);
 }
 
+// Weights are hundreds of megabytes of digits. With a fixed count and no branches, compilers use vector instructions.
+static bool decode_block(const char *restrict digits, unsigned char *restrict bytes) {
+    unsigned char nibbles[2 * HEX_BLOCK], faults = 0;
+    for (int i = 0; i < 2 * HEX_BLOCK; i++) {
+        unsigned char digit = (unsigned char)(digits[i] - '0'), letter = (unsigned char)((digits[i] | 32) - 'a');
+        faults |= (digit > 9) & (letter > 5);
+        nibbles[i] = digit > 9 ? (unsigned char)(letter + 10) : digit;
+    }
+    for (size_t i = 0; i < HEX_BLOCK; i++)
+        bytes[i] = (unsigned char)(nibbles[2 * i] << 4 | nibbles[2 * i + 1]);
+    return !faults;
+}
+
 // Decodes pairs of digits into the module's arena. NULL if one is not hexadecimal.
 static const unsigned char *decode_hex(TnArena *arena, const char *digits, size_t byte_count) {
-    unsigned char *bytes = tn_arena_alloc(arena, byte_count + 1, 1);
-    int faults = 0;
-    for (size_t i = 0; i < byte_count; i++) {
-        int high = tn_hex_digit(digits[2 * i]), low = tn_hex_digit(digits[2 * i + 1]);
-        faults |= high | low;
-        bytes[i] = (unsigned char)(high * 16 + low);
-    }
-    return faults < 0 ? NULL : bytes;
+    unsigned char *bytes = tn_arena_alloc(arena, byte_count + HEX_BLOCK, 1);
+    size_t done = 0;
+    for (; done + HEX_BLOCK <= byte_count; done += HEX_BLOCK)
+        if (!decode_block(digits + 2 * done, bytes + done))
+            return NULL;
+    char rest[2 * HEX_BLOCK];
+    memset(rest, '0', sizeof rest);
+    memcpy(rest, digits + 2 * done, 2 * (byte_count - done));
+    return decode_block(rest, bytes + done) ? bytes : NULL;
 }
 
 static bool is_hex_string(TnToken string) {

@@ -212,6 +212,39 @@ static const TnType *parse_dialect_type(TnParser *parser) {
     return tn_opaque_type(parser, tn_parse_capture(parser, start));
 }
 
+typedef struct SeenType {
+    TnToken spelling;
+    const TnType *type;
+} SeenType;
+
+static bool is_spelled(const void *seen, const void *token) {
+    const TnToken *a = &((const SeenType *)seen)->spelling, *b = token;
+    return a->length == b->length && memcmp(a->start, b->start, a->length) == 0;
+}
+
+// A model has few distinct tensor types and writes each many times, so one that ends at the first '>' is remembered.
+static const TnType *parse_repeated_type(TnParser *parser) {
+    enum { LONGEST = 96 };
+    static const char prefix[] = "!torch.vtensor<";
+    TnScanner *scanner = &parser->scanner;
+    size_t left = (size_t)(scanner->end - scanner->at);
+    bool is_tensor = left > sizeof prefix && memcmp(scanner->at, prefix, sizeof prefix - 1) == 0;
+    const char *close = is_tensor ? memchr(scanner->at, '>', left < LONGEST ? left : LONGEST) : NULL;
+    if (!close)
+        return parse_dialect_type(parser);
+    TnToken spelling = {scanner->at, (size_t)(close + 1 - scanner->at)};
+    uint64_t hash = tn_hash_bytes(spelling.start, spelling.length);
+    const SeenType *seen = tn_set_find(&parser->seen_types, hash, is_spelled, &spelling);
+    if (seen) {
+        tn_scan_to(scanner, close + 1);
+        return seen->type;
+    }
+    SeenType found = {spelling, parse_dialect_type(parser)};
+    if (found.type && scanner->last_end == close + 1)
+        tn_set_add(&parser->seen_types, hash, TN_COPY_ARRAY(parser->arena, SeenType, &found, 1));
+    return found.type;
+}
+
 static const TnType *parse_function_type(TnParser *parser) {
     int first = parser->types.count;
     if (!tn_parse_types_in_parentheses(parser))
@@ -259,7 +292,7 @@ const TnType *tn_parse_type(TnParser *parser) {
     if (!tn_parse_deeper(parser))
         return NULL;
     char first = tn_peek(&parser->scanner);
-    const TnType *type = first == '!'   ? parse_dialect_type(parser)
+    const TnType *type = first == '!'   ? parse_repeated_type(parser)
                          : first == '(' ? parse_function_type(parser)
                                         : parse_builtin_type(parser);
     parser->depth--;

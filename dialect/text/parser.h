@@ -64,6 +64,7 @@ typedef struct TnParser {
     size_t expansion_budget; // aliases may refer to aliases, so their text could otherwise grow without bound
     TnText scratch;
     TnForms forms;
+    TnSet seen_types; // by spelling
 
     TN_VECTOR(TnWrittenOperand) operands;
     TN_VECTOR(TnWrittenType) types;

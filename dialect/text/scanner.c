@@ -28,12 +28,16 @@ static int wide_space_length(const char *at, const char *end) {
                                                                  : 0;
 }
 
-// How many bytes the character takes if it can be part of a name; else 0. MLIR itself allows only ASCII there.
-static inline int name_part_length(const char *at, const char *end) {
-    uint32_t character;
-    if (at == end || !(*at & 0x80))
-        return at < end && tn_is_word_part(*at);
-    return wide_space_length(at, end) ? 0 : tn_utf8_decode(at, (size_t)(end - at), &character);
+// MLIR itself allows only ASCII in a word.
+static const char *skip_word(const char *at, const char *end) {
+    for (int length = 1; length; at += length) {
+        while (at < end && tn_is_word_part(*at))
+            at++;
+        uint32_t character;
+        bool is_wide = at < end && *at & 0x80 && !wide_space_length(at, end);
+        length = is_wide ? tn_utf8_decode(at, (size_t)(end - at), &character) : 0;
+    }
+    return at;
 }
 
 static const char *skip_space(const char *at, const char *end) {
@@ -85,8 +89,7 @@ TnToken tn_scan_word(TnScanner *scanner) {
     const char *start = scanner->at, *at = start;
     if (!tn_is_word_start(tn_peek(scanner)) && !(tn_peek(scanner) & 0x80))
         return (TnToken){start, 0};
-    for (int length; (length = name_part_length(at, scanner->end));)
-        at += length;
+    at = skip_word(at, scanner->end);
     tn_scan_to(scanner, at);
     return (TnToken){start, (size_t)(at - start)};
 }
@@ -102,9 +105,8 @@ bool tn_scan_name(TnScanner *scanner, char sigil, TnToken *name) {
         return tn_scan_expected(scanner, sigil == '%' ? "a value" : sigil == '^' ? "a block's label" : "a name");
     const char *start = scanner->at + 1, *end = scanner->end, *at = skip_digits(start, end);
     if (at == start)
-        for (int length; at < end; at += length)
-            if (!(length = *at == '-' ? !(at + 1 < end && at[1] == '>') : name_part_length(at, end)))
-                break;
+        while ((at = skip_word(at, end)) < end && *at == '-' && !(at + 1 < end && at[1] == '>'))
+            at++;
     if (at == start)
         return tn_scan_error(scanner, scanner->at, "expected a name after '%c'", sigil);
     if (sigil == '%' && at + 1 < end && *at == '#' && tn_is_digit(at[1]))
