@@ -303,7 +303,7 @@ static void visit_call(const Visit *visit) {
         tn_visit_view(visit, sharing);
     else if (tn_storage_visitor(op))
         tn_storage_visitor(op)(visit);
-    else if (tn_updates_statistics(op))
+    else if (visit->updates_statistics)
         visit_normalization(visit);
     else if (writes_operands(op))
         visit_write(visit);
@@ -393,7 +393,8 @@ void tn_functionalize_block(TnMemory *memory, TnBlock *block) {
         next = op->next;
         if (tn_map_get(&memory->settled, op))
             continue;
-        Visit visit = {memory, rewrite, op, TN_NEW_ARRAY(&memory->arena, TnAlias *, op->operand_count)};
+        Visit visit = {memory, rewrite, op, TN_NEW_ARRAY(&memory->arena, TnAlias *, op->operand_count),
+                       tn_updates_statistics(op)};
         tn_map_put(&memory->operands, op, visit.operands);
         tn_rewrite_begin(rewrite, op);
         refresh_operands(&visit);

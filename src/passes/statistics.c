@@ -2,10 +2,19 @@
 #include "passes/statistics.h"
 
 #include "passes/formula.h"
+#include "passes/mutable_type.h"
 
 #include <string.h>
 
 static bool is_instance_norm(const TnSchema *schema) { return tn_schema_find(schema, "use_input_stats") >= 0; }
+
+// In torch-mlir's own ops a value tensor never changes. In an exported graph, printed or not, it may.
+static bool is_updatable(const TnOp *op, const char *name) {
+    const TnValue *statistic = tn_operand_named(op, name);
+    if (op->syntax != TN_SYNTAX_NONE && !op->is_operator && !tn_type_is_mutable(statistic->type))
+        return false;
+    return statistic->info ? statistic->info->kind == TN_INFO_TENSOR : statistic->type->kind != TN_TYPE_NONE;
+}
 
 bool tn_updates_statistics(const TnOp *op) {
     static const char *const names[] = {"aten.batch_norm.default", "aten.native_batch_norm.default",
@@ -17,9 +26,8 @@ bool tn_updates_statistics(const TnOp *op) {
     if (!op->schema || i == TN_COUNT_OF(names))
         return false;
     const TnInfo *flag = tn_operand_named(op, is_instance_norm(op->schema) ? "use_input_stats" : "training")->info;
-    return flag->kind == TN_INFO_BOOL && sym_is(flag->scalar, 1) &&
-           (tn_operand_named(op, "running_mean")->info->kind == TN_INFO_TENSOR ||
-            tn_operand_named(op, "running_var")->info->kind == TN_INFO_TENSOR);
+    return (!flag || (flag->kind == TN_INFO_BOOL && sym_is(flag->scalar, 1))) &&
+           (is_updatable(op, "running_mean") || is_updatable(op, "running_var"));
 }
 
 // Instances are averaged over the batch first.

@@ -11,6 +11,7 @@ typedef struct Visit {
     TnRewrite *rewrite;
     TnOp *op;
     TnAlias **operands;
+    bool updates_statistics; // by the types that its operands had then
 } Visit;
 
 typedef void Visitor(const Visit *visit);

@@ -1,5 +1,6 @@
 // Runs a pipeline, and infers types whenever a pass needs them and they are out of date.
 #include "dialect/verify.h"
+#include "passes/statistics.h"
 #include "pipeline/pass.h"
 
 #include <stdlib.h>
@@ -64,15 +65,24 @@ bool tn_run_pass(TnPipelineRun *run, const TnPass *pass) {
     return true;
 }
 
-static void state_strictness(TnModule *module) {
-    for (TnOp *op = tn_module_body(module)->first; op && module->is_exported; op = op->next)
+static bool is_true(const TnValue *value) {
+    return value && value->op && value->op->kind == TN_OP_CONSTANT_BOOL && tn_op_attribute(value->op, "value")->integer;
+}
+
+// Writes into the IR what holds only because it was exported, so that the printed text means the same.
+static void state_exported_meaning(TnModule *module) {
+    for (TnOp *op = module->top; op && module->is_exported; op = tn_op_walk(module->top, op)) {
         if (op->kind == TN_OP_FUNC)
             tn_op_set_attribute(module, op, (TnAttribute){"torch.assume_strict_symbolic_shapes", TN_ATTRIBUTE_UNIT});
+        if (tn_updates_statistics(op) &&
+            (is_true(tn_operand_named(op, "training")) || is_true(tn_operand_named(op, "use_input_stats"))))
+            op->is_operator = true;
+    }
 }
 
 bool tn_pipeline_run(const TnPipeline *pipeline, TnModule *module, const TnPipelineOptions *options) {
     TnPipelineRun run = {module, options ? *options : (TnPipelineOptions){0}};
-    state_strictness(module);
+    state_exported_meaning(module);
     bool ok = true;
     for (int i = 0; ok && i < pipeline->steps.count; i++) {
         run.settings = pipeline->steps.items[i].settings;

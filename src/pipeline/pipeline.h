@@ -27,8 +27,8 @@ typedef struct TnPipelineOptions {
 } TnPipelineOptions;
 
 // Faults go to the module's context. After a false result the module may be half rewritten, and should only be
-// destroyed. It must have no live TnInference. Even an empty pipeline marks the functions of an exported graph as
-// strict, so that printing keeps that. `options` may be NULL.
+// destroyed. It must have no live TnInference. Even an empty pipeline writes into an exported graph what its printed
+// text needs in order to mean the same. `options` may be NULL.
 bool tn_pipeline_run(const TnPipeline *pipeline, TnModule *module, const TnPipelineOptions *options);
 
 // Lists the passes, for help. False past the last.
