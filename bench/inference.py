@@ -5,7 +5,8 @@ models  BERT-base and Llama-7B with dynamic sizes, against FakeTensorProp. Needs
 scale   A module of a million ops, against mlir-opt parsing and printing as many.
 cliffs  Time for each symbol, constraint and nested call, at two sizes.
 
-Times are the best of several runs; those of a process are its CPU time. The exit status is 1 if a target is missed.
+Times are the best of several runs; those of a process are its CPU time. Memory is measured by GNU time.
+The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -35,6 +36,9 @@ class Run:
     megabytes: float
     messages: str
 
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+
 
 @dataclass
 class Result:
@@ -48,23 +52,17 @@ def run_once(*command: str | Path) -> Run:
     # A child's peak memory starts at its parent's, which PyTorch makes large, so GNU time stands between them.
     with tempfile.NamedTemporaryFile("r") as peak:
         timed = ["time", "--format=%M", f"--output={peak.name}", *command]
-        with subprocess.Popen(
-            timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-        ) as process:
+        with subprocess.Popen(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
             assert process.stderr
             messages = process.stderr.read()
             _, status, usage = os.wait4(process.pid, 0)
         if status:
             sys.exit(f"{command[0]} failed: {messages[:2000]}")
-        return Run(
-            usage.ru_utime + usage.ru_stime, int(peak.read()) * 1024 / 1e6, messages
-        )
+        return Run(usage.ru_utime + usage.ru_stime, int(peak.read()) * 1024 / 1e6, messages)
 
 
 def best_run(*command: str | Path, repeats: int = REPEATS) -> Run:
-    return min(
-        (run_once(*command) for _ in range(repeats)), key=lambda run: run.seconds
-    )
+    return min((run_once(*command) for _ in range(repeats)), key=lambda run: run.seconds)
 
 
 class SparseFile(io.FileIO):
@@ -86,21 +84,15 @@ def save_with_zero_weights(program: Any, path: Path) -> None:
         SparseFile(path, "w") as file,
         zipfile.ZipFile(file, "w") as target,
     ):
-        config_name = next(
-            name for name in source.namelist() if name.endswith("weights_config.json")
-        )
+        config_name = next(name for name in source.namelist() if name.endswith("weights_config.json"))
         config = json.loads(source.read(config_name))
         for name, entry in config["config"].items():
             entry["path_name"], size = name, program.state_dict[name].nbytes
-            with target.open(
-                str(Path(config_name).with_name(name)), "w", force_zip64=True
-            ) as member:
+            with target.open(str(Path(config_name).with_name(name)), "w", force_zip64=True) as member:
                 for start in range(0, size, len(ZEROS)):
                     member.write(memoryview(ZEROS)[: size - start])
         for name in source.namelist():
-            target.writestr(
-                name, json.dumps(config) if name == config_name else source.read(name)
-            )
+            target.writestr(name, json.dumps(config) if name == config_name else source.read(name))
 
 
 def export_model(name: str) -> Any:
@@ -113,16 +105,9 @@ def export_model(name: str) -> Any:
         if name == "BERT-base":
             model = library.BertModel(library.BertConfig())
         else:
-            model = library.AutoModel.from_config(
-                library.LlamaConfig(use_cache=False), dtype=torch.bfloat16
-            )
-    inputs = {
-        key: torch.ones(3, 37, dtype=torch.long)
-        for key in ("input_ids", "attention_mask")
-    }
-    sizes = {
-        key: {0: torch.export.Dim.AUTO, 1: torch.export.Dim.AUTO} for key in inputs
-    }
+            model = library.AutoModel.from_config(library.LlamaConfig(use_cache=False), dtype=torch.bfloat16)
+    inputs = {key: torch.ones(3, 37, dtype=torch.long) for key in ("input_ids", "attention_mask")}
+    sizes = {key: {0: torch.export.Dim.AUTO, 1: torch.export.Dim.AUTO} for key in inputs}
     program: Any = torch.export.export(model.eval(), (), inputs, dynamic_shapes=sizes)
     program.example_inputs = None
     return program
@@ -132,9 +117,7 @@ def time_fake_tensor_prop(program: Any) -> float:
     """With PyTorch's caches warm, which is its best case."""
     from torch.fx.passes.fake_tensor_prop import FakeTensorProp
 
-    inputs = [
-        node.meta["val"] for node in program.graph.nodes if node.op == "placeholder"
-    ]
+    inputs = [node.meta["val"] for node in program.graph.nodes if node.op == "placeholder"]
     propagation: Any = FakeTensorProp(program.graph_module, inputs[-1].fake_mode)
     times = []
     for _ in range(REPEATS):
@@ -149,22 +132,15 @@ def models(tenon: Path, folder: Path) -> Iterator[Result]:
         program, path = export_model(name), folder / f"{name}.pt2"
         save_with_zero_weights(program, path)
         peer = time_fake_tensor_prop(program) * 1e3
-        runs = [
-            run_once(tenon, "infer", "--json", "--timing", path)
-            for _ in range(4 * REPEATS)
-        ]
-        alone = min(
-            json.loads(run.messages.splitlines()[-1])["infer_ms"] for run in runs
-        )
+        runs = [run_once(tenon, "infer", "--json", "--timing", path) for _ in range(4 * REPEATS)]
+        alone = min(json.loads(run.messages.splitlines()[-1])["infer_ms"] for run in runs)
         whole = min(run.seconds for run in runs) * 1e3
         for part, ours, wanted in (
             ("inference", alone, 100),
             ("whole process", whole, 4),
         ):
             figures = f"{ours:.2f} ms; FakeTensorProp {peer:.0f} ms; {peer / ours:.0f}x"
-            yield Result(
-                f"{name}, {part}", figures, f"{wanted}x", peer / ours >= wanted
-            )
+            yield Result(f"{name}, {part}", figures, f"{wanted}x", peer / ours >= wanted)
         stored, resident = path.stat().st_size / 1e6, max(run.megabytes for run in runs)
         figures = f"{resident:.0f} MB resident for an archive of {stored:,.0f} MB"
         yield Result(f"{name}, memory", figures, "no weights", resident < 100)
@@ -215,7 +191,7 @@ def scale(tenon: Path, folder: Path) -> Iterator[Result]:
     for command in (["infer", "--json"], ["opt", "--torch-shape-refinement-pipeline"]):
         ours = best_run(tenon, *command, path, repeats=2)
         ratio = peer.seconds / ours.seconds
-        figures = f"{ours.seconds:.2f} s, {ours.megabytes:.0f} MB; mlir-opt {peer.seconds:.2f} s, {peer.megabytes:.0f} MB; {ratio:.1f}x"
+        figures = f"{ours}; mlir-opt {peer}; {ratio:.1f}x"
         yield Result(
             f"a million ops, {command[0]}",
             figures,
@@ -255,9 +231,7 @@ def nested_calls(count: int) -> Iterator[str]:
         yield f"func.func @f{i}(%x: {x}) -> {TENSOR} {{\n  %0 = torch.aten.relu %x : {x} -> {TENSOR}"
         for call in range(2):
             step = (
-                f"func.call @f{i + 1}(%{call}) : ({TENSOR})"
-                if i + 1 < count
-                else f"torch.aten.neg %{call} : {TENSOR}"
+                f"func.call @f{i + 1}(%{call}) : ({TENSOR})" if i + 1 < count else f"torch.aten.neg %{call} : {TENSOR}"
             )
             yield f"  %{call + 1} = {step} -> {TENSOR}"
         yield f"  return %2 : {TENSOR}\n}}"
@@ -288,13 +262,9 @@ def cliffs(tenon: Path, folder: Path) -> Iterator[Result]:
 
 def main() -> None:
     parts = {part.__name__: part for part in (models, scale, cliffs)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--tenon", type=Path, default=Path("build/bin/tenon"))
-    parser.add_argument(
-        "--keep", type=Path, metavar="FOLDER", help="leave the generated programs there"
-    )
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the generated programs there")
     parser.add_argument(
         "parts",
         nargs="*",

@@ -183,7 +183,7 @@ bool tn_may_be_reshaped(const TnInference *inference, const TnValue *value);
 // Notes that the value has an info that a mutation would make false.
 void tn_aliases_watch(TnInference *inference, TnValue *value);
 // Forgets what the op, or any op inside it, may make false.
-void tn_forget_mutated(TnInference *inference, TnOp *op);
+void tn_forget_mutated(TnInference *inference, TnOp *root);
 // After an op with a rule: an operand that it returns has the result's info, for now.
 void tn_follow_mutation(TnInference *inference, TnOp *op);
 // At the end of a function: each value is left with what holds for all its life.

@@ -67,6 +67,9 @@ static TnSym quotient_is_constant(TnSym a) {
     if (term_count(a) != 1 || term_at(a, 0)->kind != TN_SYM_FLOORDIV || coefficient_at(a, 0) != 1)
         return NULL;
     TnSym numerator = term_at(a, 0)->operands[0], d = term_at(a, 0)->operands[1];
+    // An exact quotient needs no window.
+    if (!sym_is_constant(d) && sym_is(tn_sym_mod(numerator, d), 0))
+        return tn_sym_is_zero(tn_sym_add_scaled(numerator, d, constant_part(a)));
     if (!sym_is_constant(d) || d->value <= 0 || term_count(numerator) != 1 || coefficient_at(numerator, 0) <= 0)
         return NULL;
     int64_t k = coefficient_at(numerator, 0);
@@ -365,9 +368,11 @@ static TnSym extreme(TnSymKind kind, TnSym a, TnSym b) {
         return tn_sym_unknown_float(a->pool);
     if (tn_sym_compare(a, b) > 0)
         return extreme(kind, b, a);
-    // min(min(x, 5), 3) is min(x, 3).
-    if (a->kind == kind && sym_is_constant(b) && sym_is_constant(a->operands[1]))
-        return extreme(kind, a->operands[0], extreme(kind, a->operands[1], b));
+    // max(max(x, 0) - 1, 0) is max(x - 1, 0), so slices of slices do not nest.
+    TnSym inner = term_count(a) == 1 && coefficient_at(a, 0) == 1 ? term_at(a, 0) : a;
+    if (inner->kind == kind && sym_is_constant(b) && sym_is_constant(inner->operands[1]))
+        return extreme(kind, sym_add(inner->operands[0], constant_part(a)),
+                       extreme(kind, sym_add(inner->operands[1], constant_part(a)), b));
     return tn_sym_make(kind, a, b);
 }
 
