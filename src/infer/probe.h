@@ -46,7 +46,8 @@ typedef struct TnProbe {
 } TnProbe;
 
 // Applies the op's rule with the inputs changed: a number to a fresh symbol, a rank to unknown, and a dtype to
-// `dtypes`. If `target` has a value it is read, and the numbers share one symbol. The pool's facts are left as they were.
+// `dtypes`. If `target` has a value it is read, and the numbers share one symbol. The pool's facts are left as they
+// were.
 TnProbe tn_probe(TnInference *inference, const TnOp *op, int count, const TnInput *changed, TnDtypeSet dtypes,
                  TnFact target);
 
@@ -65,6 +66,8 @@ typedef TN_VECTOR(TnConstraint) TnConstraints;
 
 // The constraints that mention a symbol of `a`: those of the function, or while it is being inferred, those held now.
 TnConstraints tn_constraints_on(const TnInference *inference, TnArena *arena, const TnOp *function, TnSym a);
+// For a report: replaces the conditions on each symbol's remainder by one, where one says the same.
+void tn_merge_periodic(TnConstraints *constraints);
 // "aten.view.default needs s0 == 8"
 const char *tn_constraint_text(TnArena *arena, const TnConstraint *constraint);
 // "0 to 512", "always 8"

@@ -73,6 +73,7 @@ const TnConstraint *tn_reported_constraints(TnArena *arena, const TnInference *i
     for (int i = 0; i < *count; i++)
         if (all[i].kind != TN_CONSTRAINT_ENSURED && !all[i].is_implied && !sym_has(all[i].condition, TN_SYMBOL_UNKNOWN))
             TN_PUSH(arena, reported, all[i]);
+    tn_merge_periodic(&reported);
     *count = reported.count;
     return reported.items;
 }
