@@ -178,8 +178,4 @@ void s_set_size(TnElement *e, int dim, TnScalar size) {
     tn_check_constraints(lowerer);
 }
 
-void s_require(TnElement *e, TnScalar condition, const char *message) {
-    TnScalar checked = s_check(tn_bool(e->graph, true), tn_step_value(s_bool(condition)), message);
-    if (checked->op == TN_S_CHECK)
-        tn_add_step(e->lowerer, (TnStep){TN_STEP_CHECK, .value = checked});
-}
+void s_require(TnElement *e, TnScalar condition, const char *message) { tn_add_check(e->lowerer, condition, message); }

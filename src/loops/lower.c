@@ -1,6 +1,7 @@
 // Lowers a function op by op: each tensor becomes an array, and each number an expression over symbols.
 #include "loops/lowerer.h"
 #include "loops/passes.h"
+#include "loops/table.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,12 +31,14 @@ const TnInfo *tn_tensor_info(TnLowerer *lowerer, const TnInfo *info) {
     case TN_INFO_FLOAT: return tn_info_tensor(arena, TN_ONLY(F64), 0, NULL);
     case TN_INFO_TENSOR: break;
     default:
-        tn_lowering_error(lowerer, "a tensor or a real number is needed, but the value is %s", tn_info_text(arena, info));
+        tn_lowering_error(lowerer, "a tensor or a real number is needed, but the value is %s",
+                          tn_info_text(arena, info));
         return NULL;
     }
     TnDtype dtype = tn_info_dtype(info);
     if (dtype == TN_DTYPE_NONE || info->rank == TN_UNKNOWN)
-        tn_lowering_error(lowerer, "the dtype and the rank must be known, but the type is %s", tn_info_text(arena, info));
+        tn_lowering_error(lowerer, "the dtype and the rank must be known, but the type is %s",
+                          tn_info_text(arena, info));
     else if (!tn_dtype_in(dtype, SUPPORTED_DTYPES))
         tn_lowering_error(lowerer, "compiled code does not support %s", tn_dtype_name(dtype));
     else
@@ -49,7 +52,8 @@ TnScalar tn_binding_number(TnLowerer *lowerer, TnBinding binding) {
     if (info && binding.info->kind != TN_INFO_TENSOR && tn_is_known(lowerer, binding.info->scalar))
         return s_cast(tn_index(graph, binding.info->scalar), tn_info_dtype(info));
     if (binding.array)
-        return s_load(binding.array, index_unflatten(graph, tn_sym_int(graph->pool, 0), binding.array->rank, binding.array->sizes));
+        return s_load(binding.array,
+                      index_unflatten(graph, tn_sym_int(graph->pool, 0), binding.array->rank, binding.array->sizes));
     tn_lowering_error(lowerer, "the value of one of its arguments is never computed");
     return tn_integer(graph, TN_DTYPE_I64, 0);
 }
@@ -192,7 +196,8 @@ static void lower_operator(TnLowerer *lowerer, const TnOp *op) {
     for (int i = 0; i < op->result_count; i++) {
         const TnValue *result = &op->results[i];
         if (e.row)
-            *tn_binding(lowerer, result) = lower_result(&e, result->info, tn_inference_defined(lowerer->inference, result));
+            *tn_binding(lowerer, result) =
+                lower_result(&e, result->info, tn_inference_defined(lowerer->inference, result));
         else if (is_given(lowerer, result->info) || (result->info->kind == TN_INFO_COMPLEX && !op->operand_count))
             *tn_binding(lowerer, result) = (TnBinding){result->info};
         else
@@ -214,7 +219,7 @@ static TnScalar first_element(TnGraph *graph, const TnTensorData *data) {
 }
 
 static bool is_overwritten(const TnValue *value) {
-    TN_EACH_USE(use, value)
+    TN_EACH_USE (use, value)
         if ((use->user->kind == TN_OP_OVERWRITE && use == &use->user->operands[1]) ||
             (use->user->kind == TN_OP_STATIC_CAST && is_overwritten(use->user->results)))
             return true;
@@ -259,7 +264,8 @@ static void lower_list(TnLowerer *lowerer, const TnOp *op) {
         items[i] = *tn_binding(lowerer, tn_operand(op, i));
         infos[i] = items[i].info;
     }
-    *tn_binding(lowerer, op->results) = (TnBinding){tn_info_list(&lowerer->graph->arena, op->operand_count, infos), .items = items};
+    *tn_binding(lowerer, op->results) =
+        (TnBinding){tn_info_list(&lowerer->graph->arena, op->operand_count, infos), .items = items};
 }
 
 static void lower_unpack(TnLowerer *lowerer, const TnOp *op) {
@@ -293,7 +299,7 @@ static void lower_op(TnLowerer *lowerer, const TnOp *op) {
         if (op->parent->parent != lowerer->program->function)
             tn_lowering_error(lowerer, "a tensor is mutated inside a branch or a loop");
         break;
-    default: lower_operator(lowerer, op); break;
+    default: (tn_is_control_op(op) ? tn_lower_control_op : lower_operator)(lowerer, op); break;
     }
 }
 
@@ -322,14 +328,15 @@ static void add_outputs(TnLowerer *lowerer, TnBinding binding) {
         array->is_output = true;
         array->number = lowerer->program->outputs.count;
         const TnInfo *info = tn_info_tensor(arena, TN_DTYPE_BIT(array->dtype), array->rank, array->sizes);
-        TN_PUSH(arena, lowerer->program->outputs, (TnProgramPort){tn_arena_format(arena, "output%d", array->number), info, array});
+        TN_PUSH(arena, lowerer->program->outputs,
+                (TnProgramPort){tn_arena_format(arena, "output%d", array->number), info, array});
     }
 }
 
 // Every new value is stored before any target changes, since one may be read from another's target.
 static void lower_overwrites(TnLowerer *lowerer) {
     TN_VECTOR(TnArray) values = {0};
-    TN_EACH_OP(op, lowerer->block) {
+    TN_EACH_OP (op, lowerer->block) {
         if (op->kind != TN_OP_OVERWRITE)
             continue;
         lowerer->graph->op = op;
@@ -337,7 +344,7 @@ static void lower_overwrites(TnLowerer *lowerer) {
         TN_PUSH(&lowerer->graph->arena, values, array->is_output ? array : tn_claim(lowerer, array));
     }
     const TnArray *value = values.items;
-    TN_EACH_OP(op, lowerer->block) {
+    TN_EACH_OP (op, lowerer->block) {
         if (op->kind != TN_OP_OVERWRITE)
             continue;
         lowerer->graph->op = op;
@@ -384,5 +391,6 @@ bool tn_lower(TnProgram *program, TnModule *module, const TnInference *inference
     lower_function(&lowerer);
     free(lowerer.bindings);
     tn_map_free(&lowerer.known);
+    tn_map_free(&lowerer.meanings);
     return !lowerer.has_failed;
 }

@@ -9,6 +9,7 @@ typedef struct TnBinding {
     const TnInfo *info;
     TnArray array;
     const struct TnBinding *items; // of a list or a tuple; NULL if the info says it all
+    bool is_uninitialized;
 } TnBinding;
 
 typedef struct TnLowerer {
@@ -17,6 +18,7 @@ typedef struct TnLowerer {
     TnModule *module;
     const TnInference *inference;
     TnBinding *bindings; // by value id
+    TnMap meanings;      // a symbol to the input's size or value that it is
     TnMap known;         // the symbols that have a value by now
     const TnConstraint *constraints;
     bool *is_checked; // for each constraint
@@ -37,7 +39,8 @@ static inline TnBinding *tn_binding(const TnLowerer *lowerer, const TnValue *val
 static inline TnBinding tn_binding_item(TnBinding list, int position) {
     return list.items ? list.items[position] : (TnBinding){list.info->items[position]};
 }
-// A tensor's info, or a number's as a 0-dim tensor, with a supported dtype and a rank. Reports and gives NULL otherwise.
+// A tensor's info, or a number's as a 0-dim tensor, with a supported dtype and a rank. Reports and gives NULL
+// otherwise.
 const TnInfo *tn_tensor_info(TnLowerer *lowerer, const TnInfo *info);
 // A tensor's array, or a number as a 0-dim one.
 TnArray tn_binding_array(TnLowerer *lowerer, TnBinding binding);
@@ -48,6 +51,11 @@ TnArray tn_stored_copy(TnArray array);
 
 // Lowers all but the terminator.
 void tn_lower_block(TnLowerer *lowerer, const TnBlock *block);
+// Adds a step that fails the run unless the condition holds.
+void tn_add_check(TnLowerer *lowerer, TnScalar condition, const char *message);
+// The program's own words for the failure of an assertion, a raise or a branch that raises; otherwise NULL.
+const char *tn_failure_message(const TnOp *op);
+void tn_lower_control_op(TnLowerer *lowerer, const TnOp *op);
 void tn_lower_if(TnLowerer *lowerer, const TnOp *op);
 void tn_lower_loop(TnLowerer *lowerer, const TnOp *op);
 void tn_lower_scan(TnLowerer *lowerer, const TnOp *op);

@@ -36,7 +36,7 @@ TnSym tn_new_symbol(TnLowerer *lowerer, const char *name) {
 
 TnScalar tn_step_value(TnScalar value) {
     TnScalars nodes = tn_nodes(1, &value);
-    TN_EACH(node, nodes) {
+    TN_EACH (node, nodes) {
         if ((*node)->op == TN_S_REDUCE || ((*node)->op == TN_S_READ && (*node)->array->rank > 0)) {
             TnIndex none = {value->graph};
             return s_load(s_define(none, value->dtype, value), none);
@@ -52,7 +52,8 @@ void tn_set_symbol(TnLowerer *lowerer, TnSym symbol, TnScalar value) {
 
 static void check(TnLowerer *lowerer, TnScalar condition, const char *message, TnSym first, TnSym second) {
     TnGraph *graph = lowerer->graph;
-    TnScalar checked = s_check_with(tn_bool(graph, true), condition, message, tn_position(graph, first), tn_position(graph, second));
+    TnScalar checked =
+        s_check_with(tn_bool(graph, true), condition, message, tn_position(graph, first), tn_position(graph, second));
     if (checked->op == TN_S_CHECK)
         tn_add_step(lowerer, (TnStep){TN_STEP_CHECK, .value = checked});
 }
@@ -63,9 +64,11 @@ static void check_range(TnLowerer *lowerer, TnSym symbol, const char *what) {
     TnScalar value = tn_position(lowerer->graph, symbol);
     const char *format = "%s gives %s = {}, which must be at %s {}";
     if (range.low != INT64_MIN)
-        check(lowerer, s_ge(value, range.low), tn_arena_format(arena, format, what, symbol->symbol->name, "least"), symbol, sym_int(symbol, range.low));
+        check(lowerer, s_ge(value, range.low), tn_arena_format(arena, format, what, symbol->symbol->name, "least"),
+              symbol, sym_int(symbol, range.low));
     if (range.high != INT64_MAX)
-        check(lowerer, s_le(value, range.high), tn_arena_format(arena, format, what, symbol->symbol->name, "most"), symbol, sym_int(symbol, range.high));
+        check(lowerer, s_le(value, range.high), tn_arena_format(arena, format, what, symbol->symbol->name, "most"),
+              symbol, sym_int(symbol, range.high));
 }
 
 // The symbol of a sum `slope * symbol + rest`, from the sum's value. NULL if it has another form.
@@ -96,29 +99,45 @@ bool tn_equate(TnLowerer *lowerer, TnSym sym, TnSym value, const char *what) {
             return false;
         tn_set_symbol(lowerer, unknowns.first, solution);
         check_range(lowerer, unknowns.first, what);
-        if (sym == unknowns.first)
+        if (sym == unknowns.first) {
+            if (graph->steps == &lowerer->program->entry)
+                tn_map_put(&lowerer->meanings, sym, what);
             return true;
+        }
     }
+    const char *meaning = unknowns.first ? NULL : tn_map_get(&lowerer->meanings, sym);
     const char *format = sym_is_constant(sym) ? "%s is {}, but must be %s"
                          : unknowns.first     ? "%s is {}, but must be of the form %s"
+                         : meaning            ? "%s is {}, but must equal %s, which is {}"
                                               : "%s is {}, but must be %s, which is {}";
     check(lowerer, s_eq(tn_position(graph, sym), tn_position(graph, value)),
-          tn_arena_format(&graph->arena, format, what, sym_text(sym)), value, sym);
+          tn_arena_format(&graph->arena, format, what, meaning ? meaning : sym_text(sym)), value, sym);
     return true;
+}
+
+// An export's symbols have names such as s37, which mean nothing to its user.
+static void add_symbol_value(TnLowerer *lowerer, TnText *message, const char *lead, TnSym symbol) {
+    const char *meaning = tn_map_get(&lowerer->meanings, symbol);
+    tn_text_format(message, "%s %s = {}", lead, symbol->symbol->name);
+    if (meaning)
+        tn_text_format(message, " (%s)", meaning);
 }
 
 static void check_constraint(TnLowerer *lowerer, const TnConstraint *constraint) {
     TnGraph *graph = lowerer->graph;
     Unknowns symbols = unknowns_of(NULL, constraint->condition);
     TnText message = {0};
+    const char *stated = constraint->op ? tn_failure_message(constraint->op) : NULL;
+    if (stated)
+        tn_text_format(&message, "%s: ", stated);
     if (constraint->guard)
         tn_text_format(&message, "the program is only valid if %s", sym_text(constraint->condition));
     else
         tn_text_format(&message, "%s must hold", sym_text(constraint->condition));
     if (symbols.first)
-        tn_text_format(&message, ", but %s = {}", symbols.first->symbol->name);
+        add_symbol_value(lowerer, &message, ", but", symbols.first);
     if (symbols.second)
-        tn_text_format(&message, " and %s = {}", symbols.second->symbol->name);
+        add_symbol_value(lowerer, &message, " and", symbols.second);
     TnSym zero = tn_sym_int(graph->pool, 0);
     const TnOp *current = graph->op;
     graph->op = constraint->op;
@@ -130,8 +149,8 @@ static void check_constraint(TnLowerer *lowerer, const TnConstraint *constraint)
 void tn_check_constraints(TnLowerer *lowerer) {
     for (int i = 0; i < lowerer->constraint_count; i++) {
         const TnConstraint *constraint = &lowerer->constraints[i];
-        if (lowerer->is_checked[i] || constraint->block != lowerer->block || constraint->kind == TN_CONSTRAINT_ENSURED ||
-            !tn_is_known(lowerer, constraint->condition))
+        if (lowerer->is_checked[i] || constraint->block != lowerer->block ||
+            constraint->kind == TN_CONSTRAINT_ENSURED || !tn_is_known(lowerer, constraint->condition))
             continue;
         lowerer->is_checked[i] = true;
         check_constraint(lowerer, constraint);
@@ -151,7 +170,8 @@ static void add_input(TnLowerer *lowerer, const TnValue *argument, Equations *eq
     TnGraph *graph = lowerer->graph;
     int number = lowerer->program->inputs.count;
     const char *name = argument->name ? argument->name : tn_arena_format(&graph->arena, "arg%d", number);
-    const TnInfo *info = tn_tensor_info(lowerer, argument->info), *defined = tn_inference_defined(lowerer->inference, argument);
+    const TnInfo *info = tn_tensor_info(lowerer, argument->info),
+                 *defined = tn_inference_defined(lowerer->inference, argument);
     if (!info)
         return;
     TnArray array = tn_array_new(graph, TN_ARRAY_INPUT, tn_info_dtype(info), info->rank, info->sizes);
@@ -167,40 +187,44 @@ static void add_input(TnLowerer *lowerer, const TnValue *argument, Equations *eq
     if (defined->kind == TN_INFO_INT || defined->kind == TN_INFO_BOOL) {
         TnSym value = tn_new_symbol(lowerer, name);
         tn_set_symbol(lowerer, value, s_load(array, (TnIndex){graph}));
-        TN_PUSH(&graph->arena, *equations, (Equation){defined->scalar, value, tn_arena_format(&graph->arena, "input '%s'", name)});
+        TN_PUSH(&graph->arena, *equations,
+                (Equation){defined->scalar, value, tn_arena_format(&graph->arena, "input '%s'", name)});
     }
     TN_PUSH(&graph->arena, lowerer->program->inputs, (TnProgramPort){name, info, array, given});
 }
 
 // Sizes that are a constant or a plain symbol go first, so that a derived size is checked and not solved.
 static void solve(TnLowerer *lowerer, Equations equations) {
-    TN_EACH(equation, equations)
+    TN_EACH (equation, equations)
         if (equation->sym->count == 0)
             equation->is_done = tn_equate(lowerer, equation->sym, equation->value, equation->what);
     for (bool has_advanced = true; has_advanced;) {
         has_advanced = false;
-        TN_EACH(equation, equations)
+        TN_EACH (equation, equations)
             if (!equation->is_done && tn_equate(lowerer, equation->sym, equation->value, equation->what))
                 has_advanced = equation->is_done = true;
     }
-    TN_EACH(equation, equations)
+    TN_EACH (equation, equations)
         if (!equation->is_done)
-            tn_lowering_error(lowerer, "%s is %s, from which its symbols cannot be found", equation->what, sym_text(equation->sym));
+            tn_lowering_error(lowerer, "%s is %s, from which its symbols cannot be found", equation->what,
+                              sym_text(equation->sym));
 }
 
 void tn_lower_inputs(TnLowerer *lowerer) {
     Equations equations = {0};
-    TN_EACH(argument, lowerer->block->arguments)
+    TN_EACH (argument, lowerer->block->arguments)
         add_input(lowerer, *argument, &equations);
     solve(lowerer, equations);
     tn_check_constraints(lowerer);
     // Kernels use the sizes as the constraints simplified them, so those must be the given ones too.
     equations.count = 0;
-    TN_EACH(input, lowerer->program->inputs) {
-        const TnInfo *defined = tn_inference_defined(lowerer->inference, lowerer->block->arguments.items[input->array->number]);
+    TN_EACH (input, lowerer->program->inputs) {
+        const TnInfo *defined =
+            tn_inference_defined(lowerer->inference, lowerer->block->arguments.items[input->array->number]);
         for (int i = 0; i < input->info->rank; i++)
             if (defined->rank == input->info->rank && defined->sizes[i] != input->info->sizes[i])
-                TN_PUSH(&lowerer->graph->arena, equations, (Equation){input->info->sizes[i], input->given_sizes[i], input->given_sizes[i]->symbol->name});
+                TN_PUSH(&lowerer->graph->arena, equations,
+                        (Equation){input->info->sizes[i], input->given_sizes[i], input->given_sizes[i]->symbol->name});
     }
     solve(lowerer, equations);
     tn_check_constraints(lowerer);

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct TnInstance {
     TnFrame *loaded; // holds the constants, and the registers that other frames start with
@@ -13,9 +14,15 @@ struct TnInstance {
     atomic_bool state_lock; // runs of a program with state take turns
 };
 
+// A mutex is not the same size on every target.
 static void lock(atomic_bool *flag) {
-    while (atomic_exchange_explicit(flag, true, memory_order_acquire))
-        sched_yield();
+    enum { QUICK_TRIES = 100, PAUSE_MICROSECONDS = 100 };
+    for (int64_t tries = 0; atomic_exchange_explicit(flag, true, memory_order_acquire); tries++) {
+        if (tries < QUICK_TRIES)
+            sched_yield();
+        else
+            usleep(PAUSE_MICROSECONDS);
+    }
 }
 
 static void unlock(atomic_bool *flag) { atomic_store_explicit(flag, false, memory_order_release); }

@@ -34,9 +34,15 @@ void tn_release(const TnDevice *device, TnStorage *storage) {
 bool tn_reserve(const TnDevice *device, TnStorage *storage, int64_t bytes) {
     if (storage->data && storage->capacity >= bytes)
         return true;
+    // What has grown once tends to again, as a generated sequence does. Pages that are never used cost nothing.
+    int64_t slack = storage->data && bytes < INT64_MAX / 2 ? bytes / 4 : 0;
     tn_release(device, storage);
-    storage->data = device->allocate(device, bytes);
-    storage->capacity = storage->data ? bytes : 0;
+    storage->data = device->allocate(device, bytes + slack);
+    if (!storage->data && slack) {
+        slack = 0;
+        storage->data = device->allocate(device, bytes);
+    }
+    storage->capacity = storage->data ? bytes + slack : 0;
     return storage->data != NULL;
 }
 

@@ -55,7 +55,7 @@ static bool gives_tensors(const TnSchema *schema) {
 static bool is_supported(Preparation *preparation, const TnOp *op) {
     if (op->kind != TN_OP_OTHER)
         return op->kind != TN_OP_CALL;
-    if (op->schema && is_lowered(preparation, op->schema))
+    if (op->schema ? is_lowered(preparation, op->schema) : tn_is_control_op(op))
         return true;
     return op->schema && !gives_tensors(op->schema) && !tn_map_get(&preparation->reasons, op);
 }

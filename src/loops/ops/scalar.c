@@ -61,13 +61,6 @@ static TnScalar constrain_range(TnElement *e) {
     return NULL;
 }
 
-static TnScalar raise(TnElement *e) {
-    const TnInfo *message = s_info(e, "#0");
-    bool has_message = message->kind == TN_INFO_STRING && message->string;
-    s_require(e, tn_bool(e->graph, false), has_message ? message->string : "an exception was raised");
-    return NULL;
-}
-
 // Inference has compared the metadata, and its constraints are checked.
 static TnScalar nothing(TnElement *e) {
     (void)e;
@@ -179,6 +172,5 @@ static const TnLowering rows[] = {
     {"aten.sym_constrain_range.default", constrain_range},
     {"aten.sym_constrain_range_for_size.default", constrain_range, .variant = true},
     {"aten._assert_tensor_metadata.default", nothing},
-    {"prim.RaiseException.default", raise},
 };
 LOWERINGS(scalar, rows);
