@@ -7,7 +7,6 @@
 #include "llvm/build.h"
 #include "llvm/cost.h"
 #include "llvm/panel.h"
-#include <stdlib.h>
 
 enum {
     // With fewer rows in a block, the panels come round too often; with more, their sums crowd the cache.
@@ -30,10 +29,9 @@ typedef struct Product {
     LLVMValueRef sums_row, sums_column;
 } Product;
 
-// The whole depth is one block, so nothing is lost by writing results every few tiles, while they are in the cache.
-static bool is_shallow(const TnEmitter *emitter, const TnContraction *contraction) {
-    (void)emitter;
-    return sym_range(index_count(contraction->k)).high <= (getenv("SHALLOW") ? atoi(getenv("SHALLOW")) : SHALLOW);
+// Then little is lost by writing results every few tiles, while they are still in the first cache level.
+static bool is_shallow(const TnContraction *contraction) {
+    return sym_range(index_count(contraction->k)).high <= SHALLOW;
 }
 
 static Product product_of(TnEmitter *emitter, const TnKernel *kernel, TnSym block_rows) {
@@ -117,7 +115,7 @@ static void prefetch_next_rows(TnEmitter *emitter, const Product *product) {
     const TnKernel *kernel = product->kernel;
     TnSym row = index_at(kernel->contraction.m, -1);
     int64_t steps = (int64_t)SHALLOW_TILES * kernel->contraction.tile_rows;
-    if (!is_shallow(emitter, &kernel->contraction) || sym_is_constant(row) || getenv("NOPF"))
+    if (!is_shallow(&kernel->contraction) || sym_is_constant(row))
         return;
     TnScalars nodes = epilogue_nodes(kernel);
     TN_EACH (node, nodes)
@@ -167,7 +165,7 @@ static void finish_panel(TnEmitter *emitter, Product *product, TnSpan rows, LLVM
     LLVMValueRef first_column = ir_mul(emitter, panel, tn_i64(emitter, contraction->panel_width));
     LLVMValueRef panels = origin_of(emitter, contraction->rhs, index_concat(contraction->n, contraction->k));
     LLVMValueRef step = ir_sub(emitter, rows.end, rows.begin);
-    if (is_shallow(emitter, contraction))
+    if (is_shallow(contraction))
         step = tn_i64(emitter, SHALLOW_TILES * contraction->tile_rows);
     rows.begin = tn_begin_loop(emitter, rows.begin, rows.end, step);
     rows.end = ir_min(emitter, ir_add(emitter, rows.begin, step), rows.end);
@@ -193,8 +191,7 @@ static TnSym block_limit(const TnEmitter *emitter, const TnKernel *kernel) {
             sym_add(row_bytes, sym_mul(row_length((*producer)->target), tn_dtype_bytes((*producer)->target->dtype)));
     TnSym rows = sym_floordiv(sym_int(row_bytes, emitter->cpu->machine.cache_bytes[1] / 2), sym_max(row_bytes, 1));
     rows = sym_min(sym_max(rows, kernel->producers.count ? FEWEST_CHAINED_ROWS : FEWEST_BLOCK_ROWS), MOST_BLOCK_ROWS);
-    if (getenv("MC"))
-        rows = sym_int(rows, atoi(getenv("MC")));
+
     return sym_ceildiv(rows, contraction->tile_rows);
 }
 

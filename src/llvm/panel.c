@@ -5,13 +5,12 @@
 #include "llvm/build.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum {
     LINE_BYTES = 64,
     UNROLL = 4,
-    STREAM_AHEAD = 4096,    // bytes, when there are too few rows to reuse a block
-    SHALLOWEST_BLOCK = 192, // below this, loading and storing the tile costs more than the first cache level saves
+    STREAM_AHEAD = 4096,   // bytes, when there are too few rows to reuse a block
+    SHALLOWEST_BLOCK = 96, // below this, loading and storing the tile costs more than the first cache level saves
     MAX_ROWS = 8,
     MAX_VECTORS = 4,
 };
@@ -31,12 +30,10 @@ static int64_t panel_row_bytes(const TnContraction *contraction) {
     return (int64_t)contraction->panel_width * tn_dtype_bytes(contraction->rhs->array->dtype);
 }
 
-int64_t tn_block_depth(const TnEmitter *emitter, const TnContraction *contraction) {
-    const int64_t *cache = emitter->cpu->machine.cache_bytes;
-    int64_t depth = cache[0] / 2 / panel_row_bytes(contraction);
-    if (getenv("KC"))
-        return atoi(getenv("KC"));
-    return depth >= SHALLOWEST_BLOCK ? depth : cache[1] / 8 / panel_row_bytes(contraction) + UNROLL;
+// A block fills half of the first cache level.
+static int64_t block_depth(const TnEmitter *emitter, const TnContraction *contraction) {
+    int64_t depth = emitter->cpu->machine.cache_bytes[0] / 2 / panel_row_bytes(contraction);
+    return depth > SHALLOWEST_BLOCK ? depth : SHALLOWEST_BLOCK;
 }
 
 static void multiply_step(Tiler *tiler, int rows, LLVMValueRef k, bool streams) {
@@ -138,7 +135,7 @@ static void multiply(TnEmitter *emitter, const TnContraction *contraction, TnPan
     LLVMValueRef row_bytes = tn_i64(emitter, panel_row_bytes(contraction));
     // Blocks of equal depth; and one even if there is no depth, to clear the sums.
     LLVMValueRef end = ir_max(emitter, product.depth, one);
-    LLVMValueRef blocks = divided_up(emitter, end, tn_i64(emitter, tn_block_depth(emitter, contraction)));
+    LLVMValueRef blocks = divided_up(emitter, end, tn_i64(emitter, block_depth(emitter, contraction)));
     LLVMValueRef step = ir_mul(emitter, divided_up(emitter, end, ir_mul(emitter, blocks, unroll)), unroll);
     LLVMValueRef tiles = ir_binary(emitter, LLVMUDiv, product.rows, tn_i64(emitter, contraction->tile_rows));
     tiler.pace = divided_up(emitter, ir_add(emitter, row_bytes, row_bytes), ir_max(emitter, tiles, one));

@@ -10,7 +10,5 @@ typedef struct TnPanelProduct {
     LLVMValueRef rows, depth;
 } TnPanelProduct;
 
-// How far along k a panel is taken at a time.
-int64_t tn_block_depth(const TnEmitter *emitter, const TnContraction *contraction);
 // Calls the module's function for the contraction's dtypes and tile, which is defined on first use.
 void tn_multiply_panel(TnEmitter *emitter, const TnContraction *contraction, TnPanelProduct product);

@@ -1,0 +1,72 @@
+// The inline float32 maths, against the C library's float64, on each kind of vector unit that this machine has.
+#include "tests/backend/program.h"
+#include "tests/suite.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SAMPLES = 1 << 17, MOST_ULPS = 3 };
+
+static const struct {
+    const char *name;
+    double (*exact)(double);
+} functions[] = {{"exp", exp}, {"expm1", expm1}, {"log", log}, {"log1p", log1p},
+                 {"erf", erf}, {"tanh", tanh},   {"sin", sin}, {"cos", cos}};
+
+static const char *const cpus[] = {
+    NULL,
+#ifdef __x86_64__
+    "x86-64",
+#endif
+};
+
+// Edges, then by turns any bits at all and an ordinary number.
+static float *samples(void) {
+    static const float edges[] = {0.0F,    -0.0F,   INFINITY,    -INFINITY, NAN,           FLT_MAX,  -FLT_MAX,
+                                  FLT_MIN, 1e-45F,  1.0F,        -1.0F,     88.72F,        88.73F,   -87.4F,
+                                  -103.9F, -104.1F, (float)M_PI, 4.0F,      (float)M_PI_2, 131072.0F};
+    float *x = tn_alloc(SAMPLES, sizeof *x);
+    uint64_t seed = 1;
+    for (int i = 0; i < SAMPLES; i++) {
+        uint32_t bits = (uint32_t)random_between(&seed, 0, UINT32_MAX);
+        memcpy(&x[i], &bits, sizeof bits);
+        x[i] = i % 2 ? ldexpf((float)(int32_t)bits, (int)random_between(&seed, -33, -24)) : x[i];
+    }
+    memcpy(x, edges, sizeof edges);
+    return x;
+}
+
+static double ulps(float got, double exact) {
+    float nearest = (float)exact;
+    if (isnan(exact) || isinf(nearest) || exact == 0)
+        return (isnan(exact) && isnan(got)) || (got == nearest && !signbit(got) == !signbit(nearest)) ? 0 : INFINITY;
+    return fabs(got - exact) / fmax(ldexp(FLT_EPSILON, ilogb(exact)), FLT_TRUE_MIN);
+}
+
+START_TEST(inline_functions_are_within_three_ulps) {
+    size_t function = (size_t)_i % TN_COUNT_OF(functions);
+    char text[256];
+    snprintf(text, sizeof text,
+             "func.func @main(%%x: !torch.vtensor<[?],f32>) -> !torch.vtensor {\n"
+             "  %%y = torch.aten.%s %%x : !torch.vtensor<[?],f32> -> !torch.vtensor\n"
+             "  return %%y : !torch.vtensor\n}\n",
+             functions[function].name);
+    Program *program = program_compile(text, (TnCompileOptions){.cpu = cpus[(size_t)_i / TN_COUNT_OF(functions)]});
+    float *x = samples();
+    program_must_run(program, &TENSOR(F32, x, SAMPLES), 1);
+    const float *y = program->results[0].storage.data;
+    for (int i = 0; i < SAMPLES; i++)
+        if (!(ulps(y[i], functions[function].exact(x[i])) <= MOST_ULPS))
+            ck_abort_msg("%s(%.9g) is %.9g, not %.9g", functions[function].name, x[i], y[i],
+                         functions[function].exact(x[i]));
+    free(x);
+    program_free(program);
+}
+
+TEST_FILE(math) {
+    tcase_add_checked_fixture(tests, start_compiler, stop_compiler);
+    tcase_add_loop_test(tests, inline_functions_are_within_three_ulps, 0, TN_COUNT_OF(functions) * TN_COUNT_OF(cpus));
+}
