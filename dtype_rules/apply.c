@@ -2,6 +2,8 @@
 #include "dtype_rules/call.h"
 #include "dtype_rules/shared.h"
 
+#include <string.h>
+
 static const char *needed_for(TnParamType type, const TnInfo *value) {
     bool is_integer = value->kind == TN_INFO_INT || value->kind == TN_INFO_BOOL || value->kind == TN_INFO_NUMBER;
     if (value->kind == TN_INFO_ANY)
@@ -19,9 +21,14 @@ static const char *needed_for(TnParamType type, const TnInfo *value) {
     }
 }
 
+// The attention kernels leave these undefined, and their gradients take them back although the schema says Tensor.
+static bool may_be_undefined(const TnParam *param) {
+    return tn_starts_with(param->name, "cum_seq_") || strcmp(param->name, "attn_bias") == 0;
+}
+
 // What the parameter needs, if the value is not that.
 static const char *mismatch(const TnParam *param, const TnInfo *value) {
-    if (value->kind == TN_INFO_NONE && param->is_optional)
+    if (value->kind == TN_INFO_NONE && (param->is_optional || may_be_undefined(param)))
         return NULL;
     if (!param->is_list)
         return needed_for(param->type, value);
@@ -110,6 +117,18 @@ static int list_length(const TnSchema *schema, const TnInfo *shapes) {
     return list_count == 1 && length >= 0 ? length : TN_UNKNOWN;
 }
 
+// A gradient that the op's mask does not surely ask for may be None, which only the shape rule can settle.
+static bool may_be_absent(const TnApplication *application, int result) {
+    for (int p = 0; p < application->schema->param_count; p++) {
+        const TnParam *param = &application->schema->params[p];
+        const TnInfo *mask = application->arguments[p];
+        if (param->is_list && param->type == TN_PARAM_BOOL)
+            return mask->kind != TN_INFO_LIST || result >= mask->length || mask->items[result]->kind != TN_INFO_BOOL ||
+                   !sym_is(mask->items[result]->scalar, 1);
+    }
+    return false;
+}
+
 static void assemble(const TnApplication *application, const TnInfo *dtypes, const TnInfo *shapes,
                      const TnInfo **results) {
     const TnSchema *schema = application->schema;
@@ -118,7 +137,8 @@ static void assemble(const TnApplication *application, const TnInfo *dtypes, con
         if (schema->results[i].type != TN_PARAM_TENSOR) {
             results[i] = unknown_result(application, &schema->results[i]);
         } else if (!schema->results[i].is_list) {
-            results[i] = tensor_result(arena, dtypes, shapes, position++);
+            const TnInfo *tensor = tensor_result(arena, dtypes, shapes, position++);
+            results[i] = !shapes && may_be_absent(application, i) ? tn_info_any() : tensor;
         } else if (list_length(schema, shapes) != TN_UNKNOWN) {
             int length = list_length(schema, shapes);
             const TnInfo **items = TN_NEW_ARRAY(arena, const TnInfo *, length);

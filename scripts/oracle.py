@@ -8,22 +8,20 @@ it repeats. Answers that are already recorded are kept, unless --all is given.
 
 import argparse
 import ast
-import importlib
 import itertools
 import json
 import math
-import os
 import re
 import subprocess
 import warnings
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from eager import find_op, isolated_map, says_nothing_of_types
 
 EXPECT = Path(__file__).resolve().parent.parent / "tests/rules/expect"
 HEADER = "# Recorded from eager PyTorch on CPU by scripts/oracle.py, which describes the format.\n"
@@ -33,14 +31,9 @@ SHORT_NAMES = {
     "bf16": "bfloat16", "f32": "float32", "f64": "float64", "c32": "complex32", "c64": "complex64", "c128": "complex128",
     "u16": "uint16", "u32": "uint32", "u64": "uint64", "qint8": "qint8", "quint8": "quint8", "qint32": "qint32",
     "f8e5m2": "float8_e5m2", "f8e4m3fn": "float8_e4m3fn", "f8e5m2fnuz": "float8_e5m2fnuz",
-    "f8e4m3fnuz": "float8_e4m3fnuz", "f8e8m0fnu": "float8_e8m0fnu",
+    "f8e4m3fnuz": "float8_e4m3fnuz", "f8e8m0fnu": "float8_e8m0fnu", "bc32": "bcomplex32",
 }  # fmt: skip
 NAME_OF_DTYPE = {getattr(torch, long): short for short, long in SHORT_NAMES.items()}
-# Failures that say nothing about types: a dtype that only the CPU kernel lacks, or test data that does not suit.
-NO_ANSWER = re.compile(
-    r"(not implemented for|[Uu]nsupported dtype|Low precision dtypes not supported\. Got) "
-    r"'?(Half|BFloat16|ComplexHalf|Float8|UInt16|UInt32|UInt64)|ZeroDivisionError"
-)
 
 Call = tuple[str, dict[str, int]]
 Records = dict[tuple[str, str], list[str]]  # by op and check
@@ -62,7 +55,9 @@ class Spec:
 
 
 NAMES: dict[str, Any] = {
-    name: Spec(getattr(torch, long)) for short, long in SHORT_NAMES.items() for name in (short, long)
+    name: Spec(getattr(torch, long))
+    for short, long in SHORT_NAMES.items()
+    for name in (short, long)
 } | {"inf": math.inf, "nan": math.nan, "call": lambda *args, **kwargs: (args, kwargs)}
 
 
@@ -71,7 +66,9 @@ def tensor_for(spec: Spec) -> torch.Tensor:
     assert spec.shape is not None
     if spec.elements is not None:
         return torch.tensor(spec.elements).reshape(spec.shape).to(spec.dtype)
-    values = torch.rand(spec.shape, generator=torch.Generator().manual_seed(0)) * 0.8 + 0.1
+    values = (
+        torch.rand(spec.shape, generator=torch.Generator().manual_seed(0)) * 0.8 + 0.1
+    )
     if NAME_OF_DTYPE[spec.dtype].startswith("q"):
         return torch.quantize_per_tensor(values, 0.1, 0, spec.dtype)
     return values.to(spec.dtype)
@@ -82,7 +79,9 @@ def realise(value: Any, type_name: str) -> Any:
         return value.dtype if value.shape is None else tensor_for(value).clone()
     if isinstance(value, list):
         return [realise(item, type_name) for item in value]
-    if isinstance(value, str) and re.search("Layout|MemoryFormat|ScalarType", type_name):
+    if isinstance(value, str) and re.search(
+        "Layout|MemoryFormat|ScalarType", type_name
+    ):
         return getattr(torch, value)
     return value
 
@@ -96,7 +95,11 @@ def describe(result: Any) -> str:
         return "1j"
     if isinstance(result, torch.dtype):
         return NAME_OF_DTYPE[result]
-    return repr(result) if isinstance(result, int | float | None) else json.dumps(str(result))
+    return (
+        repr(result)
+        if isinstance(result, int | float | None)
+        else json.dumps(str(result))
+    )
 
 
 @cache
@@ -105,8 +108,10 @@ def compiled(text: str) -> Any:
     return compile(ast.parse(f"call({python})", mode="eval"), "<check>", "eval")
 
 
-def answer(op: Any, call: Call) -> str:
-    positional, named = eval(compiled(call[0]), NAMES | call[1])  # the text is this project's own source
+def arguments_of(op: Any, call: Call) -> tuple[list[Any], dict[str, Any]]:
+    positional, named = eval(
+        compiled(call[0]), NAMES | call[1]
+    )  # the text is this project's own source
     args, kwargs = [], {}
     for i, param in enumerate(op._schema.arguments):
         if i < len(positional) and not param.kwarg_only:
@@ -114,47 +119,25 @@ def answer(op: Any, call: Call) -> str:
         elif i < len(positional) or param.name in named:
             value = positional[i] if i < len(positional) else named[param.name]
             kwargs[param.name] = realise(value, str(param.real_type))
+    return args, kwargs
+
+
+def answer(op: Any, call: Call) -> str:
+    args, kwargs = arguments_of(op, call)
     try:
         torch.default_generator.manual_seed(0)
         result = op(*args, **kwargs)
     except Exception as error:
-        return UNANSWERED if isinstance(error, torch.linalg.LinAlgError) or NO_ANSWER.search(str(error)) else ERROR
+        return UNANSWERED if says_nothing_of_types(error) else ERROR
     count = len(op._schema.returns)
     return ", ".join(map(describe, [result] if count == 1 else result if count else []))
 
 
-def isolated(work: Callable[[], list[str]]) -> list[str] | None:
-    """None if PyTorch crashed."""
-    reading, writing = os.pipe()
-    if (child := os.fork()) == 0:
-        terminal = os.dup(2)
-        for stream in (1, 2):  # LAPACK and c10 complain there
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-        try:
-            with os.fdopen(writing, "w") as pipe:
-                json.dump(work(), pipe)
-        except Exception as error:
-            os.write(terminal, f"cannot make a call: {error!r}\n".encode())
-        os._exit(0)
-    os.close(writing)
-    with os.fdopen(reading) as pipe:
-        reply = pipe.read()
-    os.waitpid(child, 0)
-    return list(json.loads(reply)) if reply else None
-
-
 def answer_all(op: Any, calls: list[Call]) -> list[str]:
-    answers = isolated(lambda: [answer(op, call) for call in calls])
-    if answers is not None or len(calls) == 1:
-        return answers or [UNANSWERED]
-    return answer_all(op, calls[: len(calls) // 2]) + answer_all(op, calls[len(calls) // 2 :])
-
-
-def find_op(name: str) -> Any:
-    space, packet, overload = name.split(".")
-    if space == "quantized_decomposed":
-        importlib.import_module("torch.ao.quantization.fx._decomposed")
-    return getattr(getattr(getattr(torch.ops, space), packet, None), overload, None)
+    return [
+        UNANSWERED if found is None else found
+        for found in isolated_map(partial(answer, op), calls)
+    ]
 
 
 def encode(index: int) -> str:
@@ -163,15 +146,27 @@ def encode(index: int) -> str:
 
 
 def decode(letters: str) -> int:
-    return (decode(letters[:-1]) * 26 if letters[:-1] else 0) + ord(letters[-1].lower()) - ord("a")
+    return (
+        (decode(letters[:-1]) * 26 if letters[:-1] else 0)
+        + ord(letters[-1].lower())
+        - ord("a")
+    )
 
 
 def read(path: Path) -> Records:
-    lines = [line[2:] for line in path.read_text().splitlines() if line and line[0] != "#"] if path.exists() else []
+    lines = (
+        [line[2:] for line in path.read_text().splitlines() if line and line[0] != "#"]
+        if path.exists()
+        else []
+    )
     records: Records = {}
     for ops, check, distinct, sequence in zip(*[iter(lines)] * 4, strict=True):
         runs = re.findall(r"([A-Z]*[a-z])(\d*)", sequence)
-        answers = [distinct.split(" | ")[decode(letters)] for letters, count in runs for _ in range(int(count or 1))]
+        answers = [
+            distinct.split(" | ")[decode(letters)]
+            for letters, count in runs
+            for _ in range(int(count or 1))
+        ]
         records |= {(op, check): answers for op in ops.split()}
     return records
 
@@ -183,9 +178,16 @@ def write(path: Path, records: Records) -> None:
     text = HEADER
     for (check, answers), ops in alike.items():
         distinct = list(dict.fromkeys(answers))
-        runs = ((encode(distinct.index(one)), len(list(group))) for one, group in itertools.groupby(answers))
-        sequence = "".join(letters + (str(count) if count > 1 else "") for letters, count in runs)
-        text += f"\n@ {' '.join(ops)}\n? {check}\n= {' | '.join(distinct)}\n: {sequence}\n"
+        runs = (
+            (encode(distinct.index(one)), len(list(group)))
+            for one, group in itertools.groupby(answers)
+        )
+        sequence = "".join(
+            letters + (str(count) if count > 1 else "") for letters, count in runs
+        )
+        text += (
+            f"\n@ {' '.join(ops)}\n? {check}\n= {' | '.join(distinct)}\n: {sequence}\n"
+        )
     path.write_text(text)
 
 
@@ -193,28 +195,51 @@ def record(family: str, checks: list[dict[str, Any]], kept: Records) -> None:
     records: Records = {}
     for name, of_op in itertools.groupby(checks, key=lambda check: check["op"]):
         calls = {check["check"]: check["calls"] for check in of_op if check["calls"]}
-        missing = [text for text in calls if len(kept.get((name, text), [])) != len(calls[text])]
+        missing = [
+            text
+            for text in calls
+            if len(kept.get((name, text), [])) != len(calls[text])
+        ]
         if missing and find_op(name) is None:
             print(f"PyTorch has no {name}: its row must use CHECK_STATES")
             continue
         if missing:
-            fresh = iter(answer_all(find_op(name), [call for text in missing for call in calls[text]]))
-            kept |= {(name, text): list(itertools.islice(fresh, len(calls[text]))) for text in missing}
+            fresh = iter(
+                answer_all(
+                    find_op(name), [call for text in missing for call in calls[text]]
+                )
+            )
+            kept |= {
+                (name, text): list(itertools.islice(fresh, len(calls[text])))
+                for text in missing
+            }
         records |= {(name, text): kept[name, text] for text in calls}
     write(EXPECT / f"{family}.txt", records)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("families", nargs="*", help="default: all")
-    parser.add_argument("--all", action="store_true", help="ask PyTorch again for answers that are recorded")
+    parser.add_argument(
+        "--all",
+        action="store_true",
+        help="ask PyTorch again for answers that are recorded",
+    )
     parser.add_argument("--build", type=Path, default=Path("build"))
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    listing = subprocess.check_output([options.build / "tests/list-calls", *options.families], text=True)
-    for family, checks in itertools.groupby(map(json.loads, listing.splitlines()), key=lambda check: check["family"]):
-        record(family, list(checks), {} if options.all else read(EXPECT / f"{family}.txt"))
+    listing = subprocess.check_output(
+        [options.build / "tests/list-calls", *options.families], text=True
+    )
+    for family, checks in itertools.groupby(
+        map(json.loads, listing.splitlines()), key=lambda check: check["family"]
+    ):
+        record(
+            family, list(checks), {} if options.all else read(EXPECT / f"{family}.txt")
+        )
 
 
 if __name__ == "__main__":

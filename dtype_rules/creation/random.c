@@ -196,7 +196,8 @@ static const TnOpDef rows[] = {
     OP("aten::normal.float_Tensor(float mean, Tensor std, *, Generator? generator=None) -> Tensor",
        DRAWS(normal_of_std_dtype, FLOATS, shape_broadcast), CHECK("0.0, T[<|n, 3>]")),
     OP("aten::normal.Tensor_Tensor(Tensor mean, Tensor std, *, Generator? generator=None) -> Tensor",
-       DRAWS(normal_of_tensors_dtype, INEXACT, shape_broadcast), CHECK_BINARY("")),
+       DRAWS(normal_of_tensors_dtype, INEXACT, shape_broadcast), CHECK("T[<|3>], U[<|3>]"),
+       CHECK("f32[<n, 1|0, 1|2>], f32[<1|3|n, 4>]")),
     OF_SIZE("aten::normal.float_float(float mean, float std, SymInt[] size, *, Generator? generator=None, ScalarType? "
             "dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
             normal_dtype, INEXACT, "0.0, <1.0|-1.0>, ", ""),

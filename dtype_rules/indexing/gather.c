@@ -215,7 +215,7 @@ static const TnOpDef rows[] = {
              "aten.index_copy.default"),
     OP("aten::index_reduce(Tensor self, int dim, Tensor index, Tensor source, str reduce, *, bool include_self=True) "
        "-> Tensor",
-       RULES(.dtype = index_op_dtype, .accepts = REALS, .shape = index_update_shape, .data = index_reductions),
+       RULES(.dtype = index_op_dtype, .shape = index_update_shape, .data = index_reductions),
        CHECK_INDEX_UPDATE(", \"prod\""), CHECK("f32[3], 0, i64[2], f32[2], <\"amax\"|\"sum\">")),
     IN_PLACE("aten::index_reduce_(Tensor(a!) self, int dim, Tensor index, Tensor source, str reduce, *, bool "
              "include_self=True) -> Tensor(a!)",

@@ -196,7 +196,7 @@ static const TnOpDef rows[] = {
          ""),
     OP("aten::index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor",
        RULES(.dtype = index_put_dtype, .shape = index_put_shape), CHECK("T[2, 3], [i64[2]], U[3]"),
-       CHECK("f32[2, 3], [T[2]], f32[]"), CHECK_MASKS(", f32[]"),
+       CHECK("f32[2, 3], [T[2]], f32[3]"), CHECK_MASKS(", f32[]"),
        CHECK("f32[n, 3, 4], [<i64[m]|None, i64[m]>], f32[<|4|m, 1, 4|5>], <True|False>")),
     ALIAS("aten::_unsafe_index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor",
           "aten.index_put.default"),

@@ -153,9 +153,12 @@ static TnShape arg_maybe_hermitian(TnCall *call) {
 // Tolerances broadcast with the batch, unless there is nothing to compare them with.
 static TnShape tolerant_batch(TnShape matrices) {
     TnShape batch = batch_of(matrices);
-    for (size_t i = 0; i < TN_COUNT_OF(tolerances) && !is_empty(matrices); i++)
-        if (has_tensor(batch.call, tolerances[i]))
-            batch = broadcast(batch, "the batch", arg_shape(batch.call, tolerances[i]), tolerances[i]);
+    for (size_t i = 0; i < TN_COUNT_OF(tolerances); i++) {
+        TnShape tolerance =
+            has_tensor(batch.call, tolerances[i]) ? arg_shape(batch.call, tolerances[i]) : scalar_shape(batch.call);
+        if (tolerance.rank > 0 && holds(batch.call, sym_gt(shape_numel(matrices), 0)))
+            batch = broadcast(batch, "the batch", tolerance, tolerances[i]);
+    }
     return batch;
 }
 
@@ -240,7 +243,7 @@ static const TnOpDef rows[] = {
          ""),
     RANK("aten::linalg_matrix_rank.atol_rtol_tensor(Tensor input, *, Tensor? atol=None, Tensor? rtol=None, bool "
          "hermitian=False) -> Tensor",
-         ", rtol=<None|f32[]|c64[]>"),
+         ", rtol=<None|f32[]>"),
     PINV("aten::linalg_pinv(Tensor self, float rcond, bool hermitian=False) -> Tensor", ", 0.1"),
     PINV("aten::linalg_pinv.rcond_tensor(Tensor self, Tensor rcond, bool hermitian=False) -> Tensor", ", f64[<|1>]"),
     PINV("aten::linalg_pinv.atol_rtol_float(Tensor self, *, float? atol=None, float? rtol=None, bool hermitian=False) "

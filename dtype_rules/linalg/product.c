@@ -232,9 +232,10 @@ static const TnOpDef rows[] = {
        CHECK("f32[2, 4], f32[2, 3], f32[3, 4], alpha=S")),
     IN_PLACE("aten::addmm_(Tensor(a!) self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor(a!)",
              "aten.addmm"),
-    ALIAS("aten::_addmm_activation(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1, bool "
-          "use_gelu=False) -> Tensor",
-          "aten.addmm"),
+    OP("aten::_addmm_activation(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1, bool "
+       "use_gelu=False) -> Tensor",
+       RULES(.dtype = added_product_dtype, .accepts = REAL_NUMBERS, .shape = addmm_shape),
+       CHECK("T[2, 4], T[2, 3], T[3, 4]"), CHECK("f32[<m|n, m|1, n, m>], f32[n, k], f32[k, m]")),
     OP("aten::baddbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
        RULES(ADDED_PRODUCT(baddbmm_shape)), CHECK("T[2, 2, 4], T[2, 2, 3], T[2, 3, 4]"),
        CHECK("f32[<|m|b, n, m>], f32[b, n, k], f32[<b|1>, k, m]")),

@@ -91,6 +91,8 @@ static TnDtype poisson_dtype(TnCall *call) {
     TnDtype input = arg_dtype(call, "input"), product = PROMOTE(call, "input", "target");
     if (arg_bool(call, "full"))
         require_dtype(call, "target", REALS);
+    if (!arg_bool(call, "log_input"))
+        require_dtype(call, "input", NUMBERS);
     if (product == TN_DTYPE_BOOL)
         reject(call, "input or target must be a number, but both are bool");
     if (tn_dtype_in(input, INEXACT))
@@ -195,7 +197,6 @@ static TnShape triplet_losses(TnCall *call) {
     int rank = arg_shape(call, "anchor").rank;
     arg_shape_of_rank(call, "positive", rank);
     arg_shape_of_rank(call, "negative", rank);
-    require_positive_real(call, "margin", false);
     if (arg_bool(call, "swap"))
         distance_between(call, "positive", "negative", false);
     return broadcast(distance_between(call, "anchor", "positive", false), "the distances to positive",

@@ -53,6 +53,11 @@ static TnDtype rms_norm_backward_dtype(TnCall *call) {
     return DTYPES(call, input, has_arg(call, "weight") ? arg_dtype(call, "weight") : input);
 }
 
+static TnDtype weight_norm_dtype(TnCall *call) {
+    dtype_of_self(call);
+    return dtype_promoted(call);
+}
+
 static TnDtype weight_norm_interface_dtype(TnCall *call) {
     TnDtype dtype = dtype_all_same(call);
     return DTYPES(call, dtype, widened(dtype));
@@ -128,8 +133,9 @@ static const TnInfo *batch_norm_impl_index_value(TnCall *call) {
         statistics = dtype == TN_DTYPE_F32 ? TN_DTYPE_F64 : widened(dtype);
     bool has_statistics = input.rank > 1 && (is_skipped || arg_bool(call, "training"));
     const TnInfo *mean = tensor_info(statistics, has_statistics ? shape_slice(input, 1, 2) : empty);
-    const TnInfo *results[] = {tensor_info(dtype, input), mean, mean, tensor_info(TN_DTYPE_U8, empty),
-                               tn_info_scalar(call_arena(call), TN_INFO_INT, unknown_size(call))};
+    const TnInfo *results[] = {
+        tensor_info(dtype, input), mean, mean, tensor_info(TN_DTYPE_U8, empty),
+        tn_info_scalar(call_arena(call), TN_INFO_INT, data_size(call, size_of(call, 0), size_of(call, 2)))};
     return tn_info_list(call_arena(call), TN_COUNT_OF(results), results);
 }
 
@@ -279,7 +285,7 @@ static TnShape weight_norm_shape(TnCall *call) {
     TnShape g = arg_shape(call, "g");
     // The fused kernel, for the first and the last dimension, reads g as a flat list.
     int64_t dim = arg_constant(call, "dim");
-    if ((dim == 0 || dim == v.rank - 1) && shape_numel(g) == shape_numel(norm))
+    if ((dim == 0 || dim == v.rank - 1) && holds(call, sym_eq(shape_numel(g), shape_numel(norm))))
         return v;
     return broadcast(v, "v", g, "g");
 }
@@ -382,7 +388,8 @@ static const TnOpDef rows[] = {
     OP("aten::rms_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight=None, float? eps=None) -> Tensor",
        RULES(.dtype = dtype_of_self, .accepts = INEXACT, .shape = layer_norm_shape), CHECK_LAYER_NORM("")),
     OP("aten::_fused_rms_norm(Tensor input, int[] normalized_shape, Tensor? weight, float? eps) -> (Tensor, Tensor)",
-       RULES(.dtype = rms_norm_dtype, .accepts = INEXACT, .shape = fused_rms_norm_shape), CHECK_LAYER_NORM(", None")),
+       RULES(.dtype = rms_norm_dtype, .accepts = INEXACT, .shape = fused_rms_norm_shape),
+       CHECK("T[2, 3], [3], <T|f32>[3], None"), CHECK("f32[<|0, |b, >n, 3], [<3|n, 3>], None, None")),
     OP("aten::_fused_rms_norm_backward(Tensor grad_out, Tensor input, int[] normalized_shape, Tensor rstd, Tensor? "
        "weight, bool[2] output_mask) -> (Tensor, Tensor)",
        RULES(NORM(rms_norm_backward_dtype, rms_norm_backward_shape)),
@@ -407,7 +414,7 @@ static const TnOpDef rows[] = {
        RULES(.dtype = dtype_real_of_self, .accepts = INEXACT, .shape = norm_except_dim_shape), CHECK("T[2, 3]"),
        CHECK("f32[n, m, k], 2, <0|1|2|-1|3>")),
     OP("aten::_weight_norm(Tensor v, Tensor g, int dim=0) -> Tensor",
-       RULES(.dtype = dtype_promoted, .accepts = INEXACT, .shape = weight_norm_shape),
+       RULES(.dtype = weight_norm_dtype, .accepts = INEXACT, .shape = weight_norm_shape),
        CHECK("<f32|bf16|i64>[2, 3, 4], <f32|bf16>[1, 3, 1], 1"), CHECK("f32[n, m, k], f32[n<|, 1, 1>], 0"),
        CHECK("f32[n, m, k], f32[1, 1, k], 2"), CHECK("f32[n, m], f32[], -1")),
     OP("aten::_weight_norm_interface(Tensor v, Tensor g, int dim=0) -> (Tensor, Tensor)",

@@ -100,7 +100,7 @@ void require_castable(TnCall *call, const char *name, TnDtype result) {
 }
 
 TnDtype widened(TnDtype dtype) {
-    if (dtype == TN_DTYPE_C32)
+    if (dtype == TN_DTYPE_C32 || dtype == TN_DTYPE_BC32)
         return TN_DTYPE_C64;
     return tn_dtype_in(dtype, TN_HALVES | TN_FLOAT8S) ? TN_DTYPE_F32 : dtype;
 }

@@ -62,10 +62,10 @@ static TnShape adaptive_avg_kernel_shape(TnCall *call) {
 // Pooling to a single element is a mean, which takes more dtypes and ranks than the kernel.
 static bool pools_to_mean(TnCall *call) {
     TnShape sizes = arg_output_size(call);
+    TnSym all = size_of(call, 1);
     for (int dim = 0; dim < sizes.rank; dim++)
-        if (!sym_is(sizes.sizes[dim], 1))
-            return false;
-    return true;
+        all = sym_and(all, sym_eq(sizes.sizes[dim], 1));
+    return holds(call, all);
 }
 
 static TnDtype adaptive_avg_dtype(TnCall *call) {

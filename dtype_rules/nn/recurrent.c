@@ -84,7 +84,7 @@ static TnShape layer_results(TnShape input, TnShape hidden) {
     int directions = arg_bool(call, "bidirectional") ? 2 : 1;
     TnShape cell = arg_shape_of_rank(call, cell_name(call), 3);
     TnSym states = sym_mul(arg_int(call, "num_layers"), directions);
-// Not every kernel needs the exact number of states, so an undecided one is left free.
+    // Not every kernel needs the exact number of states, so an undecided one is left free.
     if (sym_is_constant(shape_at(hidden, 0)))
         require_size(hidden, hidden_name(call), 0, states);
     require_shape(call, cell_name(call), shape_with(hidden, 2, shape_at(cell, 2)));
@@ -92,7 +92,8 @@ static TnShape layer_results(TnShape input, TnShape hidden) {
     const TnInfo *params = arg_info(call, "params");
     if (params->kind == TN_INFO_LIST && params->length != TN_UNKNOWN && sym_is_constant(arg_int(call, "num_layers")))
         require_parameters(call, shape_at(input, -1), shape_at(hidden, 2), shape_at(cell, 2), directions);
-    TnShape shapes[] = {shape_with(input, -1, sym_mul(shape_at(hidden, 2), directions)), shape_with(hidden, 0, states), shape_with(cell, 0, states)};
+    TnShape shapes[] = {shape_with(input, -1, sym_mul(shape_at(hidden, 2), directions)), shape_with(hidden, 0, states),
+                        shape_with(cell, 0, states)};
     return shape_list(call, call_schema(call)->result_count, shapes);
 }
 
@@ -111,12 +112,13 @@ static TnShape packed_layer_shape(TnCall *call) {
     return layer_results(data, arg_shape_of_rank(call, hidden_name(call), 3));
 }
 
-// One layer and direction of an LSTM. Whether there is a workspace depends on the grad mode.
+// One layer and direction of an LSTM. The workspace's size is the library's affair.
 static const TnInfo *mkldnn_layer_value(TnCall *call) {
     TnDtype dtype = dtype_of_self(call);
     TnShape output = shape_with(arg_shape_of_rank(call, "input", 3), 2, arg_int_from(call, "hidden_size", 0));
     const TnInfo *results[] = {tensor_info(dtype, output), tensor_info(dtype, arg_shape(call, "hx_")),
-                               tensor_info(dtype, arg_shape(call, "cx_")), tn_info_any()};
+                               tensor_info(dtype, arg_shape(call, "cx_")),
+                               tensor_info(TN_DTYPE_U8, SHAPE(call, data_size(call, size_of(call, 0), NULL)))};
     return tn_info_list(call_arena(call), TN_COUNT_OF(results), results);
 }
 
@@ -183,7 +185,8 @@ static TnShape unpack_shape(TnCall *call) {
        CHECK("f64[n, b, 3], " hx("f64[1, b, 2]") ", [" WEIGHTS( \
            "f64", rows) ", f64[" rows "], f64[<" rows "|5>]], True, 1, 0.0, False, False, False"))
 #define PACKED_LAYER(schema, gates, hx, rows) \
-    OP(schema, RULES(.dtype = layer_dtype, .accepts = INEXACT, .shape = packed_layer_shape, .is_random = true, GATES(gates)), \
+    OP(schema, \
+       RULES(.dtype = layer_dtype, .accepts = INEXACT, .shape = packed_layer_shape, .is_random = true, GATES(gates)), \
        CHECK("f32[3, <3|4>], i64[2]{2, 1}, " hx("f32[1, 2, 2]") ", [" WEIGHTS("f32", \
                                                                               rows) "], False, 1, 0.0, False, False"))
 #define CELL(schema, gates, dtype_rule, dtypes, hx, rows) \

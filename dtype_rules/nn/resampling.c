@@ -33,9 +33,8 @@ static TnShape resized_by(TnShape input, const char *sizes_name, const char *fac
     TnCall *call = input.call;
     int dims = input.rank - 2;
     bool has_sizes = has_arg(call, sizes_name);
-    if (has_sizes == has_arg(call, factors_name))
-        reject(call, "one of %s and %s must be given, but %s", sizes_name, factors_name,
-               has_sizes ? "both are" : "neither is");
+    if (!has_sizes && !has_arg(call, factors_name))
+        reject(call, "%s or %s must be given, but neither is", sizes_name, factors_name);
     const char *name = has_sizes ? sizes_name : factors_name;
     bool is_list = !tn_info_is_number(arg_info(call, name));
     if (is_list && arg_length(call, name) != dims)
@@ -50,6 +49,8 @@ static TnShape resized_by(TnShape input, const char *sizes_name, const char *fac
 }
 
 static TnShape upsample_vec_shape(TnCall *call) {
+    if (has_arg(call, "output_size") && has_arg(call, "scale_factors"))
+        reject(call, "only one of output_size and scale_factors may be given, but both are");
     return resized_by(arg_shape_of_rank(call, "input", spatial_dims(call) + 2), "output_size", "scale_factors");
 }
 

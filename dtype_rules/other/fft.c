@@ -106,8 +106,8 @@ static bool stft_returns_complex(TnCall *call) {
 }
 
 static TnDtype stft_dtype(TnCall *call) {
-    dtype_of_self(call);
-    TnDtype real = tn_dtype_real_of(accepted(call, "window", PROMOTE(call, "self", "window")));
+    require_dtype(call, "self", INEXACT);
+    TnDtype real = tn_dtype_real_of(accepted(call, "self", PROMOTE(call, "self", "window")));
     return stft_returns_complex(call) ? tn_dtype_complex_of(real) : real;
 }
 
@@ -197,7 +197,7 @@ enum { REAL_SIGNALS = INTS_AND_BOOLS | FFT_FLOATS, SIGNALS = REAL_SIGNALS | COMP
 #define FFT_KERNEL(schema, kind, dtypes, rest) \
     OP(schema, TRANSFORMS(kind, dtypes, fft_kernel_shape), CHECK("T[2, 3], " rest))
 #define FFTFREQ(schema, kind) \
-    OP(schema, RULES(.dtype = dtype_given_or_float, .accepts = INEXACT, .shape = fftfreq_shape, .data = &(kind)), \
+    OP(schema, RULES(.dtype = dtype_given_or_float, .accepts = FLOATS, .shape = fftfreq_shape, .data = &(kind)), \
        CHECK("<0|5|n>"), CHECK("4, dtype=U"))
 #define STFT(schema, rest) \
     OP(schema, RULES(.dtype = stft_dtype, .accepts = FFT_FLOATS | COMPLEXES, .shape = stft_shape), \

@@ -1,5 +1,6 @@
 // PyTorch's primitive ops, which its reference decompositions produce. Most compute as an ATen op does. Those that
 // only move elements about are beside their ATen kin.
+#include "dtype_rules/scalars/numbers.h"
 #include "dtype_rules/structure/structure.h"
 
 static TnShape shape_argument(TnCall *call) { return arg_sizes(call, "shape"); }
@@ -41,7 +42,9 @@ static const TnInfo *limit_value(TnCall *call) {
     TnDtype dtype = arg_scalar_type(call, "dtype", TN_DTYPE_NONE);
     if (tn_dtype_in(dtype, INEXACT))
         return tn_info_scalar(call_arena(call), TN_INFO_FLOAT, NULL);
-    return tn_info_scalar(call_arena(call), TN_INFO_NUMBER, NULL);
+    if (dtype == TN_DTYPE_BOOL)
+        return run_time_bool(call);
+    return run_time_result(call, TN_INFO_INT, TN_ANY_INT);
 }
 
 static TnShape token_shape(TnCall *call) { return SHAPE(call, size_of(call, 0)); }
@@ -55,6 +58,8 @@ static const TnInfo *no_value(TnCall *call) {
 #define UNARY(schema, base) ALIAS_CHECKED(schema, base, CHECK("<f32|f64|i64|c64>[n, 3]"))
 #define BINARY(schema, base) \
     ALIAS_CHECKED(schema, base, CHECK("f32[n, 3], f32[n, 3]"), CHECK("i32[2]{1, 2}, i32[2]{1, 2}"))
+#define OF_COMPLEX(schema, rule) \
+    OP(schema, RULES(.dtype = (rule), .accepts = COMPLEXES, .shape = shape_of_self), CHECK("T[n, 3]"))
 #define REDUCTION(schema, rule, dtypes) \
     OP(schema, RULES(.dtype = (rule), .accepts = (dtypes), .shape = reduction_shape), \
        CHECK("<f32|i32>[n, 3, m], <[0]|[0, 2]>"))
@@ -78,8 +83,8 @@ static const TnOpDef rows[] = {
     UNARY("prims::bitwise_not(Tensor self) -> Tensor", "aten.bitwise_not.default"),
     UNARY("prims::ceil(Tensor self) -> Tensor", "aten.ceil.default"),
     UNARY("prims::clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor", "aten.clone.default"),
-    UNARY("prims::conj(Tensor(a) a) -> Tensor(a)", "aten.conj.default"),
-    UNARY("prims::conj_physical(Tensor self) -> Tensor", "aten.conj_physical.default"),
+    OF_COMPLEX("prims::conj(Tensor(a) a) -> Tensor(a)", dtype_of_self),
+    OF_COMPLEX("prims::conj_physical(Tensor self) -> Tensor", dtype_of_self),
     UNARY("prims::cos(Tensor self) -> Tensor", "aten.cos.default"),
     UNARY("prims::cosh(Tensor self) -> Tensor", "aten.cosh.default"),
     UNARY("prims::digamma(Tensor self) -> Tensor", "aten.digamma.default"),
@@ -101,7 +106,7 @@ static const TnOpDef rows[] = {
     UNARY("prims::log2(Tensor self) -> Tensor", "aten.log2.default"),
     UNARY("prims::ndtri(Tensor self) -> Tensor", "aten.special_ndtri.default"),
     UNARY("prims::neg(Tensor self) -> Tensor", "aten.neg.default"),
-    UNARY("prims::real(Tensor(a) self) -> Tensor(a)", "aten.real.default"),
+    OF_COMPLEX("prims::real(Tensor(a) self) -> Tensor(a)", dtype_real_of_self),
     UNARY("prims::reciprocal(Tensor self) -> Tensor", "aten.reciprocal.default"),
     UNARY("prims::round(Tensor self) -> Tensor", "aten.round.default"),
     UNARY("prims::rsqrt(Tensor self) -> Tensor", "aten.rsqrt.default"),
@@ -167,7 +172,7 @@ static const TnOpDef rows[] = {
               REALS),
     OP("prims::var(Tensor inp, int[]? dims, float? correction=1, *, ScalarType? output_dtype=None) -> Tensor",
        RULES(.dtype = dtype_real_of_self, .accepts = INEXACT, .shape = reduction_shape),
-       CHECK("<f32|i32|c64>[n, 3, m], <[0]|[0, 2]>")),
+       CHECK_STATES("c64[n, 3, m], [0, 2]", "f32[3]"), CHECK_STATES("f32[n, 3], [1], 0.0", "f32[n]")),
     OP("prims::xor_sum(Tensor inp, int[]? dims, *, ScalarType? output_dtype=None) -> Tensor",
        RULES(.dtype = reduction_dtype, .shape = reduction_shape), CHECK_STATES("i32[n, 3], [1]", "i32[n]")),
     OP("prims::svd(Tensor A, *, bool full_matrices) -> (Tensor U, Tensor S, Tensor Vh)",
@@ -192,7 +197,7 @@ static const TnOpDef rows[] = {
        "Tensor",
        RULES(.dtype = dtype_given_or_self, .shape = shape_of_self), CHECK("f32[n, 3], 1" PLACED)),
     OP("prims::scalar_tensor(Scalar s, *, ScalarType? dtype=None, Device? device=None) -> Tensor",
-       RULES(.dtype = dtype_given_or_float, .shape = shape_scalar), CHECK("1.0, dtype=<None|float64>, device=\"cpu\"")),
+       RULES(.dtype = dtype_given_or_float, .shape = shape_scalar), CHECK("1.0, dtype=<int8|float64>, device=\"cpu\"")),
     OP("prims::normal(SymInt[] shape, *, Scalar mean, Scalar std, ScalarType dtype, Device device, bool requires_grad, "
        "Generator? generator=None) -> Tensor",
        RULES(.dtype = dtype_given_or_float, .accepts = INEXACT, .shape = shape_argument, .is_random = true),

@@ -36,6 +36,12 @@ static TnDtype float_power_dtype(TnCall *call) {
     return is_complex ? TN_DTYPE_C128 : TN_DTYPE_F64;
 }
 
+static TnDtype ldexp_dtype(TnCall *call) {
+    if (arg_dtype_in(call, "self", FLOATS))
+        require_dtype(call, "other", NUMBERS);
+    return dtype_promoted_to_float(call);
+}
+
 static TnDtype double_self_dtype(TnCall *call) {
     require_dtype(call, "self", TN_ONLY(F64) | TN_ONLY(C128));
     return dtype_of_self(call);
@@ -155,7 +161,7 @@ static const TnOpDef rows[] = {
     IN_PLACE_RESTRICTED("aten::float_power_.Scalar(Tensor(a!) self, Scalar exponent) -> Tensor(a!)",
                         "aten.float_power.Tensor_Scalar", double_self_dtype),
     SCALAR_FIRST("aten::float_power.Scalar(Scalar self, Tensor exponent) -> Tensor", float_power_dtype, ALL_DTYPES),
-    BINARY("aten::ldexp.Tensor(Tensor self, Tensor other) -> Tensor", dtype_promoted_to_float, ALL_DTYPES),
+    BINARY("aten::ldexp.Tensor(Tensor self, Tensor other) -> Tensor", ldexp_dtype, ALL_DTYPES),
     IN_PLACE("aten::ldexp_(Tensor(a!) self, Tensor other) -> Tensor(a!)", "aten.ldexp.Tensor"),
 
     BINARY("aten::atan2(Tensor self, Tensor other) -> Tensor", dtype_promoted_to_float, REALS),

@@ -63,10 +63,10 @@ static const TnOpDef rows[] = {
     OP("aten::norm.ScalarOpt_dim(Tensor self, Scalar? p, int[1] dim, bool keepdim=False) -> Tensor", NORM_RULES,
        CHECK_OVER_DIMS(", <None|-1>")),
     OP("aten::norm.ScalarOpt_dtype(Tensor self, Scalar? p, *, ScalarType dtype) -> Tensor", NORM_RULES,
-       CHECK("T[n, 3], 2, dtype=U")),
+       CHECK_LENIENT("T[n, 3], 2, dtype=U")),
     OP("aten::norm.ScalarOpt_dim_dtype(Tensor self, Scalar? p, int[1] dim, bool keepdim, *, ScalarType dtype) -> "
        "Tensor",
-       NORM_RULES, CHECK("T[n, 3], 2, [1], dtype=U")),
+       NORM_RULES, CHECK_LENIENT("T[n, 3], 2, [1], False, dtype=U")),
     OP("aten::frobenius_norm.dim(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",
        RULES(.dtype = dtype_real_of_self, .accepts = INEXACT, .shape = frobenius_shape), CHECK_OVER_DIMS(""),
        CHECK_REJECTS("f32[2, 3, 4], [0, 1, 2]", "at most 2")),

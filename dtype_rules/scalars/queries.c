@@ -262,7 +262,10 @@ static const TnOpDef rows[] = {
        CHECK("<3|2.5>")),
     OP("prim::NumToTensor.bool(bool a) -> Tensor", RULES(.dtype = dtype_of_number, .shape = shape_scalar),
        CHECK("True")),
-    TENSOR_OF("aten::tensor(t[] data, " TENSOR_OPTIONS, "<[1, 2]|[0.5]|[[1, 2, 3], [4, 5, 6]]>"),
+    // The Python binding takes no list of a type variable.
+    OP("aten::tensor(t[] data, " TENSOR_OPTIONS, RULES(.dtype = dtype_of_data, .shape = shape_of_data),
+       CHECK_STATES("[[1, 2, 3], [4, 5, 6]]", "i64[2, 3]"), CHECK_STATES("[0.5]", "f32[1]"),
+       CHECK_STATES("[1, 2], dtype=float64", "f64[2]")),
     TENSOR_OF("aten::tensor.int(int t, " TENSOR_OPTIONS, "3"),
     TENSOR_OF("aten::tensor.float(float t, " TENSOR_OPTIONS, "0.5"),
     TENSOR_OF("aten::tensor.bool(bool t, " TENSOR_OPTIONS, "True"),

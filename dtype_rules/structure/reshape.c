@@ -280,8 +280,7 @@ static const TnOpDef rows[] = {
        MOVES(shape_of_second), CHECK("T[2, 3], T[<|n, 4>]")),
     ALIAS("aten::resize_as_(Tensor(a!) self, Tensor the_template, *, MemoryFormat? memory_format=None) -> Tensor(a!)",
           "aten.resize_as.default"),
-    OP("aten::set.source_Tensor(Tensor self, Tensor source) -> Tensor",
-       RULES(.dtype = dtype_all_same, .shape = shape_of_second), CHECK("T[2, 3], U[n]")),
+    OP("aten::set.source_Tensor(Tensor self, Tensor source) -> Tensor", MOVES(shape_of_second), CHECK("T[2, 3], T[n]")),
     ALIAS("aten::set_.source_Tensor(Tensor(a!) self, Tensor source) -> Tensor(a!)", "aten.set.source_Tensor"),
 };
 FAMILY(reshape, rows);

@@ -136,7 +136,7 @@ static TnShape split_by_tensor_shape(TnCall *call) {
 static const TnOpDef rows[] = {
     OP("aten::split.Tensor(Tensor(a -> *) self, SymInt split_size, int dim=0) -> Tensor(a)[]", MOVES(split_shape),
        CHECK("T[2, 3], 2, 1"), CHECK("f32[<|0|n, 5|n, 6>], <-1|0|2|9>, <-1|2>"),
-       CHECK_GIVES("f32[3*n], n", "f32[n], f32[n], f32[n]")),
+       CHECK_GIVES("f32[3*n], n", "[f32[n], f32[n], f32[n]]")),
     ALIAS("aten::split_copy.Tensor(Tensor self, SymInt split_size, int dim=0) -> Tensor[]", "aten.split.Tensor"),
     ALIAS("aten::unsafe_split.Tensor(Tensor self, SymInt split_size, int dim=0) -> Tensor[]", "aten.split.Tensor"),
     OP("aten::chunk(Tensor(a -> *) self, int chunks, int dim=0) -> Tensor(a)[]", MOVES(chunk_shape),

@@ -87,8 +87,7 @@ static TnShape triangle_indices_shape(TnCall *call) {
 
 #define TRIANGLE_INDICES(schema, side) \
     OP(schema, \
-       RULES(.dtype = triangle_indices_dtype, .accepts = REAL_NUMBERS, .shape = triangle_indices_shape, \
-             .data = &(side)), \
+       RULES(.dtype = triangle_indices_dtype, .accepts = INDICES, .shape = triangle_indices_shape, .data = &(side)), \
        CHECK("2, 3, dtype=U"), CHECK("<-1|0|4|n>, <0|3|m>, <-9|-1|0|2|9>"))
 
 static const TnOpDef rows[] = {

@@ -35,6 +35,7 @@ static const TnDtypeFacts facts[TN_DTYPE_COUNT + 1] = {
     [TN_DTYPE_U16] = {"uint16", "u16", "ui16", "U16", .bytes = 2, .scalar_type = 27, .export_code = 28},
     [TN_DTYPE_U32] = {"uint32", "u32", "ui32", "U32", .bytes = 4, .scalar_type = 28, .export_code = 34},
     [TN_DTYPE_U64] = {"uint64", "u64", "ui64", "U64", .bytes = 8, .scalar_type = 29, .export_code = 35},
+    [TN_DTYPE_BC32] = {"bcomplex32", "bc32", "complex<bf16>", .bytes = 4, .scalar_type = 46},
     [TN_DTYPE_NONE] = {"unknown", "unk", "unk", .scalar_type = -1},
 };
 
@@ -74,7 +75,7 @@ TnDtype tn_dtype_single(TnDtypeSet set) {
 TnDtype tn_dtype_complex_of(TnDtype dtype) {
     switch (dtype) {
     case TN_DTYPE_F16: return TN_DTYPE_C32;
-    case TN_DTYPE_BF16:
+    case TN_DTYPE_BF16: return TN_DTYPE_BC32;
     case TN_DTYPE_F32: return TN_DTYPE_C64;
     case TN_DTYPE_F64: return TN_DTYPE_C128;
     default: return tn_dtype_in(dtype, TN_COMPLEXES) ? dtype : TN_DTYPE_NONE;
@@ -84,6 +85,7 @@ TnDtype tn_dtype_complex_of(TnDtype dtype) {
 TnDtype tn_dtype_real_of(TnDtype dtype) {
     switch (dtype) {
     case TN_DTYPE_C32: return TN_DTYPE_F16;
+    case TN_DTYPE_BC32: return TN_DTYPE_BF16;
     case TN_DTYPE_C64: return TN_DTYPE_F32;
     case TN_DTYPE_C128: return TN_DTYPE_F64;
     default: return dtype;

@@ -1,0 +1,90 @@
+"""Calls eager PyTorch's ops in a way that survives their crashes and hangs."""
+
+import importlib
+import json
+import os
+import re
+import resource
+import signal
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import torch
+
+Item = TypeVar("Item")
+DTYPES = [
+    getattr(torch, name)
+    for name in "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128".split()
+]
+SPARE_BYTES = 1 << 30
+# A dtype that only the CPU kernel lacks, or test data that does not suit.
+INCONCLUSIVE = re.compile(
+    r"(not implemented for|[Uu]nsupported dtype|Low precision dtypes not supported\. Got|tensors of type:) "
+    r"'?(Half|BFloat16|ComplexHalf|BComplex32|Float8|UInt16|UInt32|UInt64)"
+    r"|ZeroDivisionError|allocate memory|bad_alloc|INTERNAL ASSERT|itensor_view_from_dense|primitive descriptor"
+    r"|offsets\[0\] has to be 0|source < number of ones"
+)
+
+
+def says_nothing_of_types(error: Exception) -> bool:
+    return (
+        isinstance(error, torch.linalg.LinAlgError)
+        or INCONCLUSIVE.search(str(error)) is not None
+    )
+
+
+def find_op(name: str) -> Any:
+    """None if PyTorch has no such overload."""
+    space, packet, overload = name.split(".")
+    if (
+        space != "aten"
+    ):  # these are written in Python, and would spend each child's time on imports
+        importlib.import_module("torch._dynamo")
+        importlib.import_module("torch.ao.quantization.fx._decomposed")
+    return getattr(getattr(getattr(torch.ops, space), packet, None), overload, None)
+
+
+def _work_as_child(
+    work: Callable[[Item], Any], items: Sequence[Item], cpu_seconds: float, writing: int
+) -> None:
+    for stream in (1, 2):  # LAPACK and c10 complain there
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    with open("/proc/self/statm") as sizes:
+        limit = int(sizes.read().split()[0]) * resource.getpagesize() + SPARE_BYTES
+    resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with os.fdopen(writing, "w") as pipe:
+        for item in items:
+            signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+            try:
+                reply = {"result": work(item)}
+            except Exception:
+                reply = {"bug": traceback.format_exc()}
+            print(json.dumps(reply), file=pipe, flush=True)
+
+
+def isolated_map(
+    work: Callable[[Item], Any], items: Sequence[Item], cpu_seconds: float = 2
+) -> Iterator[Any]:
+    """`work` on each item, in a child process. Results travel as JSON; a crash or a hang gives None."""
+    done = 0
+    while done < len(items):
+        reading, writing = os.pipe()
+        if (child := os.fork()) == 0:
+            try:
+                os.close(reading)
+                _work_as_child(work, items[done:], cpu_seconds, writing)
+            finally:
+                os._exit(0)
+        os.close(writing)
+        with os.fdopen(reading) as pipe:
+            for reply in map(json.loads, pipe):
+                if "bug" in reply:
+                    raise RuntimeError(f"on {items[done]}:\n{reply['bug']}")
+                done += 1
+                yield reply["result"]
+        os.waitpid(child, 0)
+        if done < len(items):
+            done += 1
+            yield None
