@@ -1,4 +1,4 @@
-// The row that describes an op: PyTorch's schema, its rules and its checks. docs/ops.md shows how to write one.
+// The row that describes an op: PyTorch's schema, its rules and its checks. docs/rules.md shows how to write one.
 #pragma once
 
 #include "dtype_rules/rule.h"
@@ -26,9 +26,10 @@ typedef enum {
 } TnCheckKind;
 
 // `call` is a list of arguments in the notation of dialect/info.h, positional or as name=value, which expands:
-//   T, U     each of the 12 common dtypes, as a tensor's (T[2, 3]) or as a ScalarType (dtype=U); the same letter is the
-//   same dtype S        a Python bool, int, float and complex <a|b|c>  each alternative, independently of the others n,
-//   m...  a symbolic size of 2 or more; PyTorch is asked at two sets of values
+//   T, U     each of the 12 common dtypes, as a tensor's (T[2, 3]) or a ScalarType (dtype=U); one letter is one dtype
+//   S        a Python bool, int, float and complex
+//   <a|b|c>  each alternative, independently of the others
+//   n, m...  a symbolic size of 2 or more; PyTorch is asked at two sets of values
 // PyTorch sees floats in (0, 1) and integers that are 0, unless the call gives elements: i64[2]{1, 3}.
 typedef struct TnCheck {
     TnCheckKind kind;

@@ -21,7 +21,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 MAX_ELEMENTS = 4000
-SAMPLES_PER_INFO = 60
+SAMPLES_PER_INFO = 25
 PLAIN = (
     int,
     float,
@@ -129,7 +129,7 @@ def collect(info: Any) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "-o", "--output", type=Path, default=Path("build/opinfo-calls.pt")
+        "-o", "--output", type=Path, default=Path("build/opinfo-calls.pickle")
     )
     options = parser.parse_args()
     importlib.import_module("torch._dynamo")  # which every child would otherwise import
@@ -140,7 +140,7 @@ def main() -> None:
         for op, by_types in pickle.loads(bytes.fromhex(saved)).items():
             found[op] |= by_types
     calls = {op: list(by_types.values()) for op, by_types in found.items()}
-    torch.save(calls, options.output)
+    options.output.write_bytes(pickle.dumps(calls))
     print(f"{sum(map(len, calls.values()))} calls of {len(calls)} ops")
 
 

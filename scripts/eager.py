@@ -1,5 +1,6 @@
 """Calls eager PyTorch's ops in a way that survives their crashes and hangs."""
 
+import gc
 import importlib
 import json
 import os
@@ -8,6 +9,7 @@ import resource
 import signal
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 import torch
@@ -34,6 +36,7 @@ def says_nothing_of_types(error: Exception) -> bool:
     )
 
 
+@cache
 def find_op(name: str) -> Any:
     """None if PyTorch has no such overload."""
     space, packet, overload = name.split(".")
@@ -69,6 +72,7 @@ def isolated_map(
 ) -> Iterator[Any]:
     """`work` on each item, in a child process. Results travel as JSON; a crash or a hang gives None."""
     done = 0
+    gc.freeze()  # or each child would copy the whole heap as it collects
     while done < len(items):
         reading, writing = os.pipe()
         if (child := os.fork()) == 0:

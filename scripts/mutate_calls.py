@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Makes calls that no test holds, and records what eager PyTorch answers, for scripts/compare_rules.py.
 
-They start from the calls that scripts/collect_calls.py found and from the rows' own checks. Each then has up to two of
+They start from the calls that scripts/collect_calls.py found, or else from the rows' own checks. Each then has up to two of
 its dtypes, sizes, ranks, ints, flags or numbers changed at random. A line of the output is an `op/infer` request with
 `types` or `error`, and `grown` if the call still works when every size of 2 or more grows by 3.
 """
@@ -9,6 +9,7 @@ its dtypes, sizes, ranks, ints, flags or numbers changed at random. A line of th
 import argparse
 import json
 import math
+import pickle
 import random
 import re
 import subprocess
@@ -263,9 +264,10 @@ def main() -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     seeds = seeds_from_rows(options.build)
-    for name, calls in torch.load(
-        options.build / "opinfo-calls.pt", weights_only=False
-    ).items():
+    collected = options.build / "opinfo-calls.pickle"
+    for name, calls in (
+        pickle.loads(collected.read_bytes()).items() if collected.exists() else []
+    ):
         if name in seeds:
             seeds[name] = [partial(named, find_op(name), *call) for call in calls]
     jobs = [

@@ -16,7 +16,7 @@ import subprocess
 import warnings
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -133,13 +133,6 @@ def answer(op: Any, call: Call) -> str:
     return ", ".join(map(describe, [result] if count == 1 else result if count else []))
 
 
-def answer_all(op: Any, calls: list[Call]) -> list[str]:
-    return [
-        UNANSWERED if found is None else found
-        for found in isolated_map(partial(answer, op), calls)
-    ]
-
-
 def encode(index: int) -> str:
     high, low = divmod(index, 26)
     return (encode(high).upper() if high else "") + chr(ord("a") + low)
@@ -191,30 +184,33 @@ def write(path: Path, records: Records) -> None:
     path.write_text(text)
 
 
+def is_in_pytorch(name: str, schema: str) -> bool:
+    op = find_op(name)
+    if op is None:
+        print(f"PyTorch has no {name}: its row must use CHECK_STATES")
+    elif str(op._schema) != schema:
+        print(f"the row has     {schema}\nbut PyTorch has {op._schema}")
+    return op is not None
+
+
 def record(family: str, checks: list[dict[str, Any]], kept: Records) -> None:
-    records: Records = {}
-    for name, of_op in itertools.groupby(checks, key=lambda check: check["op"]):
-        calls = {check["check"]: check["calls"] for check in of_op if check["calls"]}
-        missing = [
-            text
-            for text in calls
-            if len(kept.get((name, text), [])) != len(calls[text])
+    schemas = {check["op"]: check["schema"] for check in checks if check["calls"]}
+    known = {name for name, schema in schemas.items() if is_in_pytorch(name, schema)}
+    calls = {
+        (check["op"], check["check"]): check["calls"]
+        for check in checks
+        if check["calls"] and check["op"] in known
+    }
+    missing = [key for key in calls if len(kept.get(key, [])) != len(calls[key])]
+    jobs = [(find_op(key[0]), call) for key in missing for call in calls[key]]
+    fresh = iter(
+        [
+            UNANSWERED if found is None else found
+            for found in isolated_map(lambda job: answer(*job), jobs)
         ]
-        if missing and find_op(name) is None:
-            print(f"PyTorch has no {name}: its row must use CHECK_STATES")
-            continue
-        if missing:
-            fresh = iter(
-                answer_all(
-                    find_op(name), [call for text in missing for call in calls[text]]
-                )
-            )
-            kept |= {
-                (name, text): list(itertools.islice(fresh, len(calls[text])))
-                for text in missing
-            }
-        records |= {(name, text): kept[name, text] for text in calls}
-    write(EXPECT / f"{family}.txt", records)
+    )
+    kept |= {key: list(itertools.islice(fresh, len(calls[key]))) for key in missing}
+    write(EXPECT / f"{family}.txt", {key: kept[key] for key in calls})
 
 
 def main() -> None:

@@ -209,6 +209,8 @@ static const TnOpDef rows[] = {
           ", <0.5|1.5>"),
     IN_PLACE("aten::bernoulli_.float(Tensor(a!) self, float p=0.5, *, Generator? generator=None) -> Tensor(a!)",
              "aten.bernoulli.p"),
+    ALIAS_CHECKED("valsem::aten.bernoulli.float(Tensor self, float p, Generator? generator) -> Tensor",
+                  "aten.bernoulli.p", CHECK_STATES("f16[n, 3], 0.5, None", "f16[n, 3]")),
     OP("aten::bernoulli.Tensor(Tensor self, Tensor p, *, Generator? generator=None) -> Tensor",
        DRAWS(bernoulli_dtype, REALS, bernoulli_shape), CHECK("T[3], U[3]"), CHECK("f32[<n, 3|2>], f32[<|3>]")),
     IN_PLACE("aten::bernoulli_.Tensor(Tensor(a!) self, Tensor p, *, Generator? generator=None) -> Tensor(a!)",

@@ -230,7 +230,7 @@ static const TnOpDef rows[] = {
        RULES(.dtype = masked_dtype, .shape = masked_select_shape), CHECK("T[3], U[3]"),
        CHECK("f32[<|0|n, 1>], bool[<|3|n, m>]")),
     OP("aten::masked_select_backward(Tensor grad, Tensor input, Tensor mask) -> Tensor",
-       RULES(.dtype = masked_dtype, .shape = masked_select_backward_shape), CHECK("T[0], T[n, 1], bool[<3|n, m>]")),
+       RULES(.dtype = masked_dtype, .shape = masked_select_backward_shape), CHECK("T[36], T[n, 1], bool[<3|n, m>]")),
     OP("aten::masked_scatter(Tensor self, Tensor mask, Tensor source) -> Tensor",
        RULES(.dtype = masked_dtype, .shape = self_and_mask), CHECK("T[3], bool[3], U[3]"),
        CHECK("f32[3], T[3], f32[3]"), CHECK("f32[<|2|n, 1>], bool[<|3>], f32[n, 9]")),

@@ -81,6 +81,11 @@ static TnDtype counterpart_dtype(TnCall *call) {
     return TN_DTYPE_NONE;
 }
 
+// The weights are packed in an object whose sizes are no part of its type.
+static TnShape packed_linear_shape(TnCall *call) {
+    return shape_with(arg_shape_at_least(call, "X", 2), -1, unknown_size(call));
+}
+
 static TnDtype float32_dtype(TnCall *call) {
     (void)call;
     return TN_DTYPE_F32;
@@ -188,6 +193,9 @@ static const TnOpDef rows[] = {
        CHECK_REJECTS_DTYPES("f32|i8", "[3]")),
     OP("aten::dequantize.self(Tensor self) -> Tensor", RULES(.dtype = float32_dtype, .shape = shape_of_self),
        CHECK("<f32|f64|i8>[n, 3]"), CHECK_STATES("qint8[n, 3]", "f32[n, 3]")),
+    OP("quantized::linear(Tensor X, Any W_prepack, float Y_scale_i, int Y_zero_point_i) -> Tensor Y",
+       RULES(.dtype = dtype_of_self, .accepts = TN_QUANTIZED, .shape = packed_linear_shape),
+       CHECK_STATES("quint8[n, 3], 0, 0.5, 0", "quint8[n, ?]")),
     ALIAS("aten::dequantize.tensor(Tensor qtensor) -> Tensor", "aten.dequantize.self"),
 
     QUANTIZE("quantized_decomposed::quantize_per_tensor(Tensor input, float scale, int zero_point, int quant_min, int "

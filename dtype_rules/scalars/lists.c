@@ -1,7 +1,5 @@
-// Lists, tuples, optionals and strings. An op that changes a list returns the list as it is afterwards.
+// Lists, tuples and optionals. An op that changes a list returns the list as it is afterwards.
 #include "dtype_rules/scalars/numbers.h"
-
-#include <string.h>
 
 enum { MAX_FOLLOWED_LENGTH = 4096 };
 
@@ -173,15 +171,6 @@ static const TnInfo *unwrapped(TnCall *call) {
     return arg_info(call, "#0");
 }
 
-static TnSym strings_are_equal(TnCall *call) {
-    const TnInfo *a = arg_info(call, "a"), *b = arg_info(call, "b");
-    bool are_known = a->kind == TN_INFO_STRING && b->kind == TN_INFO_STRING && a->string && b->string;
-    return are_known ? size_of(call, strcmp(a->string, b->string) == 0) : run_time_bool(call)->scalar;
-}
-
-static const TnInfo *equal_strings(TnCall *call) { return bool_result(call, strings_are_equal(call)); }
-static const TnInfo *unequal_strings(TnCall *call) { return bool_result(call, sym_not(strings_are_equal(call))); }
-
 #define VALUE(schema, rule, ...) OP(schema, RULES(.value = (rule)), __VA_ARGS__)
 #define FOLD(schema, combine, identity, call) \
     OP(schema, RULES(.value = folded, .data = &(const Fold){combine, identity}), CHECK(call))
@@ -229,7 +218,5 @@ static const TnOpDef rows[] = {
     VALUE("prim::unchecked_cast(t x) -> t", first_argument, CHECK_STATES("f32[n]", "f32[n]")),
     VALUE("prim::unchecked_unwrap_optional(t(a)? optional) -> t(a)", first_argument, CHECK_STATES("f32[n]", "f32[n]")),
     VALUE("aten::_unwrap_optional(t(a)? optional) -> t(a)", unwrapped, CHECK_STATES("n", "n")),
-    VALUE("aten::eq.str(str a, str b) -> bool", equal_strings, CHECK("\"a\", <\"a\"|\"b\">")),
-    VALUE("aten::ne.str(str a, str b) -> bool", unequal_strings, CHECK("\"a\", <\"a\"|\"b\">")),
 };
 FAMILY(lists, rows);

@@ -236,6 +236,7 @@ static const TnOpDef rows[] = {
           "equal_nan=False) -> bool",
           close_everywhere, CHECK("f32[2], <f32|f64>[<1|3>]")),
     VALUE("prim::device(Tensor a) -> Device", some_device, CHECK("f32[2]")),
+    VALUE("prim::layout(Tensor a) -> Layout", layout_number, CHECK("f32[2]")),
     VALUE("prim::dtype(Tensor a) -> int", dtype_number, CHECK("T[2]")),
     VALUE("aten::element_size(Tensor self) -> int", element_size, CHECK("T[2]")),
     OF_DTYPE("aten::is_floating_point(Tensor self) -> bool", FLOATS),

@@ -13,9 +13,21 @@ typedef struct Call {
     TnMap symbols; // by interned name
     const TnSchema *schema;
     const TnInfo **arguments;
+    const char *error;
+    bool suits_schema; // the arguments were read, with tensors and keywords just where the schema has them
+    TnOutcome outcome;
 } Call;
 
-#define FAIL(call, ...) tn_error((call)->invocation->diagnostics, (TnLocation){0}, __VA_ARGS__)
+typedef TN_VECTOR(const TnSchema *) Overloads;
+
+static bool fail(Call *call, const char *format, ...) TN_PRINTF(2);
+static bool fail(Call *call, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    call->error = tn_arena_vformat(&call->invocation->arena, format, arguments);
+    va_end(arguments);
+    return false;
+}
 
 // Takes "torch.ops.aten.add.Tensor", "aten::add.Tensor" and "add.Tensor" alike.
 static const char *full_name(Invocation *invocation, const char *written) {
@@ -50,8 +62,7 @@ static void suggest_names(Invocation *invocation, const char *name) {
         if (distance == nearest && count++ < MAX_SUGGESTIONS)
             tn_text_format(&names, "%s%s", names.length ? ", " : "", schema->name);
     }
-    tn_error(invocation->diagnostics, (TnLocation){0}, nearest ? "there is no op called %s" : "%s needs an overload",
-             name);
+    tn_error(invocation->diagnostics, (TnLocation){0}, "there is no op called %s", name);
     if (count)
         tn_report(invocation->diagnostics, TN_NOTE, (TnLocation){0}, "did you mean %s%s?", count > 1 ? "one of " : "",
                   names.bytes);
@@ -80,7 +91,7 @@ static const TnInfo *read_value(Call *call, const TnParam *param, const char *te
     const TnInfo *info = tn_info_parse(call->pool, &rest, TN_SYMBOL_UNKNOWN, named_size, call, &error);
     if (info && !rest[strspn(rest, " ")])
         return info;
-    FAIL(call, "cannot read '%s' as %s: %s", text, param->name, error);
+    fail(call, "cannot read '%s' as %s: %s", text, param->name, error);
     return NULL;
 }
 
@@ -90,13 +101,15 @@ static bool read_argument(Call *call, int position, const char *text) {
     if (length && text[length] == '=' && text[length + 1] != '=') {
         position = tn_schema_find(schema, tn_name_of_span(call->invocation->context, text, length));
         if (position < 0)
-            return FAIL(call, "%s has no argument called %.*s", schema->name, (int)length, text);
+            return fail(call, "%s has no argument called %.*s", schema->name, (int)length, text);
         text += length + 1;
+    } else if (position < schema->param_count && schema->params[position].is_keyword_only) {
+        call->suits_schema = false;
     }
     if (position >= schema->param_count)
-        return FAIL(call, "%s takes at most %d arguments", schema->name, schema->param_count);
+        return fail(call, "%s takes at most %d arguments", schema->name, schema->param_count);
     if (call->arguments[position])
-        return FAIL(call, "%s is given twice", schema->params[position].name);
+        return fail(call, "%s is given twice", schema->params[position].name);
     return (call->arguments[position] = read_value(call, &schema->params[position], text));
 }
 
@@ -108,15 +121,66 @@ static bool read_arguments(Call *call) {
             return false;
     for (int i = 0; i < call->schema->param_count; i++)
         if (!call->arguments[i] && !call->schema->params[i].default_text)
-            return FAIL(call, "%s needs the argument %s", call->schema->name, call->schema->params[i].name);
+            return fail(call, "%s needs the argument %s", call->schema->name, call->schema->params[i].name);
     return true;
 }
 
-static bool print_outcome(Call *call) {
+static bool has_tensors_in_place(const Call *call) {
+    for (int i = 0; i < call->schema->param_count; i++) {
+        const TnParam *param = &call->schema->params[i];
+        const TnInfo *given = call->arguments[i];
+        if (given && given->kind != TN_INFO_NONE && !param->is_list &&
+            (given->kind == TN_INFO_TENSOR) != (param->type == TN_PARAM_TENSOR))
+            return false;
+    }
+    return true;
+}
+
+static Call try_call(Invocation *invocation, const TnSchema *schema) {
+    Call call = {invocation, tn_sym_pool_new(), .schema = schema, .suits_schema = true};
+    bool is_read = read_arguments(&call);
+    call.suits_schema &= is_read && has_tensors_in_place(&call);
+    if (!is_read)
+        return call;
+    call.outcome = tn_apply(&(TnApplication){schema, call.arguments, call.pool, &invocation->arena});
+    if (call.outcome.error)
+        fail(&call, "%s: %s", schema->name, call.outcome.error);
+    return call;
+}
+
+static void free_call(Call *call) {
+    tn_map_free(&call->symbols);
+    tn_sym_pool_free(call->pool);
+}
+
+static int merit(const Call *call) { return 2 * !call->error + call->suits_schema; }
+
+static Call best_call(Invocation *invocation, Overloads overloads) {
+    Call best = try_call(invocation, overloads.items[0]);
+    for (int i = 1; i < overloads.count; i++) {
+        Call other = try_call(invocation, overloads.items[i]);
+        bool is_better = merit(&other) > merit(&best);
+        free_call(is_better ? &best : &other);
+        best = is_better ? other : best;
+    }
+    return best;
+}
+
+// The one that the name spells out, or else all of that op.
+static Overloads overloads_named(Invocation *invocation, const char *name) {
+    Overloads overloads = {0};
+    const char *prefix = tn_arena_format(&invocation->arena, "%s.", name);
+    for (int i = 0; strchr(name, '.') == strrchr(name, '.') && i < tn_op_table_count(invocation->ops); i++)
+        if (tn_starts_with(tn_op_table_at(invocation->ops, i)->name, prefix))
+            TN_PUSH(&invocation->arena, overloads, tn_op_table_at(invocation->ops, i));
+    if (overloads.count == 0 && tn_op_table_find(invocation->ops, name))
+        TN_PUSH(&invocation->arena, overloads, tn_op_table_find(invocation->ops, name));
+    return overloads;
+}
+
+static void print_outcome(const Call *call) {
     TnArena *arena = &call->invocation->arena;
-    TnOutcome outcome = tn_apply(&(TnApplication){call->schema, call->arguments, call->pool, arena});
-    if (outcome.error)
-        return FAIL(call, "%s: %s", call->schema->name, outcome.error);
+    TnOutcome outcome = call->outcome;
     for (int i = 0; i < call->schema->result_count; i++)
         puts(tn_info_text(arena, tn_info_simplify(arena, outcome.results[i])));
     int count;
@@ -127,33 +191,35 @@ static bool print_outcome(Call *call) {
     if (outcome.unknown)
         tn_report(call->invocation->diagnostics, TN_NOTE, (TnLocation){0}, "more could be said if this were known: %s",
                   outcome.unknown);
-    return true;
 }
 
 static Status run_op(Invocation *invocation) {
     const char *name = full_name(invocation, invocation->operands.items[0]);
-    const TnSchema *schema = tn_op_table_find(invocation->ops, name);
-    if (!schema) {
+    Overloads overloads = overloads_named(invocation, name);
+    if (overloads.count == 0) {
         suggest_names(invocation, name);
         return STATUS_FAILED;
     }
     if (invocation->operands.count == 1) {
-        puts(schema->text);
+        TN_EACH (schema, overloads)
+            puts((*schema)->text);
         return STATUS_OK;
     }
-    Call call = {invocation, tn_sym_pool_new(), .schema = schema};
-    bool is_answered = read_arguments(&call) && print_outcome(&call);
-    if (!is_answered)
-        tn_report(invocation->diagnostics, TN_NOTE, (TnLocation){0}, "the schema is %s", schema->text);
-    tn_map_free(&call.symbols);
-    tn_sym_pool_free(call.pool);
-    return is_answered ? STATUS_OK : STATUS_FAILED;
+    Call call = best_call(invocation, overloads);
+    if (call.error) {
+        tn_error(invocation->diagnostics, (TnLocation){0}, "%s", call.error);
+        tn_report(invocation->diagnostics, TN_NOTE, (TnLocation){0}, "the schema is %s", call.schema->text);
+    } else {
+        print_outcome(&call);
+    }
+    free_call(&call);
+    return call.error ? STATUS_FAILED : STATUS_OK;
 }
 
 TN_COMMAND(op, .operands = "OP [ARGUMENT...]",
            .summary = "give the result types of one call, or with no arguments the op's schema",
            .description =
-               "Arguments go by position or as name=value:\n"
+               "If OP has no overload, one that suits is taken. Arguments go by position or as name=value:\n"
                "  tensors  f16[n, 3]  i64[]  unk[?, 2]  f32[*]     a name is a size of 2 or more, ? is any size\n"
                "  others   1  0.5  True  None  [n, -1]  float32  mean\n\n"
                "  tenon op aten.add.Tensor 'f16[n, 3]' 'i64[3]'\n",

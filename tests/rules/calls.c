@@ -7,12 +7,6 @@
 static const char *const DTYPE_CHOICES = "bool|u8|i8|i16|i32|i64|f16|bf16|f32|f64|c64|c128";
 static const char *const SCALAR_CHOICES = "True|2|2.5|2j";
 
-const TnOpDef *checked_row(const TnSchema *schema) {
-    while (schema->def->check_count == 0 && tn_schema_base(schema))
-        schema = tn_schema_base(schema);
-    return schema->def;
-}
-
 static bool is_name_character(char c) { return isalnum((unsigned char)c) || c == '_'; }
 
 // The first place from `from` on, outside strings, where one of the letters stands alone.
@@ -150,3 +144,87 @@ TnOutcome call_apply(const Call *call) {
 }
 
 void call_free(Call *call) { tn_sym_pool_free(call->pool); }
+
+int row_group_count(void) {
+    int count = 0;
+    while (tn_op_families()[count])
+        count++;
+    return count + 1;
+}
+
+RowGroup row_group(TnOpTable *table, int index) {
+    int first = 0;
+    for (int i = 0; i < index; i++)
+        first += tn_op_families()[i]->count;
+    const TnOpFamily *family = tn_op_families()[index];
+    return family ? (RowGroup){family->name, first, family->count}
+                  : (RowGroup){"out", first, tn_op_table_count(table) - first};
+}
+
+// A tensor to receive the result: an empty one where its shape is beyond the notation of checks. With `varies`, also
+// one of a wider dtype.
+static const char *destination(TnArena *arena, const TnInfo *result, bool varies) {
+    if (result->kind == TN_INFO_LIST) {
+        const char *items = "";
+        for (int i = 0; i < result->length; i++)
+            items = tn_arena_format(arena, "%s%s%s", items, i ? ", " : "", destination(arena, result->items[i], false));
+        return result->length > 0 ? tn_arena_format(arena, "[%s]", items) : NULL;
+    }
+    TnDtype dtype = tn_info_dtype(result);
+    if (dtype == TN_DTYPE_NONE)
+        return NULL;
+    const char *name = tn_dtype_facts(dtype)->short_name, *shape = strchr(tn_info_text(arena, result), '[');
+    if (result->rank == TN_UNKNOWN || strpbrk(shape, "?u{(+-*/"))
+        shape = "[0]";
+    if (varies && tn_dtype_in(dtype, REALS) && dtype != TN_DTYPE_F64)
+        return tn_arena_format(arena, "<%s|f64>%s", name, shape);
+    return tn_arena_format(arena, "%s%s", name, shape);
+}
+
+static bool suits_out_row(const TnSchema *schema, const char *text) {
+    Call call = call_read(tn_schema_base(schema), text, 0);
+    bool suits = call.fits && !call.error && !call_apply(&call).error;
+    for (int p = 0; p < call.schema->param_count; p++)
+        suits &= !call.arguments[p] || tn_schema_base_argument(schema, p) >= 0;
+    call_free(&call);
+    return suits;
+}
+
+// A call of the base with the `out` arguments added; NULL if it is ill-typed or does not suit the overload.
+static const char *with_destinations(TnArena *arena, const TnSchema *schema, const char *text) {
+    if (!suits_out_row(schema, text))
+        return NULL;
+    Call call = call_read(tn_schema_base(schema), text, SYMBOLIC);
+    TnOutcome outcome = call_apply(&call);
+    for (int i = 0, count = call.schema->result_count; text && i < count; i++) {
+        const char *name = schema->params[schema->param_count - count + i].name;
+        const char *tensor = destination(arena, outcome.results[i], i == 0);
+        text = tensor ? tn_arena_format(arena, "%s, %s=%s", text, name, tensor) : NULL;
+    }
+    call_free(&call);
+    return text;
+}
+
+// The last good call of each of the base's checks, since the first ones tend to be empty or 0-dim. Kernels differ in
+// which casts they allow, so Tenon may allow more.
+static Checks checks_of_out_row(TnArena *arena, const TnSchema *schema) {
+    Checks checks = {0}, of_base = checks_of(arena, tn_schema_base(schema));
+    TN_EACH (check, of_base) {
+        CallTexts calls = expand_check(arena, check);
+        const char *text = NULL;
+        while (!text && calls.count > 0)
+            text = with_destinations(arena, schema, calls.items[--calls.count]);
+        if (text && check->kind != TN_CHECK_STATES)
+            TN_PUSH(arena, checks, (TnCheck)CHECK_LENIENT(text));
+    }
+    return checks;
+}
+
+Checks checks_of(TnArena *arena, const TnSchema *schema) {
+    const TnOpDef *row = schema->def;
+    if (row->kind == TN_ROW_OUT)
+        return checks_of_out_row(arena, schema);
+    if (row->check_count == 0)
+        return checks_of(arena, tn_schema_base(schema));
+    return (Checks){TN_COPY_ARRAY(arena, TnCheck, row->checks, row->check_count), row->check_count, row->check_count};
+}

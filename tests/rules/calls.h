@@ -9,8 +9,18 @@ enum { BINDING_COUNT = 2, SYMBOLIC = -1 };
 
 typedef TN_VECTOR(const char *) CallTexts;
 
-// The row whose checks test this op: its own, or the nearest base that has any.
-const TnOpDef *checked_row(const TnSchema *schema);
+typedef TN_VECTOR(TnCheck) Checks;
+
+// A family's rows, as they lie in a new table. The `out` overloads, which come after the others, are the last group.
+typedef struct {
+    const char *name;
+    int first, count;
+} RowGroup;
+
+int row_group_count(void);
+RowGroup row_group(TnOpTable *table, int index);
+// The op's own checks, or those of the nearest base that has any. An `out` overload's are made from its base's.
+Checks checks_of(TnArena *arena, const TnSchema *schema);
 CallTexts expand_check(TnArena *arena, const TnCheck *check);
 
 typedef struct {

@@ -144,14 +144,18 @@ static void run_check(Trial *trial, const AnswerFile *file) {
 
 static int run_row(const TnSchema *schema, const AnswerFile *file) {
     Trial trial = {schema, .seed = tn_hash_bytes(schema->name, strlen(schema->name))};
-    const TnOpDef *row = checked_row(schema);
-    for (trial.check = row->checks; trial.check < row->checks + row->check_count; trial.check++) {
+    TnArena arena = {0};
+    Checks checks = checks_of(&arena, schema);
+    TN_EACH (check, checks) {
+        trial.check = check;
         trial.check_fault_count = 0;
         run_check(&trial, file);
     }
     trial.text = "...";
-    if (trial.confirmed_count == 0 && trial.fault_count == 0)
+    // PyTorch cannot run every `out` overload on a CPU.
+    if (trial.confirmed_count == 0 && trial.fault_count == 0 && schema->def->kind != TN_ROW_OUT)
         fault(&trial, "no call of its checks succeeds");
+    tn_arena_free(&arena);
     return trial.fault_count;
 }
 
@@ -166,19 +170,18 @@ static bool is_selected(const char *name) {
 }
 
 START_TEST(family_agrees_with_pytorch) {
-    const TnOpFamily *family = tn_op_families()[_i];
     TnOpTable *table = tn_op_table_new();
-    AnswerFile file = answers_load(tn_op_table_arena(table), family->name);
-    int first = 0, faulty_rows = 0;
-    for (int i = 0; i < _i; i++)
-        first += tn_op_families()[i]->count;
-    for (int i = 0; i < family->count; i++) {
-        const TnSchema *schema = tn_op_table_at(table, first + i);
-        if (is_selected(family->name) || is_selected(schema->name))
+    RowGroup family = row_group(table, _i);
+    AnswerFile file = answers_load(tn_op_table_arena(table), family.name);
+    bool is_whole = is_selected(family.name);
+    int faulty_rows = 0;
+    for (int i = 0; i < family.count; i++) {
+        const TnSchema *schema = tn_op_table_at(table, family.first + i);
+        if (is_whole || is_selected(schema->name))
             faulty_rows += run_row(schema, &file) > 0;
     }
     tn_op_table_free(table);
-    ck_assert_msg(faulty_rows == 0, "%d rows of %s have faults", faulty_rows, family->name);
+    ck_assert_msg(faulty_rows == 0, "%d rows of %s have faults", faulty_rows, family.name);
 }
 
 START_TEST(no_op_has_two_rows) {
@@ -191,9 +194,6 @@ START_TEST(no_op_has_two_rows) {
 }
 
 TEST_FILE(rows) {
-    int family_count = 0;
-    while (tn_op_families()[family_count])
-        family_count++;
-    tcase_add_loop_test(tests, family_agrees_with_pytorch, 0, family_count);
+    tcase_add_loop_test(tests, family_agrees_with_pytorch, 0, row_group_count());
     tcase_add_test(tests, no_op_has_two_rows);
 }

@@ -20,34 +20,34 @@ static void add_calls(json_t *calls, const TnSchema *schema, const char *text) {
 }
 
 static void print_row(const char *family, const TnSchema *schema) {
-    const TnOpDef *row = checked_row(schema);
-    for (const TnCheck *check = row->checks; check < row->checks + row->check_count; check++) {
+    TnArena arena = {0};
+    Checks checks = checks_of(&arena, schema);
+    TN_EACH (check, checks) {
         if (check->kind == TN_CHECK_STATES)
             continue;
-        TnArena arena = {0};
         json_t *calls = json_array();
         CallTexts texts = expand_check(&arena, check);
         TN_EACH (text, texts)
             add_calls(calls, schema, *text);
-        json_t *line =
-            json_pack("{ss ss ss so}", "family", family, "op", schema->name, "check", check->call, "calls", calls);
+        json_t *line = json_pack("{ss ss ss ss so}", "family", family, "op", schema->name, "schema", schema->text,
+                                 "check", check->call, "calls", calls);
         json_dumpf(line, stdout, JSON_COMPACT);
         putchar('\n');
         json_decref(line);
-        tn_arena_free(&arena);
     }
+    tn_arena_free(&arena);
 }
 
 // The arguments name families; with none, all are printed.
 int main(int argc, char **argv) {
     TnOpTable *table = tn_op_table_new();
-    int index = 0;
-    for (const TnOpFamily *const *family = tn_op_families(); *family; index += (*family++)->count) {
+    for (int group = 0; group < row_group_count(); group++) {
+        RowGroup family = row_group(table, group);
         bool is_wanted = argc == 1;
         for (int i = 1; i < argc; i++)
-            is_wanted |= strcmp(argv[i], (*family)->name) == 0;
-        for (int i = 0; is_wanted && i < (*family)->count; i++)
-            print_row((*family)->name, tn_op_table_at(table, index + i));
+            is_wanted |= strcmp(argv[i], family.name) == 0;
+        for (int i = 0; is_wanted && i < family.count; i++)
+            print_row(family.name, tn_op_table_at(table, family.first + i));
     }
     tn_op_table_free(table);
     return 0;
