@@ -56,53 +56,33 @@ def all_faults() -> list[Fault]:
 
 def build_broken(fault: Fault, commands: list[str], build: Path, folder: Path) -> bool:
     """Repeats the build's own commands on a changed copy. False if that does not compile."""
-    compile_command = next(
-        line
-        for line in commands
-        if "TN_KEEP_CHECKS" in line and line.endswith(str(fault.path))
-    )
+    compile_command = next(line for line in commands if "TN_KEEP_CHECKS" in line and line.endswith(str(fault.path)))
     object_file = re.findall(r" -o (\S+)", compile_command)[0]
     (folder / "broken.c").write_text(fault.source())
     script = " && ".join([
         compile_command.replace(object_file, str(folder / "broken.o")).replace(f"-c {fault.path}", f"-w -c {folder}/broken.c"),
         re.sub(r" -o \S+", f" -o {folder}/test-rules", commands[-1].replace(object_file, str(folder / "broken.o"))),
     ])  # fmt: skip
-    return (
-        subprocess.run(
-            script, shell=True, cwd=build, capture_output=True, check=False
-        ).returncode
-        == 0
-    )
+    return subprocess.run(script, shell=True, cwd=build, capture_output=True, check=False).returncode == 0
 
 
 def is_caught(fault: Fault, program: Path) -> bool:
     """The file's own family is tried first, which is quicker; other families may derive from its rows."""
     return any(
-        subprocess.run(
-            program,
-            env=os.environ | {"TENON_ROWS": rows},
-            capture_output=True,
-            check=False,
-        ).returncode
+        subprocess.run(program, env=os.environ | {"TENON_ROWS": rows}, capture_output=True, check=False).returncode
         for rows in (f"^{fault.path.stem}$", ".")
     )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--count", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    if subprocess.run(
-        options.build / "tests/test-rules", capture_output=True, check=False
-    ).returncode:
+    if subprocess.run(options.build / "tests/test-rules", capture_output=True, check=False).returncode:
         raise SystemExit("test-rules fails even with no rule broken")
-    commands = subprocess.check_output(
-        ["ninja", "-C", options.build, "-t", "commands", "test-rules"], text=True
-    )
+    commands = subprocess.check_output(["ninja", "-C", options.build, "-t", "commands", "test-rules"], text=True)
     faults, outcomes = all_faults(), list[bool]()
     random.Random(options.seed).shuffle(faults)
     with tempfile.TemporaryDirectory() as folder:

@@ -22,17 +22,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 MAX_ELEMENTS = 4000
 SAMPLES_PER_INFO = 25
-PLAIN = (
-    int,
-    float,
-    complex,
-    str,
-    type(None),
-    torch.dtype,
-    torch.device,
-    torch.layout,
-    torch.memory_format,
-)
+PLAIN = (int, float, complex, str, type(None), torch.dtype, torch.device, torch.layout, torch.memory_format)
 
 
 def is_plain(value: Any) -> bool:
@@ -47,40 +37,23 @@ def is_plain(value: Any) -> bool:
 
 
 def copied(tensor: torch.Tensor) -> torch.Tensor:
-    return (
-        tensor.detach()
-        .resolve_conj()
-        .resolve_neg()
-        .clone(memory_format=torch.contiguous_format)
-    )
+    return tensor.detach().resolve_conj().resolve_neg().clone(memory_format=torch.contiguous_format)
 
 
 class Collector(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.calls: dict[str, dict[str, Any]] = defaultdict(
-            dict
-        )  # by op, then by the arguments' types
+        self.calls: dict[str, dict[str, Any]] = defaultdict(dict)  # by op, then by the arguments' types
 
-    def __torch_dispatch__(
-        self, func: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         call = list(args), kwargs or {}
         if all(map(is_plain, tree_leaves(call))):
-            key = repr(
-                tree_map_only(
-                    torch.Tensor, lambda tensor: (tensor.dtype, tensor.shape), call
-                )
-            )
+            key = repr(tree_map_only(torch.Tensor, lambda tensor: (tensor.dtype, tensor.shape), call))
             if key not in self.calls[str(func)]:
                 self.calls[str(func)][key] = tree_map_only(torch.Tensor, copied, call)
-        if func.has_kernel_for_dispatch_key(
-            torch._C.DispatchKey.CompositeImplicitAutograd
-        ):
+        if func.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd):
             with self:
-                return func._op_dk(
-                    torch._C.DispatchKey.CompositeImplicitAutograd, *call[0], **call[1]
-                )
+                return func._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *call[0], **call[1])
         return func(*call[0], **call[1])
 
 
@@ -92,11 +65,7 @@ def run_sample(collector: Collector, info: Any, sample: Any) -> None:
                 variant(first, *sample.args, **sample.kwargs)
     with suppress(Exception), collector:
         results = tree_leaves(info.op(sample.input, *sample.args, **sample.kwargs))
-        wanted = [
-            result
-            for result in results
-            if isinstance(result, torch.Tensor) and result.requires_grad
-        ]
+        wanted = [result for result in results if isinstance(result, torch.Tensor) and result.requires_grad]
         torch.autograd.backward(wanted, [torch.ones_like(result) for result in wanted])
 
 
@@ -104,15 +73,8 @@ def samples_of(info: Any, rng: random.Random) -> list[Any]:
     dtypes = sorted(info.supported_dtypes("cpu"), key=str)
     samples: list[Any] = []
     with suppress(Exception):
-        dtype = next(
-            (dtype for dtype in (torch.float32, torch.int64) if dtype in dtypes),
-            dtypes[0],
-        )
-        samples += info.sample_inputs(
-            "cpu",
-            dtype,
-            requires_grad=dtype.is_floating_point and info.supports_autograd,
-        )
+        dtype = next((dtype for dtype in (torch.float32, torch.int64) if dtype in dtypes), dtypes[0])
+        samples += info.sample_inputs("cpu", dtype, requires_grad=dtype.is_floating_point and info.supports_autograd)
     samples = rng.sample(samples, min(len(samples), SAMPLES_PER_INFO))
     with suppress(Exception):
         samples += (error.sample_input for error in info.error_inputs("cpu"))
@@ -128,9 +90,7 @@ def collect(info: Any) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "-o", "--output", type=Path, default=Path("build/opinfo-calls.pickle")
-    )
+    parser.add_argument("-o", "--output", type=Path, default=Path("build/opinfo-calls.pickle"))
     options = parser.parse_args()
     importlib.import_module("torch._dynamo")  # which every child would otherwise import
     warnings.simplefilter("ignore")

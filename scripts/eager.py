@@ -30,27 +30,20 @@ INCONCLUSIVE = re.compile(
 
 
 def says_nothing_of_types(error: Exception) -> bool:
-    return (
-        isinstance(error, torch.linalg.LinAlgError)
-        or INCONCLUSIVE.search(str(error)) is not None
-    )
+    return isinstance(error, torch.linalg.LinAlgError) or INCONCLUSIVE.search(str(error)) is not None
 
 
 @cache
 def find_op(name: str) -> Any:
     """None if PyTorch has no such overload."""
     space, packet, overload = name.split(".")
-    if (
-        space != "aten"
-    ):  # these are written in Python, and would spend each child's time on imports
+    if space != "aten":  # these are written in Python, and would spend each child's time on imports
         importlib.import_module("torch._dynamo")
         importlib.import_module("torch.ao.quantization.fx._decomposed")
     return getattr(getattr(getattr(torch.ops, space), packet, None), overload, None)
 
 
-def _work_as_child(
-    work: Callable[[Item], Any], items: Sequence[Item], cpu_seconds: float, writing: int
-) -> None:
+def _work_as_child(work: Callable[[Item], Any], items: Sequence[Item], cpu_seconds: float, writing: int) -> None:
     for stream in (1, 2):  # LAPACK and c10 complain there
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     with open("/proc/self/statm") as sizes:
@@ -67,9 +60,7 @@ def _work_as_child(
             print(json.dumps(reply), file=pipe, flush=True)
 
 
-def isolated_map(
-    work: Callable[[Item], Any], items: Sequence[Item], cpu_seconds: float = 2
-) -> Iterator[Any]:
+def isolated_map(work: Callable[[Item], Any], items: Sequence[Item], cpu_seconds: float = 2) -> Iterator[Any]:
     """`work` on each item, in a child process. Results travel as JSON; a crash or a hang gives None."""
     done = 0
     gc.freeze()  # or each child would copy the whole heap as it collects

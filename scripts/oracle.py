@@ -55,9 +55,7 @@ class Spec:
 
 
 NAMES: dict[str, Any] = {
-    name: Spec(getattr(torch, long))
-    for short, long in SHORT_NAMES.items()
-    for name in (short, long)
+    name: Spec(getattr(torch, long)) for short, long in SHORT_NAMES.items() for name in (short, long)
 } | {"inf": math.inf, "nan": math.nan, "call": lambda *args, **kwargs: (args, kwargs)}
 
 
@@ -66,9 +64,7 @@ def tensor_for(spec: Spec) -> torch.Tensor:
     assert spec.shape is not None
     if spec.elements is not None:
         return torch.tensor(spec.elements).reshape(spec.shape).to(spec.dtype)
-    values = (
-        torch.rand(spec.shape, generator=torch.Generator().manual_seed(0)) * 0.8 + 0.1
-    )
+    values = torch.rand(spec.shape, generator=torch.Generator().manual_seed(0)) * 0.8 + 0.1
     if NAME_OF_DTYPE[spec.dtype].startswith("q"):
         return torch.quantize_per_tensor(values, 0.1, 0, spec.dtype)
     return values.to(spec.dtype)
@@ -79,9 +75,7 @@ def realise(value: Any, type_name: str) -> Any:
         return value.dtype if value.shape is None else tensor_for(value).clone()
     if isinstance(value, list):
         return [realise(item, type_name) for item in value]
-    if isinstance(value, str) and re.search(
-        "Layout|MemoryFormat|ScalarType", type_name
-    ):
+    if isinstance(value, str) and re.search("Layout|MemoryFormat|ScalarType", type_name):
         return getattr(torch, value)
     return value
 
@@ -95,11 +89,7 @@ def describe(result: Any) -> str:
         return "1j"
     if isinstance(result, torch.dtype):
         return NAME_OF_DTYPE[result]
-    return (
-        repr(result)
-        if isinstance(result, int | float | None)
-        else json.dumps(str(result))
-    )
+    return repr(result) if isinstance(result, int | float | None) else json.dumps(str(result))
 
 
 @cache
@@ -109,9 +99,7 @@ def compiled(text: str) -> Any:
 
 
 def arguments_of(op: Any, call: Call) -> tuple[list[Any], dict[str, Any]]:
-    positional, named = eval(
-        compiled(call[0]), NAMES | call[1]
-    )  # the text is this project's own source
+    positional, named = eval(compiled(call[0]), NAMES | call[1])  # the text is this project's own source
     args, kwargs = [], {}
     for i, param in enumerate(op._schema.arguments):
         if i < len(positional) and not param.kwarg_only:
@@ -139,27 +127,15 @@ def encode(index: int) -> str:
 
 
 def decode(letters: str) -> int:
-    return (
-        (decode(letters[:-1]) * 26 if letters[:-1] else 0)
-        + ord(letters[-1].lower())
-        - ord("a")
-    )
+    return (decode(letters[:-1]) * 26 if letters[:-1] else 0) + ord(letters[-1].lower()) - ord("a")
 
 
 def read(path: Path) -> Records:
-    lines = (
-        [line[2:] for line in path.read_text().splitlines() if line and line[0] != "#"]
-        if path.exists()
-        else []
-    )
+    lines = [line[2:] for line in path.read_text().splitlines() if line and line[0] != "#"] if path.exists() else []
     records: Records = {}
     for ops, check, distinct, sequence in zip(*[iter(lines)] * 4, strict=True):
         runs = re.findall(r"([A-Z]*[a-z])(\d*)", sequence)
-        answers = [
-            distinct.split(" | ")[decode(letters)]
-            for letters, count in runs
-            for _ in range(int(count or 1))
-        ]
+        answers = [distinct.split(" | ")[decode(letters)] for letters, count in runs for _ in range(int(count or 1))]
         records |= {(op, check): answers for op in ops.split()}
     return records
 
@@ -171,16 +147,9 @@ def write(path: Path, records: Records) -> None:
     text = HEADER
     for (check, answers), ops in alike.items():
         distinct = list(dict.fromkeys(answers))
-        runs = (
-            (encode(distinct.index(one)), len(list(group)))
-            for one, group in itertools.groupby(answers)
-        )
-        sequence = "".join(
-            letters + (str(count) if count > 1 else "") for letters, count in runs
-        )
-        text += (
-            f"\n@ {' '.join(ops)}\n? {check}\n= {' | '.join(distinct)}\n: {sequence}\n"
-        )
+        runs = ((encode(distinct.index(one)), len(list(group))) for one, group in itertools.groupby(answers))
+        sequence = "".join(letters + (str(count) if count > 1 else "") for letters, count in runs)
+        text += f"\n@ {' '.join(ops)}\n? {check}\n= {' | '.join(distinct)}\n: {sequence}\n"
     path.write_text(text)
 
 
@@ -197,45 +166,26 @@ def record(family: str, checks: list[dict[str, Any]], kept: Records) -> None:
     schemas = {check["op"]: check["schema"] for check in checks if check["calls"]}
     known = {name for name, schema in schemas.items() if is_in_pytorch(name, schema)}
     calls = {
-        (check["op"], check["check"]): check["calls"]
-        for check in checks
-        if check["calls"] and check["op"] in known
+        (check["op"], check["check"]): check["calls"] for check in checks if check["calls"] and check["op"] in known
     }
     missing = [key for key in calls if len(kept.get(key, [])) != len(calls[key])]
     jobs = [(find_op(key[0]), call) for key in missing for call in calls[key]]
-    fresh = iter(
-        [
-            UNANSWERED if found is None else found
-            for found in isolated_map(lambda job: answer(*job), jobs)
-        ]
-    )
+    fresh = iter([UNANSWERED if found is None else found for found in isolated_map(lambda job: answer(*job), jobs)])
     kept |= {key: list(itertools.islice(fresh, len(calls[key]))) for key in missing}
     write(EXPECT / f"{family}.txt", {key: kept[key] for key in calls})
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("families", nargs="*", help="default: all")
-    parser.add_argument(
-        "--all",
-        action="store_true",
-        help="ask PyTorch again for answers that are recorded",
-    )
+    parser.add_argument("--all", action="store_true", help="ask PyTorch again for answers that are recorded")
     parser.add_argument("--build", type=Path, default=Path("build"))
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    listing = subprocess.check_output(
-        [options.build / "tests/list-calls", *options.families], text=True
-    )
-    for family, checks in itertools.groupby(
-        map(json.loads, listing.splitlines()), key=lambda check: check["family"]
-    ):
-        record(
-            family, list(checks), {} if options.all else read(EXPECT / f"{family}.txt")
-        )
+    listing = subprocess.check_output([options.build / "tests/list-calls", *options.families], text=True)
+    for family, checks in itertools.groupby(map(json.loads, listing.splitlines()), key=lambda check: check["family"]):
+        record(family, list(checks), {} if options.all else read(EXPECT / f"{family}.txt"))
 
 
 if __name__ == "__main__":
