@@ -1,12 +1,11 @@
 #!/usr/bin/env python3
-"""Measures `tenon serve`, `tenon lsp` and `tenon view`. The peer of `op/infer` is FakeTensor, if PyTorch is installed."""
+"""Measures `tenon serve` and `tenon lsp`. The peer of `op/infer` is FakeTensor, if PyTorch is installed."""
 
 import argparse
 import json
 import os
 import statistics
 import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
@@ -234,22 +233,11 @@ def measure_edits(tenon: str, op_count: int) -> None:
         )
 
 
-def measure_view(tenon: str, op_count: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        page, text = Path(folder, "page.html"), program(op_count).encode()
-        begin = time.perf_counter()
-        subprocess.run([tenon, "view", "-", "-o", page], input=text, check=True)
-        print(
-            f"the page of {op_count:,} ops: {time.perf_counter() - begin:.2f} s, {page.stat().st_size / 1e6:.1f} MB"
-        )
-
-
 def main() -> None:
     measures = {
         "rate": (measure_rate, 200_000),
         "memory": (measure_memory, 1_000_000),
         "edits": (measure_edits, 10_000),
-        "view": (measure_view, 10_000),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tenon", default="build/bin/tenon")

@@ -24,7 +24,7 @@ static const char *own_folder(TnArena *arena) {
 
 // The first candidate that exists is the one to open, so that its own failure is what gets reported.
 static const char *library_path(TnArena *arena) {
-    static const char *const folders[] = {"../lib", ".", "../" TENON_LIBRARY_FOLDER};
+    static const char *const folders[] = {"../lib", ".", ("../" TENON_LIBRARY_FOLDER)};
     const char *base = own_folder(arena);
     for (size_t i = 0; i < TN_COUNT_OF(folders); i++) {
         const char *path = tn_arena_format(arena, "%s/%s/" LIBRARY_NAME, base, folders[i]);

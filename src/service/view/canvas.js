@@ -14,7 +14,7 @@ function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes))
     if (typeof value === "function") element.addEventListener(name, value);
     else element.setAttribute(name, value);
-  element.append(...children.flat().filter(Boolean));
+  element.append(...children.flat(Infinity).filter(Boolean));
   return element;
 }
 
@@ -60,14 +60,18 @@ function drawLeaf(item, litItems) {
   return element;
 }
 
-// The title of a tall box stays in view.
-function drawBox(group, view) {
-  const left = group.x - group.width / 2;
-  let depth = 0;
-  for (let outer = group.parent; outer !== root; outer = outer.parent) depth++;
-  const y = Math.min(Math.max(group.y, view.top + depth * LINE) + 19, group.y + group.height - 8);
-  const title = svg("text", { x: left + 10, y, click: () => toggle(group) }, `▾ ${clip(group.title, MAX_TITLE_CHARACTERS)}`);
-  return svg("g", { class: "box" }, svg("rect", { x: left, y: group.y, width: group.width, height: group.height }), title);
+const drawBox = ({ x, y, width, height }) => svg("rect", { class: "box", x: x - width / 2, y, width, height });
+
+// The titles of boxes that start above the view gather in its corner.
+function drawTitles(groups, view) {
+  let row = 0;
+  return groups.map((group) => {
+    const isAbove = group.y < view.top;
+    const place = isAbove
+      ? `translate(${view.left} ${view.top}) scale(${1 / camera.zoom}) translate(${10 + 8 * row} ${19 + LINE * row++})`
+      : `translate(${group.x - group.width / 2 + 10} ${group.y + 19})`;
+    return svg("text", { class: "title", transform: place, click: () => toggle(group) }, `▾ ${clip(group.title, MAX_TITLE_CHARACTERS)}`);
+  });
 }
 
 // A line that skips layers swings out to one side, so that it does not hide behind the nodes between its ends.
@@ -89,7 +93,7 @@ function drawLine({ from, to, edges }) {
 function draw() {
   isDrawPending = false;
   const [halfWidth, halfHeight] = [canvas.clientWidth / 2 / camera.zoom, canvas.clientHeight / 2 / camera.zoom];
-  const view = { top: camera.y - halfHeight, bottom: camera.y + halfHeight };
+  const view = { left: camera.x - halfWidth, top: camera.y - halfHeight, bottom: camera.y + halfHeight };
   const isInView = (item) =>
     item.y < view.bottom && item.y + item.height > view.top && Math.abs(item.x - camera.x) < halfWidth + item.width / 2;
   const crossing = scene.lines.filter(({ from, to }) => from.y < view.bottom && to.y > view.top);
@@ -99,10 +103,12 @@ function draw() {
   const farByValue = [...new Map(far.reverse().map((line) => [line.from, line])).values()].slice(-MAX_FAR_LINES);
   const litItems = new Set([...lit.nodes].map((node) => node.shownAs));
   sceneElement.setAttribute("transform", `scale(${camera.zoom}) translate(${halfWidth - camera.x} ${-view.top})`);
+  const boxes = scene.boxes.filter(isInView);
   sceneElement.replaceChildren(
-    ...scene.boxes.filter(isInView).map((group) => drawBox(group, view)),
+    ...boxes.map(drawBox),
     ...[...farByValue, ...near].map(drawLine),
     ...scene.leaves.filter(isInView).map((item) => drawLeaf(item, litItems)),
+    ...drawTitles(boxes, view),
   );
 }
 

@@ -9,6 +9,7 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const { ops, values, facts } = data;
 const nodes = [];
+const MAX_MODULE_DEPTH = 32;
 
 const placeOf = (op) => op.place ?? ops[op.beside].place;
 const shortName = (op) => op.name.replace(/^torch\.(aten\.)?/, "");
@@ -43,7 +44,7 @@ function addNode(parent, node) {
 // Inside a region, only the part of the path below the module of the region's op.
 function modulePath(op, enclosing) {
   const path = placeOf(op).origin?.module ?? "";
-  return (path.startsWith(enclosing) ? path.slice(enclosing.length) : path).split(".").filter(Boolean);
+  return (path.startsWith(enclosing) ? path.slice(enclosing.length) : path).split(".", MAX_MODULE_DEPTH).filter(Boolean);
 }
 
 function groupFor(base, path) {

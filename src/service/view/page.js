@@ -103,9 +103,17 @@ function summaryText() {
   return parts.filter(Boolean).join("  ·  ");
 }
 
+function unescapedHash() {
+  try {
+    return decodeURIComponent(location.hash);
+  } catch {
+    return location.hash;
+  }
+}
+
 // page.html#linear_3 opens at that value, and #linear_3[1] or #linear_3.dtype at one fact of it.
 function followLink() {
-  const [, name, dtype, dimension] = decodeURIComponent(location.hash).match(/^#?(.*?)(?:(\.dtype)|\[(\d+)\])?$/s);
+  const [, name, dtype, dimension] = unescapedHash().match(/^#?(.*?)(?:(\.dtype)|\[(\d+)\])?$/s);
   const value = name && values.find((candidate) => candidate?.name === name);
   if (!value) return false;
   goToValue(value);

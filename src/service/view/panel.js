@@ -6,6 +6,9 @@ const MAX_ROWS = 200;
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const faint = (text) => html("p", { class: "faint" }, text);
 
+// Messages put names between backticks.
+const prose = (text) => text.split("`").map((piece, index) => (index % 2 ? html("code", {}, piece) : piece));
+
 function show(...children) {
   panel.replaceChildren(...children.flat(2).filter(Boolean));
   panel.scrollTop = 0;
@@ -23,7 +26,7 @@ function typeElement(value) {
 // The user's own line if there is one, else the line of the file.
 function placeText(place) {
   const { file, line } = place.origin?.file ? place.origin : place;
-  return [line && `${file}:${line}`, place.origin?.module].filter(Boolean).join("  ·  ");
+  return [line && `${file?.replace(/.*-packages[/\\]/, "")}:${line}`, place.origin?.module].filter(Boolean).join("  ·  ");
 }
 
 function sourceElements(place) {
@@ -37,7 +40,12 @@ function row(kind, click, ...children) {
 
 function messageRows(diagnostic) {
   return [diagnostic, ...diagnostic.notes].map(({ severity, message, location, op }) =>
-    row(severity ?? "note", op && (() => goToOp(op)), message, html("small", {}, placeText(location))));
+    row(severity ?? "note", op && (() => goToOp(op)), prose(message), html("small", {}, placeText(location))));
+}
+
+function valueRow(value) {
+  return row("", () => goToValue(value), html("span", { class: "name" }, `${value.name ?? shortName(value.op)}  `),
+    html("span", { class: "type" }, typeText(value)), html("small", {}, placeText(placeOf(value.op))));
 }
 
 function rootsOfUnknowns() {
@@ -49,7 +57,8 @@ function showOverview() {
   show(
     section("Errors and warnings", data.diagnostics, messageRows),
     section("Where unknowns start", rootsOfUnknowns(), (fact) =>
-      row("unknown", () => goToValue(values[fact.value]), fact.text, html("small", {}, fact.advice))),
+      row("unknown", () => goToValue(values[fact.value]), prose(fact.text), html("small", {}, prose(fact.advice ?? "")))),
+    section("Inputs", ops.find((op) => op.name === "func.func")?.blocks[0]?.arguments ?? [], (id) => valueRow(values[id])),
     section("Well typed when", data.constraints, ({ text, op }) =>
       row("", ops[op] && (() => goToOp(ops[op])), html("span", { class: "type" }, text),
         html("small", {}, ops[op] && ops[op].name !== "func.func" ? `needed by ${shortName(ops[op])}  ${placeText(placeOf(ops[op]))}` : "stated by the input"))),
@@ -75,9 +84,9 @@ function causeRow({ cause, depth, passed }) {
   const place = op && placeOf(op);
   const code = cause.kind !== "passed" && (place?.origin?.code ?? place?.code?.trim());
   const node = () => (cause.kind === "required" ? undefined : values[cause.value].node) ?? (op && nodeOf(op));
-  const element = row(cause.kind, () => reveal(node()), cause.text,
+  const element = row(cause.kind, () => reveal(node()), prose(cause.text),
     passed > 1 && html("small", {}, `and so on, through ${count(passed - 1, "more op")}`),
-    cause.advice && html("small", {}, cause.advice),
+    cause.advice && html("small", {}, prose(cause.advice)),
     code && [html("small", {}, placeText(place)), html("pre", {}, code)]);
   element.style.paddingLeft = `${9 + Math.min(depth, 6) * 12}px`;
   return element;
@@ -113,8 +122,5 @@ function showMatches(query) {
   const words = query.toLowerCase().split(/\s+/);
   const matches = values.filter((value) => value?.op && (value.parts || value.node) && words.every((word) => searchText(value).includes(word)));
   matches.sort((a, b) => (b.name === query) - (a.name === query));
-  const makeRow = (value) =>
-    row("", () => goToValue(value), html("span", { class: "name" }, `${value.name ?? shortName(value.op)}  `),
-      html("span", { class: "type" }, typeText(value)), html("small", {}, placeText(placeOf(value.op))));
-  show(matches.length ? section(count(matches.length, "value"), matches, makeRow) : faint("Nothing matches."));
+  show(matches.length ? section(count(matches.length, "value"), matches, valueRow) : faint("Nothing matches."));
 }

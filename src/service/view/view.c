@@ -16,8 +16,8 @@ typedef struct Gatherer {
     TnInference *inference;
     TnArena arena, step_arena;
     TnLineIndex lines;
-    TnMap op_numbers; // each one more than the index, as is the next
-    TnMap *fact_numbers;
+    TnMap op_numbers; // each one more than the index
+    TnSet fact_numbers;
     TnMap by_origin;         // an exported node's last op
     TN_VECTOR(TnFact) facts; // those that have a number; their causes are found in this order
     json_t *ops, *values;
@@ -27,15 +27,27 @@ static json_t *op_number(const Gatherer *gatherer, const TnOp *op) {
     return json_integer((intptr_t)tn_map_get(&gatherer->op_numbers, op) - 1);
 }
 
+typedef struct NumberedFact {
+    TnFact fact;
+    int number;
+} NumberedFact;
+
+static bool is_same_fact(const void *numbered, const void *wanted) {
+    const TnFact *a = &((const NumberedFact *)numbered)->fact, *b = wanted;
+    return a->value == b->value && a->aspect == b->aspect && a->index == b->index && a->item == b->item;
+}
+
 static json_t *fact_number(Gatherer *gatherer, TnFact fact) {
-    // A key that is not an address, and never NULL.
-    const void *key = (const void *)(((uintptr_t)fact.value->id << 32 | (uint32_t)(fact.index + 2)) + 1);
-    TnMap *numbers = &gatherer->fact_numbers[fact.aspect];
-    if (!tn_map_get(numbers, key)) {
+    uint64_t hash =
+        tn_hash_mix(tn_hash_mix(tn_hash_mix(tn_hash_mix(0, fact.value->id), fact.aspect), fact.index), fact.item);
+    NumberedFact *numbered = tn_set_find(&gatherer->fact_numbers, hash, is_same_fact, &fact);
+    if (!numbered) {
+        numbered = TN_NEW(&gatherer->arena, NumberedFact);
+        *numbered = (NumberedFact){fact, gatherer->facts.count};
         TN_PUSH(&gatherer->arena, gatherer->facts, fact);
-        tn_map_put(numbers, key, (const void *)(intptr_t)gatherer->facts.count);
+        tn_set_add(&gatherer->fact_numbers, hash, numbered);
     }
-    return json_integer((intptr_t)tn_map_get(numbers, key) - 1);
+    return json_integer(numbered->number);
 }
 
 static const char *size_text(TnSym size) { return sym_has(size, TN_SYMBOL_UNKNOWN) ? "?" : sym_text(size); }
@@ -61,9 +73,11 @@ static json_t *describe_value(Gatherer *gatherer, const TnValue *value) {
     if (value->info && value->info->kind == TN_INFO_TENSOR)
         json_object_set_new(entry, "parts", tensor_parts(gatherer, value));
     else if (value->info)
-        json_object_set_new(entry, "text", tn_json_of_string(tn_arena_format(&gatherer->arena, "%.*s", MAX_SCALAR_TEXT,
-                                                                            tn_info_text(&gatherer->arena, value->info))));
-    if (tn_type_is_tensor(value->type) || (value->type->kind == TN_TYPE_LIST && tn_type_is_tensor(value->type->members[0])))
+        json_object_set_new(entry, "text",
+                            tn_json_of_string(tn_arena_format(&gatherer->arena, "%.*s", MAX_SCALAR_TEXT,
+                                                              tn_info_text(&gatherer->arena, value->info))));
+    if (tn_type_is_tensor(value->type) ||
+        (value->type->kind == TN_TYPE_LIST && tn_type_is_tensor(value->type->members[0])))
         json_object_set_new(entry, "flows", json_true());
     json_array_set_new(gatherer->values, value->id, entry);
     return json_integer(value->id);
@@ -74,7 +88,9 @@ static json_t *describe_place(Gatherer *gatherer, TnLocation location) {
     size_t length;
     const char *code = tn_source_line(&gatherer->lines, location.source, location.line, &length);
     if (code)
-        json_object_set_new(place, "code", tn_json_of_string(tn_arena_string(&gatherer->arena, code, length < MAX_CODE_BYTES ? length : MAX_CODE_BYTES)));
+        json_object_set_new(place, "code",
+                            tn_json_of_string(tn_arena_string(&gatherer->arena, code,
+                                                              length < MAX_CODE_BYTES ? length : MAX_CODE_BYTES)));
     return place;
 }
 
@@ -83,9 +99,9 @@ static json_t *describe_blocks(Gatherer *gatherer, const TnOp *op) {
     for (int region = 0; region < op->region_count; region++)
         for (const TnBlock *block = tn_op_block(op, region); block; block = block->next) {
             json_t *arguments = json_array(), *ops = json_array();
-            TN_EACH(argument, block->arguments)
+            TN_EACH (argument, block->arguments)
                 json_array_append_new(arguments, describe_value(gatherer, *argument));
-            TN_EACH_OP(inner, block)
+            TN_EACH_OP (inner, block)
                 json_array_append_new(ops, op_number(gatherer, inner));
             json_array_append_new(blocks, json_pack("{so so}", "arguments", arguments, "ops", ops));
         }
@@ -101,8 +117,8 @@ static json_t *describe_op(Gatherer *gatherer, const TnOp *op) {
     for (int i = 0; i < op->result_count; i++)
         json_array_append_new(results, describe_value(gatherer, &op->results[i]));
     const char *symbol = tn_op_string(op, op->kind == TN_OP_FUNC ? "sym_name" : "callee");
-    json_t *entry = json_pack("{so so so so so*}", "name", tn_json_of_string(op->name), "operands", operands, "params", names,
-                              "results", results, "symbol", symbol ? tn_json_of_string(symbol) : NULL);
+    json_t *entry = json_pack("{so so so so so*}", "name", tn_json_of_string(op->name), "operands", operands, "params",
+                              names, "results", results, "symbol", symbol ? tn_json_of_string(symbol) : NULL);
     // An exported node's constants and lists would only repeat its place.
     const TnOp *last = tn_map_get(&gatherer->by_origin, op->location.origin);
     if (op->location.line || op->kind == TN_OP_OTHER || op->region_count || !last || last == op)
@@ -120,8 +136,9 @@ static json_t *describe_op(Gatherer *gatherer, const TnOp *op) {
 
 static json_t *describe_cause(const Gatherer *gatherer, const TnCause *cause) {
     static const char *const kinds[] = {"passed", "computed", "given", "data", "required", "unknown"};
-    return json_pack("{ss si so so so*}", "kind", kinds[cause->kind], "value", cause->fact.value->id, "op", op_number(gatherer, cause->op),
-                     "text", tn_json_of_string(cause->text), "advice", cause->advice ? tn_json_of_string(cause->advice) : NULL);
+    return json_pack("{ss si so so so*}", "kind", kinds[cause->kind], "value", cause->fact.value->id, "op",
+                     op_number(gatherer, cause->op), "text", tn_json_of_string(cause->text), "advice",
+                     cause->advice ? tn_json_of_string(cause->advice) : NULL);
 }
 
 // Chains share their tails, so each fact is stored once, with its direct causes.
@@ -138,13 +155,15 @@ static json_t *describe_fact(Gatherer *gatherer, TnFact fact) {
 
 static json_t *describe_constraints(Gatherer *gatherer, const TnModule *module) {
     json_t *list = json_array();
-    TN_EACH_OP(function, tn_module_body(module)) {
+    TN_EACH_OP (function, tn_module_body(module)) {
         int count = 0;
-        const TnConstraint *constraints = function->kind == TN_OP_FUNC ? tn_inference_constraints(gatherer->inference, function, &count) : NULL;
+        const TnConstraint *constraints =
+            function->kind == TN_OP_FUNC ? tn_inference_constraints(gatherer->inference, function, &count) : NULL;
         for (int i = 0; i < count; i++)
             if (!constraints[i].is_implied && !sym_has(constraints[i].condition, TN_SYMBOL_UNKNOWN))
-                json_array_append_new(list, json_pack("{so so}", "text", tn_json_of_string(sym_text(constraints[i].condition)),
-                                                      "op", op_number(gatherer, constraints[i].op)));
+                json_array_append_new(list, json_pack("{so so}", "text",
+                                                      tn_json_of_string(sym_text(constraints[i].condition)), "op",
+                                                      op_number(gatherer, constraints[i].op)));
     }
     return list;
 }
@@ -161,19 +180,17 @@ static void number_ops(Gatherer *gatherer, const TnModule *module) {
 }
 
 static json_t *gather(const char *title, TnModule *module, TnInference *inference) {
-    TnMap fact_numbers[TN_ASPECT_VALUE + 1] = {0};
-    Gatherer gatherer = {inference, .fact_numbers = fact_numbers, .ops = json_array(), .values = json_array()};
+    Gatherer gatherer = {inference, .ops = json_array(), .values = json_array()};
     number_ops(&gatherer, module);
     for (const TnOp *op = module->top; op; op = tn_op_walk(module->top, op))
         json_array_append_new(gatherer.ops, describe_op(&gatherer, op));
     json_t *facts = json_array();
     for (int i = 0; i < gatherer.facts.count; i++)
         json_array_append_new(facts, describe_fact(&gatherer, gatherer.facts.items[i]));
-    json_t *data = json_pack("{so so so so so so}", "title", tn_json_of_string(title), "ops", gatherer.ops, "values", gatherer.values,
-                             "facts", facts, "constraints", describe_constraints(&gatherer, module), "diagnostics",
-                             tn_json_of_diagnostics(&module->context->diagnostics));
-    for (size_t i = 0; i < TN_COUNT_OF(fact_numbers); i++)
-        tn_map_free(&fact_numbers[i]);
+    json_t *data = json_pack("{so so so so so so}", "title", tn_json_of_string(title), "ops", gatherer.ops, "values",
+                             gatherer.values, "facts", facts, "constraints", describe_constraints(&gatherer, module),
+                             "diagnostics", tn_json_of_diagnostics(&module->context->diagnostics));
+    tn_set_free(&gatherer.fact_numbers);
     tn_map_free(&gatherer.op_numbers);
     tn_map_free(&gatherer.by_origin);
     tn_line_index_free(&gatherer.lines);
