@@ -14,7 +14,7 @@ from service import program
 ACTIONS = {
     "a frame while scrolling": "moveCamera(0, 200000 + 37 * i); draw(); sceneElement.getBBox();",
     "the same, zoomed all the way out": "zoomBy(0); moveCamera(0, 200000 + 37 * i); draw(); sceneElement.getBBox();",
-    "lighting a chain through every op": "zoomBy(1 / camera.zoom); selectOp(ops.at(-2)); draw(); panel.offsetTop;",
+    "lighting a chain of causes": "zoomBy(1 / camera.zoom); selectOp(ops.at(-2)); draw(); panel.offsetTop;",
     "a keystroke in the search": "showMatches(`v${i}`); panel.offsetTop;",
     "laying the graph out anew": "scene = layOut();",
 }
@@ -31,21 +31,13 @@ def main() -> None:
 
     def busy_milliseconds() -> float:
         metrics = browser.call("Performance.getMetrics")["metrics"]
-        return 1e3 * float(
-            next(
-                metric["value"]
-                for metric in metrics
-                if metric["name"] == "TaskDuration"
-            )
-        )
+        return 1e3 * float(next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration"))
 
     with tempfile.TemporaryDirectory() as folder:
         page, text = Path(folder, "page.html"), program(10_000).encode()
         begin = time.perf_counter()
         subprocess.run([tenon, "view", "-", "-o", page], input=text, check=True)
-        print(
-            f"writing the page: {time.perf_counter() - begin:.2f} s, {page.stat().st_size / 1e6:.1f} MB"
-        )
+        print(f"writing the page: {time.perf_counter() - begin:.2f} s, {page.stat().st_size / 1e6:.1f} MB")
         browser.open(page.as_uri())
         browser.settle()
         print(f"opening it: {busy_milliseconds():.0f} ms of the page's thread")

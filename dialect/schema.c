@@ -169,9 +169,10 @@ static bool read_schema(Parser *parser, TnSchema *schema) {
     else if (accept(parser, "(") ? !read_params(parser, &results, &schema->has_variadic_results)
                                  : !read_param(parser, &results, false))
         return false;
-    schema->params = params.items;
+    // Neither is NULL, so that a pointer can run from it to its end.
+    schema->params = params.items ? params.items : TN_NEW(parser->arena, TnParam);
     schema->param_count = params.count;
-    schema->results = results.items;
+    schema->results = results.items ? results.items : TN_NEW(parser->arena, TnParam);
     schema->result_count = results.count;
     return !parser->next[strspn(parser->next, " \t")] || fail(parser, "the end of the schema");
 }

@@ -3,6 +3,8 @@
 #include "infer/infer.h"
 #include "service/rule_file.h"
 
+#include <string.h>
+
 TnFile *open_file(Invocation *invocation, const char *path) {
     TnFile *file = tn_file_open(path, invocation->diagnostics);
     if (file)
@@ -12,6 +14,11 @@ TnFile *open_file(Invocation *invocation, const char *path) {
 
 TnModule *load_module(Invocation *invocation, const char *path, TnWeights weights) {
     TnFile *file = open_file(invocation, path);
+    // To `opt`, as to mlir-opt, it is an empty module. To anything else it is a save or a download that failed.
+    if (file && !file->length && strcmp(invocation->command->name, "opt") != 0) {
+        tn_error(invocation->diagnostics, tn_file_location(file), "the file is empty");
+        return NULL;
+    }
     TnModule *module = file ? tn_load_module(invocation->context, file, weights) : NULL;
     if (!module)
         return NULL;

@@ -56,23 +56,32 @@ static bool refuse_other_archive(Archive *archive) {
         return FAIL(archive,
                     "this archive was saved by PyTorch 2.7 or older; export the model again with 2.8 or newer");
     if (find_anywhere(&archive->zip, "archive_format"))
-        return FAIL(archive,
-                    "this .pt2 archive holds no graph; it may be an AOTInductor package. Use torch.export.save");
+        return FAIL(
+            archive,
+            "this .pt2 archive holds no graph: either torch.export.save failed, or it is an AOTInductor package");
     return FAIL(archive, "this zip archive is not a .pt2 archive: it has no models/model.json");
 }
 
 // An archive may hold several programs: the one called "model" is read, or else the first.
+static TnZipMember *first_graph(Archive *archive, const TnZipMember *marker) {
+    int root_length = (int)(strlen(marker->name) - strlen("archive_format")), count = 0;
+    const char *folder = tn_arena_format(&archive->scratch, "%.*smodels/", root_length, marker->name);
+    TnZipMember *first = NULL;
+    TN_EACH (member, archive->zip.members)
+        if (tn_starts_with(member->name, folder) && tn_ends_with(member->name, ".json") &&
+            !strchr(member->name + strlen(folder), '/') && count++ == 0)
+            first = member;
+    if (count > 1)
+        tn_report(archive->zip.diagnostics, TN_WARNING, tn_file_location(archive->zip.file),
+                  "the archive holds %d programs; only the first is read: %s", count, first->name + root_length);
+    return first;
+}
+
 static TnZipMember *find_graph(Archive *archive) {
-    TnZipMember *graph = find_anywhere(&archive->zip, "models/model.json"),
-                *marker = find_anywhere(&archive->zip, "archive_format");
-    if (!graph && marker) {
-        int root_length = (int)(strlen(marker->name) - strlen("archive_format"));
-        const char *folder = tn_arena_format(&archive->scratch, "%.*smodels/", root_length, marker->name);
-        TN_EACH (member, archive->zip.members)
-            if (!graph && tn_starts_with(member->name, folder) && tn_ends_with(member->name, ".json") &&
-                !strchr(member->name + strlen(folder), '/'))
-                graph = member;
-    }
+    TnZipMember *graph = find_anywhere(&archive->zip, "models/model.json");
+    const TnZipMember *marker = graph ? NULL : find_anywhere(&archive->zip, "archive_format");
+    if (marker)
+        graph = first_graph(archive, marker);
     if (!graph)
         return NULL;
     const char *base = strrchr(graph->name, '/') + 1;

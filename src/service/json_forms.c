@@ -88,11 +88,58 @@ const char *tn_json_plain_string(const json_t *value) {
     return string && strlen(string) == json_string_length(value) ? string : NULL;
 }
 
-static int add_piece(const char *bytes, size_t length, void *text) {
-    tn_text_add_bytes(text, bytes, length);
-    return 0;
+static void add_string(TnText *text, const char *string, size_t length) {
+    static const char special[] = "\"\\\n\r\t", letters[] = "\"\\nrt";
+    tn_text_add_char(text, '"');
+    size_t start = 0;
+    for (size_t at = 0; at < length; at++) {
+        unsigned char byte = string[at];
+        if (byte >= ' ' && byte != '"' && byte != '\\')
+            continue;
+        tn_text_add_bytes(text, string + start, at - start);
+        start = at + 1;
+        const char *found = memchr(special, byte, sizeof special - 1);
+        if (found)
+            tn_text_add_bytes(text, (const char[]){'\\', letters[found - special]}, 2);
+        else
+            tn_text_format(text, "\\u%04X", byte);
+    }
+    tn_text_add_bytes(text, string + start, length - start);
+    tn_text_add_char(text, '"');
 }
 
+static void add_array(TnText *text, const json_t *array) {
+    tn_text_add_char(text, '[');
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        tn_text_add(text, i ? "," : "");
+        tn_json_print(text, json_array_get(array, i));
+    }
+    tn_text_add_char(text, ']');
+}
+
+static void add_object(TnText *text, json_t *object) {
+    const char *key, *separator = "";
+    json_t *value;
+    tn_text_add_char(text, '{');
+    json_object_foreach (object, key, value) {
+        tn_text_add(text, separator);
+        add_string(text, key, strlen(key));
+        tn_text_add_char(text, ':');
+        tn_json_print(text, value);
+        separator = ",";
+    }
+    tn_text_add_char(text, '}');
+}
+
+// jansson's own printer looks for cycles, with a hash table and an snprintf for each container: a sixth of the
+// work of `op/infer`.
 void tn_json_print(TnText *text, const json_t *value) {
-    json_dump_callback(value, add_piece, text, JSON_COMPACT | JSON_ENCODE_ANY);
+    switch (json_typeof(value)) {
+    case JSON_OBJECT: add_object(text, (json_t *)value); break;
+    case JSON_ARRAY: add_array(text, value); break;
+    case JSON_STRING: add_string(text, json_string_value(value), json_string_length(value)); break;
+    case JSON_INTEGER: tn_text_add_int(text, json_integer_value(value)); break;
+    case JSON_REAL: tn_text_add_float(text, json_real_value(value)); break;
+    default: tn_text_add(text, json_is_null(value) ? "null" : json_is_true(value) ? "true" : "false");
+    }
 }

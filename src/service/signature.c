@@ -137,9 +137,9 @@ static bool read_patterns(Parser *parser, Patterns *patterns) {
 
 static bool pair_with_schema(Parser *parser, Patterns *patterns, const TnParam *params, int count, const char *what) {
     int tensor_count = 0;
-    for (const TnParam *param = params; param < params + count; param++)
-        if (param->type == TN_PARAM_TENSOR && tensor_count++ < patterns->count)
-            patterns->items[tensor_count - 1].param = param;
+    for (int i = 0; i < count; i++)
+        if (params[i].type == TN_PARAM_TENSOR && tensor_count++ < patterns->count)
+            patterns->items[tensor_count - 1].param = &params[i];
     return tensor_count == patterns->count ||
            fail(parser, "the schema has %d tensor %s, but the signature has %d", tensor_count, what, patterns->count);
 }
