@@ -197,6 +197,7 @@ void tn_leave_place(TnEmitter *emitter, TnPlace place);
 void tn_start_function(TnEmitter *emitter, LLVMValueRef function);
 void tn_finish_function(TnEmitter *emitter);
 // The same for a function that the module's kernels share, with an emitter of its own. It returns nothing.
+// Its name must determine its body: other modules that have a helper of that name use this one.
 TnEmitter tn_start_helper(const TnEmitter *caller, LLVMValueRef function);
 void tn_finish_helper(TnEmitter *emitter);
 LLVMBasicBlockRef tn_new_block(TnEmitter *emitter);

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MAX_THREADS = 15, STACK_BYTES = 16 << 20 };
 
@@ -17,6 +18,9 @@ struct TnWorkers {
     LLVMTargetMachineRef machine;
     pthread_t threads[MAX_THREADS];
     int thread_count;
+    TnArena arena;
+    TnSet names;
+    TnMap helpers;        // a helper's name to the one that an earlier module exports it by
     pthread_mutex_t lock; // over the rest
     pthread_cond_t has_news;
     TN_VECTOR(Job) jobs;
@@ -79,7 +83,38 @@ static void start_thread(TnWorkers *workers) {
     pthread_attr_destroy(&attributes);
 }
 
+static void declare_instead(LLVMValueRef function, const char *name) {
+    LLVMValueRef declaration = LLVMAddFunction(LLVMGetGlobalParent(function), name, LLVMGlobalGetValueType(function));
+    LLVMSetFunctionCallConv(declaration, LLVMGetFunctionCallConv(function));
+    LLVMReplaceAllUsesWith(function, declaration);
+    LLVMDeleteFunction(function);
+}
+
+// Every module has its own copy of the helpers that its kernels call, such as a register tile, and a helper's name
+// says what it does. Only the first copy is compiled. It takes its module's first kernel's name as a prefix.
+static void share_helpers(TnWorkers *workers, LLVMModuleRef module) {
+    LLVMValueRef first = LLVMGetFirstFunction(module);
+    for (LLVMValueRef function = first, next; function; function = next) {
+        next = LLVMGetNextFunction(function);
+        if (LLVMGetLinkage(function) != LLVMInternalLinkage)
+            continue;
+        size_t length = 0;
+        const char *name = LLVMGetValueName2(function, &length);
+        name = tn_intern(&workers->names, &workers->arena, name, length);
+        const char *exported = tn_map_get(&workers->helpers, name);
+        if (exported) {
+            declare_instead(function, exported);
+            continue;
+        }
+        exported = tn_arena_format(&workers->arena, "%s.%s", LLVMGetValueName2(first, &length), name);
+        tn_map_put(&workers->helpers, name, exported);
+        LLVMSetValueName2(function, exported, strlen(exported));
+        LLVMSetLinkage(function, LLVMExternalLinkage);
+    }
+}
+
 static void enqueue(TnWorkers *workers, TnUnit unit) {
+    share_helpers(workers, unit.module);
     TN_PUSH(NULL, workers->jobs, (Job){unit});
     workers->kernels_added += unit.kernel_count;
 }
@@ -124,6 +159,9 @@ bool tn_workers_finish(TnWorkers *workers, TnUnit last, const TnCompileOptions *
             LLVMDisposeMemoryBuffer(job->object);
     }
     free(workers->jobs.items);
+    tn_map_free(&workers->helpers);
+    tn_set_free(&workers->names);
+    tn_arena_free(&workers->arena);
     free(workers);
     return succeeded;
 }
