@@ -3,7 +3,6 @@
 eager PyTorch at three input sizes. Needs torch and transformers, and downloads nothing."""
 
 import argparse
-import re
 import subprocess
 import sys
 import tempfile
@@ -159,9 +158,9 @@ DETECTOR = {"backbone_config": BACKBONE, "num_queries": 6}
 
 ENCODERS = """albert bert convbert deberta deberta-v2 distilbert electra ernie esm fnet layoutlm megatron-bert mobilebert
 modernbert mpnet nystromformer roberta roformer xlm xlnet"""
-DECODERS = """biogpt bloom codegen cohere ctrl falcon gemma gemma2 gemma3_text glm gpt2 gpt_bigcode gpt_neox gptj granite
+DECODERS = """biogpt bloom codegen cohere ctrl falcon gemma glm gpt2 gpt_bigcode gpt_neox gptj granite
 llama mistral mpt olmo2 opt persimmon phi phi3 qwen2 qwen3 stablelm starcoder2 xglm"""
-MIXTURES = "gpt_oss granitemoe llama4_text mixtral olmoe qwen2_moe qwen3_moe"
+MIXTURES = "granitemoe llama4_text mixtral olmoe qwen2_moe qwen3_moe"
 STATE_SPACES = "falcon_mamba mamba rwkv"
 TRANSLATORS = "bart blenderbot m2m_100 marian mbart mt5 pegasus t5 umt5"
 PATCHES = "beit data2vec-vision deit dinov2 ijepa vit"
@@ -285,7 +284,7 @@ def transformer() -> nn.Module:
             tgt_is_causal=True,
         )
 
-    return Composed(forward, nn.Transformer(WIDTH, 4, 2, 2, 48, batch_first=True))
+    return Composed(forward, nn.Transformer(WIDTH, 4, 1, 1, 48, batch_first=True))
 
 
 def alone(build: Callable[[], nn.Module]) -> Callable[[], nn.Module]:
@@ -299,7 +298,7 @@ ARCHITECTURES = {
         "deepseek_v2 deepseek_v3",
         tokens,
         "ForCausalLM",
-        first_k_dense_replace=1,
+        first_k_dense_replace=0,
         n_group=1,
         topk_group=1,
         num_key_value_heads=4,
@@ -314,6 +313,7 @@ ARCHITECTURES = {
         state_size=8,
         chunk_size=4,
     ),
+    **library("gemma2 gemma3_text gpt_oss", tokens, "ForCausalLM", num_hidden_layers=2),
     **library(TRANSLATORS, both(tokens, answers), "ForSeq2SeqLM"),
     **library("whisper", both(spectrogram, answers), num_mel_bins=8, max_source_positions=12),
     **library(
@@ -466,7 +466,7 @@ def check(name: str, options: argparse.Namespace, work: Path) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("only", nargs="?", default=".*", help="a regular expression for whole names")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all: {', '.join(ARCHITECTURES)}")
     parser.add_argument("--tenon", default="build/bin/tenon")
     parser.add_argument("--core", action="store_true", help="decompose each export into Core ATen first")
     parser.add_argument(
@@ -475,11 +475,12 @@ def main() -> int:
         help="a folder that keeps the exports from one run to the next",
     )
     options = parser.parse_args()
+    if unknown := set(options.names) - set(ARCHITECTURES):
+        parser.error(f"unknown architectures: {', '.join(sorted(unknown))}")
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch, torch.no_grad():
-        names = [name for name in ARCHITECTURES if re.fullmatch(options.only, name)]
-        verdicts = [check(name, options, options.keep or Path(scratch)) for name in names]
+        verdicts = [check(name, options, options.keep or Path(scratch)) for name in options.names or ARCHITECTURES]
     print(", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in ("match", "failed", "not exported")))
     return int("failed" in verdicts or "match" not in verdicts)
 

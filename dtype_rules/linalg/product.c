@@ -182,6 +182,20 @@ static TnShape grouped_mm_shape(TnCall *call) {
     return product;
 }
 
+// What the transformers library exports for a mixture of experts in any dtype but bfloat16.
+static TnDtype experts_dtype(TnCall *call) {
+    require_dtype(call, "offs", INDICES);
+    require_same_dtype(call, "weight", "input");
+    return dtype_of_self(call);
+}
+
+static TnShape experts_shape(TnCall *call) {
+    TnShape input = arg_shape_of_rank(call, "input", 2), weight = arg_shape_of_rank(call, "weight", 3);
+    require_matching(weight, "weight", 1, input, "input", 1);
+    require_shape(call, "offs", shape_slice(weight, 0, 1));
+    return shape_with(input, 1, shape_at(weight, 2));
+}
+
 // With `allows_vectors`, the first and the last may be vectors.
 static TnShape chain_product(TnCall *call, bool allows_vectors) {
     const char *list = arg_name_at(call, 0), *previous_name = NULL;
@@ -304,5 +318,8 @@ static const TnOpDef rows[] = {
        "-> Tensor",
        RULES(.dtype = grouped_mm_dtype, .accepts = FLOATS, .shape = grouped_mm_shape),
        CHECK("f32[<|2, >4, 8], f32[<|2, >8, 12], <None|i32[2]{2, 4}>")),
+    OP("transformers::grouped_mm_fallback(Tensor input, Tensor weight, Tensor offs) -> Tensor",
+       RULES(.dtype = experts_dtype, .accepts = NUMBERS, .shape = experts_shape),
+       CHECK_STATES("f32[n, 8], f32[2, 8, 12], i32[2]", "f32[n, 12]")),
 };
 FAMILY(product, rows);

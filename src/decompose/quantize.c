@@ -83,9 +83,29 @@ static TnTerm choose_parameters(TnRewrite *op) {
     TnTensor span = t_data(op) ? t_mul(t_maximum(t_neg(low), high), 2) : t_sub(high, low);
     TnSym least = t_number(op, "quant_min");
     TnTensor scale = t_clamp(t_div(span, sym_sub(t_number(op, "quant_max"), least)), t_arg(op, "eps"), NULL);
-    TnTensor zero = t_data(op) ? t_full_like(scale, 0) : clamped(op, t_sub(least, t_round(t_div(low, scale))));
+    TnTensor zero = t_data(op) ? t_full_like(scale, t_scalar_type(op, "dtype", TN_DTYPE_I8) == TN_DTYPE_U8 ? 128 : 0)
+                               : clamped(op, t_sub(least, t_round(t_div(low, scale))));
     return T_LIST(op, t_reshape(t_cast(scale, TN_DTYPE_F64), t_result_sizes(op, 0)),
                   t_reshape(t_cast(zero, TN_DTYPE_I64), t_result_sizes(op, 1)));
+}
+
+static TnTerm symmetric_token_parameters(TnRewrite *op) {
+    TnTensor x = t_arg(op, "input");
+    TnTensor scale = t_div(t_clamp(t_amax(t_abs(x), t_axis_set(x, -1), true), 1e-5, NULL), INT8_MAX);
+    return T_LIST(op, scale, t_full_like(scale, 0));
+}
+
+// The zero point is measured from the end of the range that lies nearer to 0.
+static TnTerm token_parameters(TnRewrite *op) {
+    TnTensor x = t_arg(op, "input");
+    TnTensor low = t_clamp(t_amin(x, t_axis_set(x, -1), true), NULL, 0),
+             high = t_clamp(t_amax(x, t_axis_set(x, -1), true), 0, NULL);
+    TnTensor scale = t_clamp(t_div(t_sub(high, low), INT8_MAX - INT8_MIN), 0x1p-23, NULL);
+    low = t_div(low, scale);
+    high = t_div(high, scale);
+    TnTensor is_low_nearer = t_gt(t_add(t_add(low, INT8_MIN), t_add(high, INT8_MAX)), 0);
+    TnTensor zero = t_where(is_low_nearer, t_sub(INT8_MIN, low), t_sub(INT8_MAX, high));
+    return T_LIST(op, t_cast(scale, TN_DTYPE_F64), t_cast(t_round(t_clamp(zero, INT8_MIN, INT8_MAX)), TN_DTYPE_I64));
 }
 
 static TnTensor convert(TnRewrite *op) { return t_cast(t_arg(op, "input"), t_result_dtype(op, 0)); }
@@ -115,6 +135,8 @@ static const TnDecomposition decompositions[] = {
     BOTH_WAYS("per_channel_group.default", PER_GROUP),
     {"quantized_decomposed.choose_qparams.tensor", choose_parameters},
     {"quantized_decomposed.choose_qparams_symmetric.tensor", choose_parameters, .data = "symmetric"},
+    {"quantized_decomposed.choose_qparams_per_token.default", symmetric_token_parameters, .widen = true},
+    {"quantized_decomposed.choose_qparams_per_token_asymmetric.default", token_parameters},
     {"quantized_decomposed.convert_element_type.no_fuse", convert},
 };
 DECOMPOSITIONS(quantize, decompositions);

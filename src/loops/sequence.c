@@ -26,6 +26,12 @@ TnArray s_snapshot(TnIndex loops, TnDtype dtype, TnScalar value) {
     return array;
 }
 
+TnSym s_symbol(TnElement *e, TnScalar value) {
+    TnSym symbol = tn_new_symbol(e->lowerer, "value");
+    tn_set_symbol(e->lowerer, symbol, value);
+    return symbol;
+}
+
 TnRepeat s_repeat(TnElement *e, TnSym count) {
     TnRepeat repeat = {tn_new_symbol(e->lowerer, "step"), count, e->graph->steps};
     tn_set_symbol(e->lowerer, repeat.step, s_index(e, s_sym(e, 0)));

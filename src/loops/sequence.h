@@ -14,6 +14,9 @@ void s_assign(TnArray variable, TnWrite write);
 // An array that is computed here and now.
 TnArray s_snapshot(TnIndex loops, TnDtype dtype, TnScalar value);
 
+// An integer that depends on no loop, as a symbol that sizes may mention. It is computed here and now.
+TnSym s_symbol(TnElement *e, TnScalar value);
+
 typedef struct TnRepeat {
     TnSym step, count; // `step` runs from 0
     struct TnSteps *outer;

@@ -105,7 +105,8 @@ static TnScalar convolution(TnElement *e) {
     if (is_empty(e))
         return s_const(e, 0);
     TnScalar sum = (s_flag(e, "transposed") ? spread : correlate)(e, s_array(e, "input"), s_array(e, "weight"));
-    return s_has(e, "bias") ? s_add(sum, s_load(s_array(e, "bias"), S_AT(e, e->index.at[1]))) : sum;
+    return s_has(e, "bias") ? s_add(sum, s_cast(s_load(s_array(e, "bias"), S_AT(e, e->index.at[1])), e->result_dtype))
+                            : sum;
 }
 
 static TnScalar convolution_backward(TnElement *e) {

@@ -1,7 +1,7 @@
 """Einsum and other products, factorisations, solvers and matrix norms."""
 
 import torch
-from notation import F64, I8, I64, INF, call, rand
+from notation import F64, I8, I32, I64, INF, call, rand
 
 SQUARES = rand(2, 4, 4, dtype=F64) + 3 * torch.eye(4).flip(0)
 DEFINITE, TALL = SQUARES @ SQUARES.mT, rand(2, 4, 3, dtype=F64)
@@ -13,10 +13,7 @@ EQUATIONS = {
 }
 
 CASES = [
-    *(
-        call("einsum", equation, [rand(*shape) for shape in shapes])
-        for equation, shapes in EQUATIONS.items()
-    ),
+    *(call("einsum", equation, [rand(*shape) for shape in shapes]) for equation, shapes in EQUATIONS.items()),
     call("einsum", "ab,bc,cd", [rand(2, 3), rand(3, 4), rand(4, 5)], path=[1, 2, 0, 1]),
     call("tensordot", rand(2, 3, 4), rand(4, 5, 2), [0, -1], [2, 0]),
     call("bilinear", rand(2, 3), rand(2, 4), rand(5, 3, 4), rand(5)),
@@ -27,6 +24,9 @@ CASES = [
         rand(3, 9, dtype=I8, low=-128, high=127),
         rand(9, 2, dtype=I8, low=-128, high=127),
     ),
+    call("_grouped_mm", rand(9, 4), rand(3, 4, 8), torch.tensor([2, 2, 9], dtype=I32)),
+    call("linalg_eigvalsh", SQUARES, "U"),
+    call("linalg_matrix_rank.atol_rtol_float", TALL @ TALL.mT),
     call("kron", rand(2, 3, dtype=I64), rand(4)),
     call("linalg_cross", rand(2, 3), rand(1, 3)),
     call("vander", rand(3), 4),

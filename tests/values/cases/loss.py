@@ -40,13 +40,13 @@ CASES = [
         1,
         ONE,
     ),
-    *(
-        call("cross_entropy_loss", X, target, WEIGHT, MEAN, -100, 0.2)
-        for target in (CLASSES, P)
-    ),
+    *(call("cross_entropy_loss", X, target, WEIGHT, MEAN, -100, 0.2) for target in (CLASSES, P)),
     call("multi_margin_loss", X, CLASSES, 2, 0.8, WEIGHT),
     call("multi_margin_loss_backward", rand(3), X, CLASSES, 1, 1.0, None, NONE),
     call("multilabel_margin_loss_forward", X, LABELS, NONE),
+    call(
+        "ctc_loss.IntList", rand(6, 3, 4).log_softmax(2), torch.tensor([1, 1, 3, 2]), [6, 2, 4], [3, 0, 1], 0, NONE
+    ).static(),
     call("cosine_similarity", X, WEIGHT, -1),
     *(call("cdist", rand(2, 5, 4), X, p) for p in (2.0, INF)),
     call("_cdist_backward", rand(3, 3), X, Y, 1.5, torch.cdist(X, Y, 1.5)),
