@@ -109,6 +109,9 @@ static TnTerm each_part(TnRewrite *op) {
 static TnTensor unchanged(TnRewrite *op) { return joined(op, argument(op, "#0")); }
 static TnTensor imaginary_part(TnRewrite *op) { return imaginary_or_zero(argument(op, "self")); }
 
+// Inference has checked it.
+static TnTerm metadata_assertion(TnRewrite *op) { return t_none(op); }
+
 static TnTensor from_pairs(TnRewrite *op) {
     TnTensor x = t_arg(op, "self");
     return joined(op, (Parts){t_select(x, -1, t_int(op, 0)), t_select(x, -1, t_int(op, 1))});
@@ -301,6 +304,7 @@ static const TnDecomposition splits[] = {
     ALIKE("zeros.default"),
     ALIKE("empty.memory_format"),
     {"aten._to_copy.default", unchanged},
+    {"aten._assert_tensor_metadata.default", metadata_assertion},
     {"aten.real.default", unchanged},
     {"aten.imag.default", imaginary_part},
     {"aten.view_as_complex.default", from_pairs},

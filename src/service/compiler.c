@@ -71,6 +71,10 @@ static bool has_vague_operand(const TnOp *op) {
 
 static const char *why_unsupported(const Preparation *preparation, const TnOp *op) {
     const char *reason = tn_map_get(&preparation->reasons, op);
+    if (op->schema && strcmp(op->schema->name, "aten.complex.default") == 0)
+        TN_EACH_USE (use, op->results)
+            reason = tn_arena_format(&preparation->module->arena, "its value reaches %s, which takes only real ones",
+                                     use->user->name);
     return reason                   ? reason
            : op->kind == TN_OP_CALL ? "the function is recursive or has no body"
            : op->schema             ? "it has neither a lowering nor a decomposition"

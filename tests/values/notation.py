@@ -52,6 +52,7 @@ class Call:
     args: Sequence[Any]
     kwargs: dict[str, Any]
     flags: dict[str, Any] = field(default_factory=dict)
+    answer: Any = None
 
     def static(self) -> "Call":
         """It cannot be compiled with symbols for its sizes."""
@@ -66,6 +67,11 @@ class Call:
     def exact(self) -> "Call":
         """The bits of a float must match, and not only its value within a tolerance."""
         self.flags["exact"] = True
+        return self
+
+    def giving(self, answer: Any) -> "Call":
+        """For an op that has no CPU kernel: its results, as other ops of PyTorch compute them."""
+        self.answer = answer
         return self
 
     def refused(self, message_part: str) -> "Call":

@@ -78,7 +78,7 @@ def record_call(case: Call) -> Json:
     args, kwargs = tree_map_only(torch.Tensor, torch.clone, (list(case.args), case.kwargs))
     try:
         results = results_json(
-            getattr(getattr(torch.ops.aten, name), overload)(*args, **kwargs),
+            case.answer or getattr(getattr(torch.ops.aten, name), overload)(*args, **kwargs),
             "exact" in case.flags,
         )
     except (RuntimeError, IndexError, ValueError) as error:
