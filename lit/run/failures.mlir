@@ -34,10 +34,14 @@ func.func @main(%x: !ints, %at: !ints, %by: !ints, %n: !torch.int, %ok: !torch.v
   // RUN: %python %S/Inputs/tensors.py %t x=I64:3 at=I64:2 by=I64:2 n=I64::-1 ok=BOOL:
   // RUN: not tenon run %s --inputs %t 2>&1 | FileCheck %s --check-prefix=NEGATIVE
   // NEGATIVE:      error: aten.repeat.default: {{.*}} = -1
-  // NEGATIVE-NEXT: failures.mlir:[[#@LINE+5]]
+  // NEGATIVE-NEXT: failures.mlir:[[#@LINE+9]]
   // RUN: %python %S/Inputs/tensors.py %t x=I64:3 at=I64:2 by=I64:2 n=I64::2000000000000000000 ok=BOOL:
   // RUN: not tenon run %s --inputs %t 2>&1 | FileCheck %s --check-prefix=HUGE
   // HUGE: error: {{.*}}there is not enough memory for a tensor of sizes [6000000000000000000]
+  // Four times this number wraps around to 4.
+  // RUN: %python %S/Inputs/tensors.py %t x=I64:4 at=I64:2 by=I64:2 n=I64::4611686018427387905 ok=BOOL:
+  // RUN: not tenon run %s --inputs %t 2>&1 | FileCheck %s --check-prefix=WRAPPED
+  // WRAPPED: error: {{.*}}there is not enough memory
   %times = torch.prim.ListConstruct %n : (!torch.int) -> !torch.list<int>
   %repeated = torch.aten.repeat %x, %times : !ints, !torch.list<int> -> !ints
   return %quotient, %repeated : !ints, !ints

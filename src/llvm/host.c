@@ -4,8 +4,10 @@
 // with no control flow therefore has one script for its checks and one for all its sizes.
 #include "llvm/host.h"
 
+#include "loops/arithmetic.h"
 #include "loops/rewrite.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef struct Builder {
@@ -140,7 +142,14 @@ static void add_assignment(Builder *builder, TnAssignment assignment) {
     TN_PUSH(&host->arena, host->scripts.items[host->scripts.count - 1], assignment);
 }
 
-// It may add an instruction, so call it before starting another.
+// This and its callers may add an instruction, so call them before starting another. Returns the target.
+static int add_pure(Builder *builder, int target, TnScalar value) {
+    if (!builder->script_end)
+        start_script(builder);
+    add_assignment(builder, (TnAssignment){target, value});
+    return target;
+}
+
 static int size_register(Builder *builder, TnSym size) {
     if (!size || sym_is_constant(size))
         return constant_register(builder, size ? size->value : 0);
@@ -150,11 +159,37 @@ static int size_register(Builder *builder, TnSym size) {
     require_set(builder, size);
     if (size->kind == TN_SYM_SYMBOL)
         return own_register(builder, size);
-    if (!builder->script_end)
-        start_script(builder);
-    number = put_number(&builder->sizes, size, new_register(builder, 0));
-    add_assignment(builder, (TnAssignment){number, tn_position(&builder->program->graph, size)});
-    return number;
+    TnScalar value = tn_position(&builder->program->graph, size);
+    return put_number(&builder->sizes, size, add_pure(builder, new_register(builder, 0), value));
+}
+
+// No less than the absolute value of any part of the expression, as a float64, which cannot wrap around.
+static TnScalar magnitude(TnGraph *graph, TnSym sym) {
+    bool is_sum = sym->kind == TN_SYM_SUM, is_product = sym->kind == TN_SYM_PRODUCT;
+    if (sym->count == 0 || sym->kind >= TN_SYM_FLOOR)
+        return s_abs(s_cast(tn_position(graph, sym), TN_DTYPE_F64));
+    TnScalar total = tn_real(graph, TN_DTYPE_F64, is_sum ? fabs((double)sym->value) : 1);
+    for (int i = 0; i < sym->count; i++) {
+        TnScalar part = magnitude(graph, sym->operands[i]);
+        total = is_sum       ? s_add(total, s_mul(part, fabs((double)sym->coefficients[i])))
+                : is_product ? s_mul(total, part)
+                             : s_max(total, part);
+    }
+    return total;
+}
+
+// A size that wrapped around would get less memory than its kernels fill, so it becomes one that cannot be allocated.
+static int dimension_register(Builder *builder, TnSym size) {
+    TnGraph *graph = &builder->program->graph;
+    if (size->count == 0 || sym_range(size).high < INT64_MAX)
+        return size_register(builder, size);
+    TnScalar exact = tn_position(graph, size);
+    int number = get_number(&builder->sizes, exact);
+    if (number >= 0)
+        return number;
+    require_set(builder, size);
+    TnScalar value = s_where(s_lt(magnitude(graph, size), 0x1p63), exact, INT64_MAX);
+    return put_number(&builder->sizes, exact, add_pure(builder, new_register(builder, 0), value));
 }
 
 // Marks a place that control may reach from elsewhere, or leave for good.
@@ -191,7 +226,7 @@ static void add_allocation(Builder *builder, TnArray array) {
     int32_t sizes[array->rank + 1];
     builder->op = array->op ? array->op : builder->op;
     for (int i = 0; i < array->rank; i++)
-        sizes[i] = size_register(builder, array->sizes[i]);
+        sizes[i] = dimension_register(builder, array->sizes[i]);
     int check = get_number(&builder->allocation_checks, builder->op);
     if (check < 0)
         check = put_number(&builder->allocation_checks, builder->op, add_check(builder, builder->op, ""));
@@ -342,11 +377,9 @@ static void set_output_sizes(Builder *builder) {
             TnSym size = port->array->sizes[i];
             if (sym_is_constant(size))
                 continue;
-            if (!builder->script_end)
-                start_script(builder);
             TnScalar value =
                 tn_position(&builder->program->graph, unset_symbol(builder, size) ? sym_int(size, -1) : size);
-            add_assignment(builder, (TnAssignment){host->code.items[first + i], value});
+            add_pure(builder, host->code.items[first + i], value);
         }
     }
 }
