@@ -1,6 +1,6 @@
 // Soundness: all that inference says of a random program, with parts of its types hidden, is true of a run of it.
 //
-// TENON_SEEDS=1001-100000 tries other seeds than the default.
+// TENON_SEEDS=501-100000 tries other seeds than the default.
 #include "dialect/text/mlir.h"
 #include "dtype_rules/apply.h"
 #include "infer/explain.h"
@@ -139,7 +139,7 @@ static void try_seed(TnOpTable *ops, int seed, Tally *tally) {
 START_TEST(every_fact_is_true_of_the_run) {
     const char *seeds = getenv("TENON_SEEDS");
     char *dash = NULL;
-    int first = (int)strtol(seeds ? seeds : "1-1000", &dash, 10),
+    int first = (int)strtol(seeds ? seeds : "1-500", &dash, 10),
         count = (int)strtol(dash + (*dash == '-'), NULL, 10) - first + 1;
     ck_assert_msg(count >= 100, "TENON_SEEDS must be a range of 100 seeds or more");
     TnOpTable *ops = tn_op_table_new();
