@@ -205,8 +205,8 @@ static void check_call(Trial *trial, int binding) {
 // A check that expands to many calls gives a sample of them, with a stride that shares no factor with the dtypes'.
 static void check_op(Trial *trial) {
     TnArena arena = {0};
-    const TnOpDef *row = checked_row(trial->schema);
-    for (const TnCheck *check = row->checks; check < row->checks + row->check_count; check++) {
+    Checks checks = checks_of(&arena, trial->schema);
+    TN_EACH (check, checks) {
         CallTexts texts = expand_check(&arena, check);
         int stride = getenv("TENON_ALL_CALLS") || texts.count <= CALLS_PER_CHECK ? 1
                      : texts.count <= 5 * CALLS_PER_CHECK                        ? 5
