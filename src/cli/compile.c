@@ -15,6 +15,8 @@ static TnEmitKind emit_kind(const Invocation *invocation, const char *path) {
     for (size_t kind = 0; name && kind < TN_COUNT_OF(emit_names); kind++)
         if (strcmp(name, emit_names[kind]) == 0)
             return (TnEmitKind)kind;
+    if (name && strcmp(name, "ptx") == 0)
+        return TN_EMIT_ASSEMBLY;
     return tn_ends_with(path, ".so")                                ? TN_EMIT_LIBRARY
            : tn_ends_with(path, ".o")                               ? TN_EMIT_OBJECT
            : tn_ends_with(path, ".s") || tn_ends_with(path, ".ptx") ? TN_EMIT_ASSEMBLY
@@ -27,11 +29,16 @@ static Status run_compile(Invocation *invocation) {
     bool is_text = kind < TN_EMIT_OBJECT;
     if (!is_text && strcmp(path, "-") == 0)
         return usage_error(invocation, "--emit=%s writes several files, so it needs -o PATH", emit_names[kind]);
+    Compiling compiling;
+    start_compiling(invocation, &compiling);
+    bool is_cuda = compiling.options.triple && strcmp(compiling.options.triple, TN_CUDA_TRIPLE) == 0;
+    if (!is_cuda && has_option(invocation, "emit") && strcmp(option_value(invocation, "emit"), "ptx") == 0)
+        return usage_error(invocation, "--emit=ptx is for --target=cuda");
+    if (is_cuda && has_option(invocation, "triple") && strcmp(option_value(invocation, "triple"), TN_CUDA_TRIPLE) != 0)
+        return usage_error(invocation, "--target=cuda compiles for this system, so it takes no --triple");
     TnModule *module = load_module(invocation, invocation->operands.items[0], TN_WITH_WEIGHTS);
     if (!module)
         return STATUS_FAILED;
-    Compiling compiling;
-    start_compiling(invocation, &compiling);
     TnInference *inference = tn_prepare(module, TN_DECOMPOSE_AS_NEEDED);
     TnCompiler compiler = {0};
     TnText text = {0};
@@ -46,7 +53,7 @@ static Status run_compile(Invocation *invocation) {
 
 static const Option options[] = {
     {"output", "PATH", "where to write; text goes to standard output by default", .alias = "o"},
-    {"emit", "loops|llvm|asm|obj|so", "what to write (default: by the output's suffix, or else llvm)"},
+    {"emit", "loops|llvm|asm|ptx|obj|so", "what to write (default: by the output's suffix, or else llvm)"},
     {"triple", "TRIPLE", "the system to compile for, such as aarch64-linux-gnu (default: this one)"},
     COMPILING_OPTIONS,
     {0},

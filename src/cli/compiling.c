@@ -44,10 +44,11 @@ static void *show_progress(void *data) {
 
 void start_compiling(const Invocation *invocation, Compiling *compiling) {
     const char *target = option_value(invocation, "target");
-    bool is_cuda = target && strcmp(target, "cuda") == 0;
+    const char *emitted = option_value(invocation, "emit");
+    bool is_cuda = target ? strcmp(target, "cuda") == 0 : emitted && strcmp(emitted, "ptx") == 0;
     *compiling = (Compiling){.start = now_ms()};
     compiling->options = (TnCompileOptions){
-        .triple = is_cuda ? "nvptx64-nvidia-cuda" : option_value(invocation, "triple"),
+        .triple = is_cuda ? TN_CUDA_TRIPLE : option_value(invocation, "triple"),
         .cpu = option_value(invocation, "cpu"),
         .no_fusion = has_option(invocation, "no-fusion"),
         .check_finite = has_option(invocation, "check-finite"),

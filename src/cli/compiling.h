@@ -9,7 +9,7 @@
 
 #define COMPILING_OPTIONS \
     {"target", "cpu|cuda", "the kind of device to compile for (default: cpu)"}, \
-        {"cpu", "NAME", "the processor, as LLVM names it, such as x86-64-v2 (default: this one)"}, \
+        {"cpu", "NAME", "the processor, as LLVM names it, such as x86-64-v2 or sm_90a (default: this one)"}, \
         {"no-fusion", NULL, "give each op a kernel of its own"}, \
         {"check-finite", NULL, "fail at the first op that gives a NaN"}
 

@@ -49,6 +49,7 @@ static int compare_times(const void *a, const void *b) {
 
 static bool time_repeats(Run *run, double *median) {
     double *times = TN_NEW_ARRAY(&run->invocation->arena, double, run->repeats);
+    run->options.placement = TN_STAY_ON_DEVICE;
     for (int64_t i = 0; i < run->repeats; i++) {
         double start = now_ms();
         if (!run_once(run))

@@ -10,7 +10,12 @@ static bool emit_loops(TnModule *module, const TnInference *inference, TnLowerOp
     return program != NULL;
 }
 
-static bool emit_text(const TnGeneration *generation, TnEmitKind kind, TnText *text, TnDiagnostics *diagnostics) {
+static bool emit_text(TnGeneration *generation, TnEmitKind kind, TnText *text, TnDiagnostics *diagnostics) {
+    if (generation->gpu.model) {
+        bool succeeded = tn_gpu_compile(&generation->gpu, kind == TN_EMIT_LLVM, diagnostics);
+        tn_text_add(text, tn_gpu_text(&generation->gpu));
+        return succeeded;
+    }
     if (kind == TN_EMIT_LLVM) {
         char *printed = LLVMPrintModuleToString(generation->last.module);
         tn_text_add(text, printed);
@@ -36,7 +41,7 @@ static bool emit(TnModule *module, const TnInference *inference, const TnCompile
     } else if (succeeded && kind >= TN_EMIT_OBJECT) {
         succeeded = tn_emit_library(&target, module, inference, options, kind, path);
     } else if (succeeded) {
-        TnGeneration generation = {&target, tn_target_machine_new(&target), ""};
+        TnGeneration generation = {&target, tn_target_machine_new(&target), "", .gpu.is_one_module = true};
         succeeded = tn_generate(&generation, module, inference, options) &&
                     tn_llvm_succeeded(tn_optimize(generation.last.module, &target, generation.machine), diagnostics) &&
                     emit_text(&generation, kind, text, diagnostics);
@@ -56,4 +61,5 @@ __attribute__((visibility("default"))) const TnBackend tenon_backend = {
     .run = tn_executable_run,
     .profile = tn_executable_profile,
     .emit = emit,
+    .free_on_device = tn_cuda_free,
 };

@@ -8,6 +8,8 @@
 #include "runtime/result.h"
 
 #define TN_BACKEND_SYMBOL "tenon_backend"
+// With this triple the kernels run on an NVIDIA GPU, and the CPU that is named is the GPU's kind, such as sm_90a.
+#define TN_CUDA_TRIPLE "nvptx64-nvidia-cuda"
 
 // What compilations share. It compiles on one thread at a time, and must outlive its executables.
 typedef struct TnEngine TnEngine;
@@ -38,8 +40,10 @@ typedef struct TnSignature {
 } TnSignature;
 
 typedef struct TnRunOptions {
-    int threads;   // 0 for OpenMP's default
-    uint64_t seed; // of random ops
+    int threads;           // 0 for OpenMP's default
+    uint64_t seed;         // of random ops
+    TnPlacement placement; // this and the next are for a GPU
+    void *stream;          // a CUstream; NULL for the default one
 } TnRunOptions;
 
 typedef struct TnKernelProfile {
@@ -74,4 +78,6 @@ typedef struct TnBackend {
     // The first three kinds are appended to `text`. The others are written to `path`, whole or not at all.
     bool (*emit)(TnModule *module, const TnInference *inference, const TnCompileOptions *options, TnEmitKind kind,
                  const char *path, TnText *text);
+    // Releases the storage of an output that a run left on a GPU, in place of free().
+    void (*free_on_device)(void *memory);
 } TnBackend;

@@ -61,6 +61,7 @@ typedef struct TnEmitter {
     LLVMValueRef begin, end, scratch, failure; // the kernel's parameters
     TnSym scratch_bytes;
     const TnKernel *map;   // that is being emitted, if its rows are worth prefetching
+    bool is_gpu;           // it is the start of a TnGpu, and llvm/gpu/hooks.h applies
     bool stops_at_failure; // a failed check returns from the function, where otherwise it gives 0
 } TnEmitter;
 
@@ -220,6 +221,8 @@ LLVMValueRef tn_from_stored(TnEmitter *emitter, LLVMValueRef stored, TnDtype dty
 LLVMValueRef tn_to_stored(TnEmitter *emitter, LLVMValueRef value, TnDtype dtype);
 // A function of <math.h> (math.c).
 LLVMValueRef tn_emit_math(TnEmitter *emitter, const char *function, TnDtype dtype, int count, LLVMValueRef *operands);
+// An int64 that orders as a sort kernel's value does (sort.c).
+LLVMValueRef tn_sort_key(TnEmitter *emitter, const TnKernel *kernel);
 // A REDUCE's value, and the address of a ROW's (reduce.c).
 LLVMValueRef tn_emit_reduction(TnEmitter *emitter, TnScalar reduction);
 LLVMValueRef tn_emit_row(TnEmitter *emitter, TnScalar row);

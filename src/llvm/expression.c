@@ -1,5 +1,6 @@
 // Emits scalar expressions, each once, in the scope where it belongs.
 #include "llvm/build.h"
+#include "llvm/gpu/hooks.h"
 
 #include <assert.h>
 
@@ -31,8 +32,11 @@ static LLVMValueRef first_true_lane(TnEmitter *emitter, LLVMValueRef mask) {
 
 // Only the first failure is kept.
 static void record_failure(TnEmitter *emitter, LLVMValueRef fails, LLVMValueRef *record) {
-    LLVMValueRef recorded = LLVMBuildLoad2(emitter->builder, emitter->i64, emitter->failure, "");
-    tn_begin_if(emitter, ir_eq(emitter, recorded, tn_i64(emitter, 0)));
+    tn_begin_if(emitter,
+                emitter->is_gpu
+                    ? tn_gpu_claim_failure(emitter, record[0])
+                    : LLVMBuildIsNull(emitter->builder,
+                                      LLVMBuildLoad2(emitter->builder, emitter->i64, emitter->failure, ""), ""));
     for (int i = 0; i < 3; i++) {
         LLVMValueRef field = record[i];
         if (tn_lanes_of(field) > 1)
@@ -64,15 +68,9 @@ static LLVMValueRef emit_check(TnEmitter *emitter, TnScalar check) {
     return emitter->stops_at_failure ? value : ir_select(emitter, holds, value, LLVMConstNull(LLVMTypeOf(value)));
 }
 
-// A load gives 0 where its guard fails, which is what padding asks for.
-static bool pads_with_zeros(TnScalar select) {
-    TnScalar load = select->operands[1], padding = select->operands[2];
-    return load->op == TN_S_LOAD && load->operands[0] == select->operands[0] && padding->op == TN_S_CONSTANT &&
-           !padding->integer;
-}
-
 static LLVMValueRef emit_pointwise(TnEmitter *emitter, TnScalar scalar) {
-    if (scalar->op == TN_S_SELECT && pads_with_zeros(scalar))
+    // A load gives 0 where its guard fails, which is what padding asks for.
+    if (scalar->op == TN_S_SELECT && tn_padded_load(scalar))
         return tn_emit(emitter, scalar->operands[1]);
     LLVMValueRef operands[3] = {0};
     int lanes = 1;
@@ -103,10 +101,12 @@ static LLVMValueRef compute(TnEmitter *emitter, TnScalar scalar) {
     switch (scalar->op) {
     case TN_S_INDEX: return emit_index(emitter, scalar);
     case TN_S_LOAD:
+        if (emitter->is_gpu)
+            return tn_gpu_load(emitter, scalar);
         return tn_load_at(emitter, tn_array_base(emitter, scalar->array), scalar->array->dtype, scalar->operands[1],
                           scalar->operands[0]);
     case TN_S_CHECK: return emit_check(emitter, scalar);
-    case TN_S_REDUCE: return tn_emit_reduction(emitter, scalar);
+    case TN_S_REDUCE: return emitter->is_gpu ? tn_gpu_reduce(emitter, scalar) : tn_emit_reduction(emitter, scalar);
     case TN_S_ROW: return tn_emit_row(emitter, scalar);
     case TN_S_PICK:
         return tn_load_at(emitter, tn_emit(emitter, scalar->operands[0]), scalar->dtype, scalar->operands[1], NULL);

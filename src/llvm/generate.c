@@ -22,18 +22,13 @@ const char *tn_kernel_name(TnArena *arena, const TnKernel *kernel) {
     return tn_arena_format(arena, "%s%d", kinds[kernel->kind], kernel->number);
 }
 
-// Starts a function that returns nothing, with an emitter that knows nothing of those before it.
-static void start_function(Generator *generator, const char *name, bool is_script) {
-    TnGeneration *generation = generator->generation;
-    if (!generation->last.module)
-        generation->last.module = tn_llvm_module_new(generation->target, generation->machine);
-    LLVMContextRef context = LLVMGetModuleContext(generation->last.module);
-    TnEmitter *emitter = &generator->emitter;
-    *emitter = (TnEmitter){
-        .graph = &generation->program->graph,
-        .cpu = &generation->target->cpu,
+TnEmitter tn_emitter_start(TnGraph *graph, const TnCpu *cpu, LLVMModuleRef module) {
+    LLVMContextRef context = LLVMGetModuleContext(module);
+    return (TnEmitter){
+        .graph = graph,
+        .cpu = cpu,
         .context = context,
-        .module = generation->last.module,
+        .module = module,
         .builder = LLVMCreateBuilderInContext(context),
         .i1 = LLVMInt1TypeInContext(context),
         .i8 = LLVMInt8TypeInContext(context),
@@ -43,6 +38,16 @@ static void start_function(Generator *generator, const char *name, bool is_scrip
         .f64 = LLVMDoubleTypeInContext(context),
         .pointer = LLVMPointerTypeInContext(context, 0),
     };
+}
+
+// Starts a function that returns nothing, with an emitter that knows nothing of those before it.
+static void start_function(Generator *generator, const char *name, bool is_script) {
+    TnGeneration *generation = generator->generation;
+    if (!generation->last.module)
+        generation->last.module = tn_llvm_module_new(generation->target, generation->machine);
+    LLVMContextRef context = LLVMGetModuleContext(generation->last.module);
+    TnEmitter *emitter = &generator->emitter;
+    *emitter = tn_emitter_start(&generation->program->graph, &generation->target->cpu, generation->last.module);
     LLVMTypeRef kernel[] = {emitter->pointer, emitter->i64, emitter->i64, emitter->pointer, emitter->pointer};
     LLVMTypeRef type =
         LLVMFunctionType(LLVMVoidTypeInContext(context), is_script ? kernel + 3 : kernel, is_script ? 2 : 5, false);
@@ -87,7 +92,10 @@ static TnLaunchShape emit_body(TnEmitter *emitter, const TnKernel *kernel) {
 static TnKernelCode emit_kernel(Generator *generator, const TnKernel *kernel) {
     TnGeneration *generation = generator->generation;
     TnEmitter *emitter = &generator->emitter;
-    start_function(generator, tn_kernel_name(&generation->arena, kernel), false);
+    const char *name = tn_kernel_name(&generation->arena, kernel);
+    if (generation->gpu.model)
+        return tn_gpu_emit(&generation->gpu, kernel, name);
+    start_function(generator, name, false);
     emitter->begin = LLVMGetParam(emitter->function, 1);
     emitter->end = LLVMGetParam(emitter->function, 2);
     emitter->scratch = LLVMGetParam(emitter->function, 3);
@@ -149,7 +157,8 @@ static void emit_script(Generator *generator, const TnAssignments *script, int n
 }
 
 TnLowerOptions tn_lower_options(const TnTarget *target, const TnCompileOptions *options) {
-    return (TnLowerOptions){target->cpu.machine, options->no_fusion, options->check_finite};
+    return (TnLowerOptions){target->gpu ? (TnMachine){0} : target->cpu.machine, options->no_fusion,
+                            options->check_finite};
 }
 
 bool tn_generate(TnGeneration *generation, TnModule *module, const TnInference *inference,
@@ -158,6 +167,7 @@ bool tn_generate(TnGeneration *generation, TnModule *module, const TnInference *
     if (!(generation->program = program))
         return false;
     Generator generator = {.generation = generation};
+    generation->gpu.model = generation->target->gpu;
     TnKernelCode *kernels = TN_NEW_ARRAY(&generation->arena, TnKernelCode, program->kernels.count + 1);
     TN_EACH (kernel, program->kernels)
         if ((*kernel)->original == *kernel)
@@ -174,6 +184,7 @@ bool tn_generate(TnGeneration *generation, TnModule *module, const TnInference *
 
 void tn_generation_release(TnGeneration *generation) {
     tn_llvm_module_free(generation->last.module);
+    tn_gpu_code_release(&generation->gpu);
     tn_host_release(&generation->host);
     tn_program_free(generation->program);
     tn_arena_free(&generation->arena);

@@ -1,6 +1,7 @@
 // Makes a program's LLVM modules, and machine code from them.
 #pragma once
 
+#include "llvm/gpu/code.h"
 #include "llvm/host.h"
 #include "llvm/target.h"
 
@@ -24,6 +25,7 @@ typedef struct TnGeneration {
     TnHost host;
     TN_VECTOR(const char *) functions; // their names, by number
     TnUnit last;
+    TnGpuCode gpu; // if the target has one, the kernels are here, and the modules above hold only scripts
     TnArena arena;
 } TnGeneration;
 
@@ -32,6 +34,8 @@ bool tn_generate(TnGeneration *generation, TnModule *module, const TnInference *
                  const TnCompileOptions *options);
 void tn_generation_release(TnGeneration *generation);
 TnLowerOptions tn_lower_options(const TnTarget *target, const TnCompileOptions *options);
+// An emitter for a function of the module, with a builder for the caller to dispose of.
+TnEmitter tn_emitter_start(TnGraph *graph, const TnCpu *cpu, LLVMModuleRef module);
 // "map3": its kind and its number.
 const char *tn_kernel_name(TnArena *arena, const TnKernel *kernel);
 
@@ -41,11 +45,12 @@ LLVMModuleRef tn_llvm_module_new(const TnTarget *target, LLVMTargetMachineRef ma
 void tn_llvm_module_free(LLVMModuleRef module); // with its context; NULL is ignored
 // A NULL value makes it an attribute that LLVM names by an enumerator.
 void tn_set_attribute(LLVMValueRef function, const char *name, const char *value);
-// These two return NULL, or a message to release with free().
+// These three return NULL, or a message to release with free().
 char *tn_optimize(LLVMModuleRef module, const TnTarget *target, LLVMTargetMachineRef machine);
+char *tn_run_passes(LLVMModuleRef module, const char *passes, LLVMTargetMachineRef machine);
 char *tn_emit_machine_code(LLVMModuleRef module, LLVMTargetMachineRef machine, LLVMCodeGenFileType type,
                            LLVMMemoryBufferRef *code);
 // Consumes the error.
 char *tn_llvm_error_text(LLVMErrorRef error);
-// Reports a message of the three above, and frees it. Returns whether there was none.
+// Reports a message of those above, and frees it. Returns whether there was none.
 bool tn_llvm_succeeded(char *message, TnDiagnostics *diagnostics);

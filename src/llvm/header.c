@@ -46,7 +46,7 @@ void tn_write_header(TnText *text, const TnGeneration *generation, const char *n
     static const char lower[] = "tn_library", upper[] = "TN_LIBRARY";
     const TnProgram *program = generation->program;
     tn_text_format(text, "// Compiled by Tenon for %s (%s). Its weights are in ", generation->target->triple,
-                   generation->target->name);
+                   generation->target->gpu ? generation->target->gpu->name : generation->target->name);
     add_in_comment(text, weights);
     tn_text_add(text, ".\n");
     describe_ports(text, "Inputs", program->inputs.items, program->inputs.count);

@@ -238,8 +238,7 @@ static void add_allocation(Builder *builder, TnArray array) {
     add_words(builder, array->rank, sizes);
 }
 
-static void add_launch(Builder *builder, const TnKernel *kernel) {
-    const TnKernelCode *code = &builder->kernels[kernel->original->number];
+static void add_launch(Builder *builder, const TnKernel *kernel, const TnKernelCode *code) {
     int tasks = size_register(builder, code->tasks), work = size_register(builder, code->work);
     int scratch = size_register(builder, code->scratch_bytes);
     ADD_WORDS(builder, TN_DO_LAUNCH, code->function, kernel->number, tasks, work, scratch,
@@ -252,6 +251,8 @@ static void add_launch(Builder *builder, const TnKernel *kernel) {
     }
     TN_EACH (check, kernel->checks)
         ADD_WORDS(builder, constant_register(builder, check_number(builder, *check)));
+    if (code->next)
+        add_launch(builder, kernel, code->next);
 }
 
 // Returns the word that is to hold the jump's target.
@@ -289,7 +290,9 @@ static void add_steps(Builder *builder, const TnSteps *steps) {
         switch (step->kind) {
         case TN_STEP_DEFINE: break;
         case TN_STEP_ALLOCATE: add_allocation(builder, step->array); break;
-        case TN_STEP_KERNEL: add_launch(builder, step->kernel); break;
+        case TN_STEP_KERNEL:
+            add_launch(builder, step->kernel, &builder->kernels[step->kernel->original->number]);
+            break;
         case TN_STEP_RELEASE: ADD_WORDS(builder, TN_DO_RELEASE, buffer_of(builder, step->array)); break;
         case TN_STEP_MOVE:
             ADD_WORDS(builder, TN_DO_MOVE, buffer_of(builder, step->array), buffer_of(builder, step->source));

@@ -9,6 +9,7 @@
 typedef struct TnKernelCode {
     int function;
     TnSym tasks, work, scratch_bytes;
+    const struct TnKernelCode *next; // on a GPU, a kernel may take several launches
 } TnKernelCode;
 
 // registers[target] = value. With a negative target, the value is computed for its checks.

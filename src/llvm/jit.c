@@ -22,6 +22,9 @@ struct TnExecutable {
     TnImage image;
     TnSignature signature;
     TnLocation location;
+    TnGpuCode gpu;
+    TnCudaCode gpu_code;
+    const TnDevice *device;
     TnInstance *instance; // NULL if a check of constants failed, which every run then reports
     TnRunError load_error;
     TnKernelTime *times; // by kernel; NULL unless it is profiled
@@ -138,12 +141,15 @@ static bool build(TnExecutable *executable, TnEngine *engine, TnGeneration *gene
     generation->prefix = tn_arena_format(&generation->arena, "tenon%d_", engine->compilations++);
     generation->take = tn_workers_add;
     generation->data = tn_workers_new(generation->target, generation->machine);
-    bool is_generated = tn_generate(generation, module, inference, options);
+    bool is_generated =
+        tn_generate(generation, module, inference, options) && tn_gpu_compile(&generation->gpu, false, diagnostics);
     TnObjects objects = {0};
     bool succeeded = tn_workers_finish(generation->data, generation->last, options, &objects, diagnostics);
     generation->last = (TnUnit){0};
     executable->host = generation->host;
     generation->host = (TnHost){0};
+    executable->gpu = generation->gpu;
+    generation->gpu = (TnGpuCode){0};
     if (succeeded && is_generated) {
         succeeded = tn_llvm_succeeded(link_objects(executable, engine->jit, objects, generation), diagnostics);
         describe(executable, generation->program, options);
@@ -170,7 +176,12 @@ static void load(TnExecutable *executable) {
         for (int dim = 0; dim < data->rank; dim++)
             weights[i].bytes *= data->sizes[dim];
     }
-    executable->instance = tn_instance_new(&executable->image, &tn_cpu_device, weights, &executable->load_error);
+    executable->gpu_code = tn_gpu_loadable(&executable->gpu);
+    executable->device =
+        executable->gpu.model ? tn_cuda_open(&executable->gpu_code, &executable->load_error) : &tn_cpu_device;
+    if (executable->device)
+        executable->instance =
+            tn_instance_new(&executable->image, executable->device, weights, &executable->load_error);
 }
 
 TnExecutable *tn_engine_compile(TnEngine *engine, TnModule *module, const TnInference *inference,
@@ -201,6 +212,8 @@ void tn_executable_free(TnExecutable *executable) {
     if (!executable)
         return;
     tn_instance_free(executable->instance);
+    tn_device_close(executable->device);
+    tn_gpu_code_release(&executable->gpu);
     if (executable->code) {
         free(tn_llvm_error_text(LLVMOrcResourceTrackerRemove(executable->code)));
         LLVMOrcReleaseResourceTracker(executable->code);
@@ -234,7 +247,8 @@ bool tn_executable_run(TnExecutable *executable, const TnTensorData *inputs, TnR
     if (!executable->instance)
         return report(executable, &executable->load_error, diagnostics);
     TnRunError error;
-    TnRunRequest request = {views, outputs, options.threads, options.seed, executable->times};
+    TnRunRequest request = {views,         outputs, options.threads, options.seed, executable->times, options.placement,
+                            options.stream};
     return tn_instance_run(executable->instance, &request, &error) || report(executable, &error, diagnostics);
 }
 

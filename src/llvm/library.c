@@ -130,7 +130,8 @@ bool tn_emit_library(const TnTarget *target, TnModule *module, const TnInference
             "this Tenon cannot emit objects or libraries: Clang and DLPack were not installed when it was built");
     choose_names(&library, path, kind == TN_EMIT_LIBRARY ? SHARED : OBJECT);
     TnGeneration generation = {target, tn_target_machine_new(target), ""};
-    bool succeeded = tn_generate(&generation, module, inference, options) && start_drafts(&library, path) &&
+    bool succeeded = tn_generate(&generation, module, inference, options) &&
+                     tn_gpu_compile(&generation.gpu, false, library.diagnostics) && start_drafts(&library, path) &&
                      finish_drafts(&library, write_code(&library, &generation) && write_header(&library, &generation) &&
                                                  write_weights(&library, &generation.host));
     tn_generation_release(&generation);

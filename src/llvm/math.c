@@ -1,6 +1,7 @@
 // The functions of <math.h>. Those that models spend time in are inline for float32, within 3 ULPs; the rest call the C
 // library a lane at a time. scripts/fit_polynomials.py makes the coefficients.
 #include "llvm/build.h"
+#include "llvm/gpu/hooks.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -22,6 +23,7 @@ static const double erf_far_terms[] = {-1.4133672e-05, 0.000352330515, -0.003764
 
 // Adding it rounds a float32 to a whole number, which the sum's low bits then hold.
 static const double ROUNDER = 0x1.8p23;
+static const double LARGE_ANGLE = 0x1p17;
 static const double LOG2_HIGH = 0x1.62e4p-1, LOG2_LOW = M_LN2 - 0x1.62e4p-1;
 
 static LLVMValueRef horner(TnEmitter *emitter, LLVMValueRef x, size_t count, const double *terms) {
@@ -66,6 +68,8 @@ static LLVMValueRef on_bits(TnEmitter *emitter, LLVMOpcode opcode, LLVMValueRef 
 
 static LLVMValueRef call_library(TnEmitter *emitter, const char *function, TnDtype dtype, int count,
                                  LLVMValueRef *operands) {
+    if (emitter->is_gpu)
+        return tn_gpu_call_library(emitter, function, dtype, count, operands);
     char name[32];
     snprintf(name, sizeof name, "%s%s", function, dtype == TN_DTYPE_F32 ? "f" : "");
     LLVMTypeRef type = tn_value_type(emitter, dtype, 1);
@@ -105,6 +109,8 @@ static LLVMValueRef two_to_the(TnEmitter *emitter, LLVMValueRef bits) {
 // A product that underflows is very slow on some CPUs, and masked attention is full of them. So a result of 0 is
 // chosen, not computed.
 static LLVMValueRef emit_exp(TnEmitter *emitter, LLVMValueRef x) {
+    if (emitter->is_gpu)
+        return tn_gpu_exp(emitter, x);
     LLVMValueRef is_zero = is_below(emitter, x, -104), zero = ir_real(emitter, x, 0);
     Exponential e = split_exponential(emitter, at_most(emitter, ir_select(emitter, is_zero, zero, x), 89));
     LLVMValueRef fraction = plus(emitter, e.excess, 1);
@@ -146,7 +152,8 @@ static LLVMValueRef emit_tanh(TnEmitter *emitter, LLVMValueRef x) {
 static LLVMValueRef emit_erf(TnEmitter *emitter, LLVMValueRef x) {
     LLVMValueRef size = at_most(emitter, ir_unary(emitter, "llvm.fabs", x), 4);
     LLVMValueRef near = ir_fma(emitter, POLYNOMIAL(emitter, ir_mul(emitter, size, size), erf_near_terms), size, size);
-    LLVMValueRef far = moderate_expm1(emitter, ir_mul(emitter, POLYNOMIAL(emitter, size, erf_far_terms), size));
+    LLVMValueRef far = ir_mul(emitter, POLYNOMIAL(emitter, size, erf_far_terms), size);
+    far = emitter->is_gpu ? plus(emitter, tn_gpu_decay(emitter, far), -1) : moderate_expm1(emitter, far);
     return with_sign_of(emitter, ir_select(emitter, is_below(emitter, size, 1), near, far), x);
 }
 
@@ -187,7 +194,9 @@ static LLVMValueRef emit_log1p(TnEmitter *emitter, LLVMValueRef x) {
 static LLVMValueRef emit_wave(TnEmitter *emitter, LLVMValueRef x, bool is_cosine) {
     static const double pi_parts[] = {0x1.921fb6p+1, -0x1.777a5cp-24, -0x1.ee59dap-49};
     const char *name = is_cosine ? "cos" : "sin";
-    if (!emitter->cpu->machine.has_fma || tn_lanes_of(x) == 1)
+    if (emitter->is_gpu)
+        x = tn_gpu_reduce_angle(emitter, x, LARGE_ANGLE);
+    else if (!emitter->cpu->machine.has_fma || tn_lanes_of(x) == 1)
         return call_library(emitter, name, TN_DTYPE_F32, 1, &x);
     LLVMValueRef turns = ir_fma(emitter, x, ir_real(emitter, x, M_1_PI), ir_real(emitter, x, is_cosine ? 0.5 : 0));
     LLVMValueRef rounded = plus(emitter, turns, ROUNDER), n = plus(emitter, rounded, -ROUNDER), r = x;
@@ -199,8 +208,10 @@ static LLVMValueRef emit_wave(TnEmitter *emitter, LLVMValueRef x, bool is_cosine
     LLVMValueRef sign = on_bits(emitter, LLVMShl, as_bits(emitter, rounded), 31);
     sine = as_float(emitter, ir_binary(emitter, LLVMXor, as_bits(emitter, sine), sign));
     sine = is_cosine ? sine : ir_select(emitter, ir_eq(emitter, x, ir_real(emitter, x, 0)), x, sine);
+    if (emitter->is_gpu)
+        return sine;
     LLVMValueRef result = ir_variable(emitter, sine);
-    LLVMValueRef is_large = ir_lt(emitter, ir_real(emitter, x, 0x1p17), ir_unary(emitter, "llvm.fabs", x));
+    LLVMValueRef is_large = ir_lt(emitter, ir_real(emitter, x, LARGE_ANGLE), ir_unary(emitter, "llvm.fabs", x));
     tn_begin_if(emitter, tn_any_lane(emitter, is_large));
     ir_set(emitter, result, ir_select(emitter, is_large, call_library(emitter, name, TN_DTYPE_F32, 1, &x), sine));
     tn_end(emitter);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 // The emitter has already vectorised, unrolled and hoisted.
-static const char passes[] = "function(sroa,early-cse,simplifycfg)";
+static const char cpu_passes[] = "function(sroa,early-cse,simplifycfg)";
 
 LLVMModuleRef tn_llvm_module_new(const TnTarget *target, LLVMTargetMachineRef machine) {
     LLVMModuleRef module = LLVMModuleCreateWithNameInContext("tenon", LLVMContextCreate());
@@ -76,6 +76,10 @@ static char *take_message(char *message, bool has_failed) {
 
 char *tn_optimize(LLVMModuleRef module, const TnTarget *target, LLVMTargetMachineRef machine) {
     describe_functions(module, target);
+    return tn_run_passes(module, cpu_passes, machine);
+}
+
+char *tn_run_passes(LLVMModuleRef module, const char *passes, LLVMTargetMachineRef machine) {
     char *message = NULL;
     bool is_broken = LLVMVerifyModule(module, LLVMReturnStatusAction, &message);
     if ((message = take_message(message, is_broken)))

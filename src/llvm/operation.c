@@ -15,6 +15,8 @@ static LLVMValueRef emit_order(TnEmitter *emitter, bool or_equal, TnDtype dtype,
 
 // The plain choice gives b if either is NaN, and is one instruction. A constant goes first, so that it is enough.
 static LLVMValueRef emit_extreme(TnEmitter *emitter, bool is_max, TnDtype dtype, LLVMValueRef a, LLVMValueRef b) {
+    if (emitter->is_gpu && dtype == TN_DTYPE_F32)
+        return tn_intrinsic(emitter, is_max ? "llvm.maximum" : "llvm.minimum", 2, (LLVMValueRef[]){a, b});
     if (LLVMIsConstant(b) && !LLVMIsConstant(a))
         return emit_extreme(emitter, is_max, dtype, b, a);
     LLVMValueRef chosen = ir_select(emitter, emit_order(emitter, false, dtype, is_max ? b : a, is_max ? a : b), a, b);
@@ -169,6 +171,9 @@ LLVMValueRef tn_to_stored(TnEmitter *emitter, LLVMValueRef value, TnDtype dtype)
                        ir_cast(emitter, LLVMFPTrunc, value, LLVMHalfTypeInContext(emitter->context)), stored);
     if (dtype == TN_DTYPE_F16)
         return ir_cast(emitter, LLVMTrunc, float_to_half(emitter, value), stored);
+    if (emitter->is_gpu)
+        return ir_cast(emitter, LLVMBitCast,
+                       ir_cast(emitter, LLVMFPTrunc, value, LLVMBFloatTypeInContext(emitter->context)), stored);
     LLVMValueRef bits = round_off(emitter, as_bits(emitter, value), 16);
     bits = ir_select(emitter, ir_ne(emitter, value, value), ir_integer(emitter, bits, 0x7fc0), bits);
     return ir_cast(emitter, LLVMTrunc, bits, stored);

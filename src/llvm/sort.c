@@ -4,8 +4,8 @@
 
 enum { ENTRY_BYTES = 16, SORT_COST = 100 };
 
-// An int64 that orders as the value does, with -0 equal to 0 and NaN above everything.
-static LLVMValueRef sort_key(TnEmitter *emitter, const TnKernel *kernel) {
+// -0 is equal to 0, and NaN is above everything.
+LLVMValueRef tn_sort_key(TnEmitter *emitter, const TnKernel *kernel) {
     TnDtype dtype = kernel->value->dtype;
     LLVMValueRef value = tn_emit(emitter, kernel->value), key = NULL, highest = tn_i64(emitter, INT64_MAX);
     if (tn_is_float(dtype)) {
@@ -77,7 +77,7 @@ TnLaunchShape tn_emit_sort(TnEmitter *emitter, const TnKernel *kernel) {
     tn_begin_each(emitter, kernel->loops, tn_own_tasks(emitter));
     const TnScopeFrame *row = emitter->scope;
     tn_begin_variable(emitter, kernel->axis);
-    LLVMValueRef position = emitter->scope->value.first, key = sort_key(emitter, kernel);
+    LLVMValueRef position = emitter->scope->value.first, key = tn_sort_key(emitter, kernel);
     tn_store_lanes(emitter, field_at(emitter, entries, position, 0), TN_DTYPE_I64, key, NULL);
     tn_store_lanes(emitter, field_at(emitter, entries, position, 1), TN_DTYPE_I64, position, NULL);
     tn_end_to(emitter, row);

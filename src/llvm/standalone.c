@@ -47,6 +47,23 @@ static void add_image(const TnGeneration *generation) {
     free((void *)functions);
 }
 
+static void add_gpu_code(const TnGeneration *generation) {
+    LLVMModuleRef module = generation->last.module;
+    LLVMContextRef context = LLVMGetModuleContext(module);
+    const TnGpuCode *gpu = &generation->gpu;
+    LLVMValueRef code = LLVMConstNull(LLVMPointerTypeInContext(context, 0));
+    if (gpu->model) {
+        LLVMValueRef fields[] = {
+            ADD_VECTOR(module, "gpu.kernels", gpu->kernels),
+            add_bytes(module, "gpu.text", gpu->text.bytes, gpu->text.length),
+            LLVMConstInt(LLVMInt64TypeInContext(context), (uint64_t)gpu->kernels.count, false),
+        };
+        _Static_assert(sizeof fields == sizeof(TnCudaCode), "a field for each of TnCudaCode's, in order");
+        code = add_constant(module, "gpu.code", LLVMConstStructInContext(context, fields, TN_COUNT_OF(fields), false));
+    }
+    add_constant(module, "tn_compiled_gpu_code", code);
+}
+
 // Whether CPUID's answer for the leaf has all of the bits in one of its registers: 0 for EAX to 3 for EDX.
 static LLVMValueRef has_cpu_bits(LLVMBuilderRef builder, LLVMTypeRef i32, unsigned leaf, unsigned which,
                                  uint32_t bits) {
@@ -142,10 +159,12 @@ static void export_as(LLVMModuleRef module, const char *name) {
 bool tn_make_standalone(const TnGeneration *generation, const char *name, TnDiagnostics *diagnostics) {
     LLVMModuleRef module = generation->last.module;
     add_image(generation);
+    add_gpu_code(generation);
     use_baseline(add_cpu_test(module, &generation->target->cpu), generation->target);
     if (!link_runtime(module, generation->target))
         return tn_error(diagnostics, (TnLocation){0},
                         "LLVM cannot link the runtime, which is a fault in Tenon's build");
     export_as(module, name);
-    return true;
+    // A library for the CPU is left with nothing of the GPU's runtime.
+    return tn_llvm_succeeded(tn_run_passes(module, "ipsccp,globaldce", generation->machine), diagnostics);
 }

@@ -1,6 +1,8 @@
 // Describes a CPU: this machine's by asking it, and a named one from a table, since LLVM's C API cannot tell.
 #include "llvm/target.h"
 
+#include "llvm/gpu/code.h"
+
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -163,8 +165,20 @@ static void start_all_targets(void) {
     LLVMInitializeAllAsmParsers();
 }
 
+// The host only computes sizes, so its code suits any CPU of this architecture.
+static bool describe_gpu(TnTarget *target, const char *name, bool runs_here, TnDiagnostics *diagnostics) {
+    char *host = LLVMGetDefaultTargetTriple();
+    bool succeeded = tn_target_describe(target, &(TnCompileOptions){host}, runs_here, diagnostics);
+    LLVMDisposeMessage(host);
+    if (succeeded && !LLVMGetTargetFromName("nvptx64"))
+        return tn_error(diagnostics, (TnLocation){0}, "this LLVM cannot compile for a GPU: it was built without NVPTX");
+    return succeeded && (target->gpu = tn_gpu_model(name, runs_here, diagnostics));
+}
+
 bool tn_target_describe(TnTarget *target, const TnCompileOptions *options, bool runs_here, TnDiagnostics *diagnostics) {
     static pthread_once_t own_started = PTHREAD_ONCE_INIT, all_started = PTHREAD_ONCE_INIT;
+    if (options->triple && strcmp(options->triple, TN_CUDA_TRIPLE) == 0)
+        return describe_gpu(target, options->cpu, runs_here, diagnostics);
     pthread_once(&own_started, start_own_target);
     if (options->triple)
         pthread_once(&all_started, start_all_targets);

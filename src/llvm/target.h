@@ -11,7 +11,8 @@ typedef struct TnTarget {
     const char *triple, *name, *features; // as LLVM takes them
     LLVMTargetRef llvm;
     TnCpu cpu;
-    bool is_foreign; // of another architecture than this process
+    const struct TnGpuModel *gpu; // that runs the kernels, or NULL; the rest then describes its host
+    bool is_foreign;              // of another architecture than this process
 } TnTarget;
 
 // With `runs_here`, it refuses what this machine could not run. Reports and returns false; release it in either case.

@@ -9,6 +9,7 @@ enum { LONGEST_CHAIN = 4 };
 typedef struct Chainer {
     TnGraph *graph;
     int *mentions; // by array id: the kernels and other steps that use it
+    bool is_for_gpu;
 } Chainer;
 
 static void count_mentions(Chainer *chainer, const TnSteps *steps) {
@@ -68,7 +69,9 @@ static bool only_makes_an_array(const TnStep *step) {
     return step->kind == TN_STEP_ALLOCATE && step->array->kind < TN_ARRAY_INPUT;
 }
 
-static bool has_weights(const TnKernel *kernel) { return kernel->contraction.rhs->array->is_constant; }
+static bool has_weights(const TnKernel *kernel) {
+    return kernel->contraction.rhs->op == TN_S_LOAD && kernel->contraction.rhs->array->is_constant;
+}
 
 // The positions of the producers, last first. A chain starts at a product, and has no weights: those are better served
 // by large blocks.
@@ -100,6 +103,11 @@ static void chain_steps(Chainer *chainer, TnSteps *steps) {
         if (step->otherwise)
             chain_steps(chainer, step->otherwise);
         int positions[LONGEST_CHAIN], count = find_chain(chainer, steps, i, positions);
+        // A GPU has one kind of chain, whose rows stay in registers.
+        if (chainer->is_for_gpu &&
+            (count != 2 ||
+             !tn_is_half_attention(steps->items[positions[1]].kernel, steps->items[positions[0]].kernel, step->kernel)))
+            continue;
         for (int j = 0; j < count; j++) {
             TnKernel *producer = steps->items[positions[count - 1 - j]].kernel;
             producer->target->is_local = true;
@@ -120,7 +128,8 @@ static void chain_steps(Chainer *chainer, TnSteps *steps) {
 }
 
 void tn_chain_kernels(TnProgram *program) {
-    Chainer chainer = {&program->graph, tn_alloc((size_t)program->graph.arrays.count + 1, sizeof(int))};
+    Chainer chainer = {&program->graph, tn_alloc((size_t)program->graph.arrays.count + 1, sizeof(int)),
+                       !program->options.machine.vector_registers};
     count_mentions(&chainer, &program->body);
     chain_steps(&chainer, &program->body);
     free(chainer.mentions);

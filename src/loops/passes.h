@@ -58,5 +58,16 @@ void tn_chain_kernels(TnProgram *program);
 // Lists what the kernel's launch passes, which is all that it and its producers use, less their local arrays.
 void tn_find_arguments(TnKernel *kernel);
 
+// For a GPU's tensor cores (attention.c).
+
+// The LOAD that the value is, or that it pads with zeros where the guard fails; otherwise NULL.
+TnScalar tn_padded_load(TnScalar value);
+// The 16-bit float that holds every value of the expression exactly, or TN_DTYPE_NONE.
+TnDtype tn_half_dtype(TnScalar value);
+// Whether a chain is softmax(scores) * values, with 16-bit factors and heads that fit a warpgroup's registers.
+bool tn_is_half_attention(const TnKernel *scoring, const TnKernel *softmax, const TnKernel *mixing);
+// Whether such a softmax gives 0, and not NaN, in a row whose scores are all -infinity.
+bool tn_zeroes_masked_rows(const TnKernel *softmax);
+
 // Gives each stored array its number.
 void tn_assign_slots(TnProgram *program);

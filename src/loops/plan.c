@@ -213,7 +213,7 @@ void tn_plan(TnProgram *program) {
     program->graph.steps = TN_NEW(&program->graph.arena, TnSteps);
     plan_steps(&planner, &program->entry);
     plan_steps(&planner, &program->body);
-    if (program->options.machine.vector_registers && !program->options.no_fusion)
+    if (!program->options.no_fusion)
         tn_chain_kernels(program);
     number_kernels(&planner, &program->entry);
     number_kernels(&planner, &program->body);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 
 enum {
     LINE_BYTES = 64,
@@ -74,6 +75,7 @@ static const OpenMp *shared_openmp(void) {
 typedef struct Team {
     const OpenMp *openmp;
     const TnLaunch *launch;
+    Kernel *kernel;
     int workers;
     char *memory;
     int64_t stride;
@@ -87,8 +89,8 @@ static void do_share(const Team *team, int worker, int workers) {
     int64_t each = team->launch->tasks / workers, extra = team->launch->tasks % workers;
     int64_t begin = worker * each + (worker < extra ? worker : extra);
     TnFailure *failure = failure_of(team, worker);
-    ((Kernel *)team->launch->function)(team->launch->arguments, begin, begin + each + (worker < extra),
-                                       (char *)failure + LINE_BYTES, failure);
+    team->kernel(team->launch->arguments, begin, begin + each + (worker < extra), (char *)failure + LINE_BYTES,
+                 failure);
 }
 
 // OpenMP may give fewer threads than were asked for, as it does inside another parallel region.
@@ -100,9 +102,10 @@ static void join_in(void *data) {
         do_share(team, worker, workers);
 }
 
-static bool launch_kernel(TnFrame *frame, const TnLaunch *launch) {
+static bool run_kernel(TnFrame *frame, const TnLaunch *launch) {
     int64_t useful = launch->work / WORK_PER_THREAD < launch->tasks ? launch->work / WORK_PER_THREAD : launch->tasks;
-    Team team = {useful > 1 && frame->threads != 1 ? shared_openmp() : NULL, launch, 1};
+    Team team = {useful > 1 && frame->threads != 1 ? shared_openmp() : NULL, launch,
+                 (Kernel *)frame->image->functions[launch->function], 1};
     if (team.openmp) {
         frame->threads = frame->threads > 0 ? frame->threads : team.openmp->default_threads();
         team.workers = useful < frame->threads ? (int)useful : frame->threads;
@@ -127,4 +130,18 @@ static bool launch_kernel(TnFrame *frame, const TnLaunch *launch) {
     return true;
 }
 
-const TnDevice tn_cpu_device = {allocate, release, launch_kernel, read_scalar};
+static int64_t now_ns(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+static bool launch_kernel(TnFrame *frame, const TnLaunch *launch) {
+    int64_t start = launch->time ? now_ns() : 0;
+    bool succeeded = run_kernel(frame, launch);
+    if (launch->time)
+        atomic_fetch_add(&launch->time->nanoseconds, now_ns() - start);
+    return succeeded;
+}
+
+const TnDevice tn_cpu_device = {allocate, release, launch_kernel, read_scalar, "memory"};

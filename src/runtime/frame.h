@@ -21,10 +21,11 @@ typedef struct TnFrame {
 } TnFrame;
 
 typedef struct TnLaunch {
-    TnFunction *function;
+    int function;
     const int64_t *arguments;
     int argument_count;
     int64_t tasks, work, scratch_bytes; // there is at least one task
+    TnKernelTime *time;                 // to add the nanoseconds to; may be NULL
 } TnLaunch;
 
 struct TnDevice {
@@ -33,6 +34,11 @@ struct TnDevice {
     // These two set the frame's error and return false if they fail.
     bool (*launch)(TnFrame *frame, const TnLaunch *launch);
     bool (*read)(TnFrame *frame, void *to, const void *from, int64_t bytes);
+    const char *memory_name; // for messages
+    // A device with memory of its own does these itself, one at a time: loading with the frame's weights, and a run.
+    bool (*load)(TnFrame *frame);
+    bool (*run)(TnFrame *frame, const TnRunRequest *request);
+    void (*close)(const TnDevice *device);
 };
 
 // Each sets an error, and gives false.
@@ -49,6 +55,8 @@ bool tn_reserve(const TnDevice *device, TnStorage *storage, int64_t bytes);
 void tn_release(const TnDevice *device, TnStorage *storage);
 // Runs the routine that starts at that word of the code.
 bool tn_run_routine(TnFrame *frame, int32_t start);
+// Sets the outputs' sizes from the registers.
+void tn_give_sizes(const TnFrame *frame, TnResult *outputs);
 
 // Inputs (inputs.c).
 
@@ -58,6 +66,10 @@ bool tn_is_row_major(const TnView *view, int rank);
 // Views with gaps between their elements may interleave, so they only count if they start at the same place.
 bool tn_overlaps(const TnView *a, const TnImageTensor *a_type, const TnView *b, const TnImageTensor *b_type);
 bool tn_bind_input_sizes(TnFrame *frame, const TnView *inputs);
+// Whether the input has data, and shares none with another if the program overwrites it.
+bool tn_check_input(TnFrame *frame, const TnView *inputs, int number);
+// Copies a view that is not empty into row-major order, or back.
+void tn_pack_view(const TnImageTensor *tensor, const TnView *view, void *packed, bool is_back);
 // An input that is not row-major and aligned is replaced by a copy.
 bool tn_bind_input_data(TnFrame *frame, const TnView *inputs);
 // Copies back those of the copies that the run has overwritten.

@@ -65,6 +65,10 @@ static void copy_from(Copy *copy, int dim, char *strided) {
     }
 }
 
+void tn_pack_view(const TnImageTensor *tensor, const TnView *view, void *packed, bool is_back) {
+    copy_from(&(Copy){tensor, view, is_back, packed}, 0, view->data);
+}
+
 static int64_t bytes_of(const TnImageTensor *tensor, const TnView *view) {
     return tn_tensor_bytes(tensor->element_bytes, tensor->rank, view->sizes);
 }
@@ -100,14 +104,19 @@ static bool check_written(TnFrame *frame, const TnView *inputs, int written) {
     return true;
 }
 
+bool tn_check_input(TnFrame *frame, const TnView *inputs, int number) {
+    const TnImageTensor *tensor = &frame->image->tensors[number];
+    if (!inputs[number].data && bytes_of(tensor, &inputs[number]) > 0)
+        return TN_FAIL(frame->error, "input '%s' has no data", tn_tensor_name(frame->image, number));
+    return !tensor->is_written || check_written(frame, inputs, number);
+}
+
 bool tn_bind_input_data(TnFrame *frame, const TnView *inputs) {
     const TnImage *image = frame->image;
     for (int i = 0; i < image->header->input_count; i++) {
         const TnImageTensor *tensor = &image->tensors[i];
         const TnView *view = &inputs[i];
-        if (!view->data && bytes_of(tensor, view) > 0)
-            return TN_FAIL(frame->error, "input '%s' has no data", tn_tensor_name(image, i));
-        if (tensor->is_written && !check_written(frame, inputs, i))
+        if (!tn_check_input(frame, inputs, i))
             return false;
         bool is_aligned = ((uintptr_t)view->data & (uintptr_t)(tensor->element_bytes - 1)) == 0;
         if (view->data && is_aligned && tn_is_row_major(view, tensor->rank))
@@ -117,7 +126,7 @@ bool tn_bind_input_data(TnFrame *frame, const TnView *inputs) {
             return TN_FAIL(frame->error, "there is not enough memory to copy input '%s'", tn_tensor_name(image, i));
         frame->registers[i] = (intptr_t)frame->storages[i].data;
         if (bytes > 0)
-            copy_from(&(Copy){tensor, view, false, frame->storages[i].data}, 0, view->data);
+            tn_pack_view(tensor, view, frame->storages[i].data, false);
     }
     return true;
 }
@@ -126,6 +135,6 @@ void tn_write_back_inputs(const TnFrame *frame, const TnView *inputs) {
     for (int i = 0; i < frame->image->header->input_count; i++) {
         const TnImageTensor *tensor = &frame->image->tensors[i];
         if (tensor->is_written && tn_buffer(frame, i) != inputs[i].data && bytes_of(tensor, &inputs[i]) > 0)
-            copy_from(&(Copy){tensor, &inputs[i], true, tn_buffer(frame, i)}, 0, inputs[i].data);
+            tn_pack_view(tensor, &inputs[i], tn_buffer(frame, i), true);
     }
 }

@@ -11,7 +11,7 @@ struct TnInstance {
     TnFrame *loaded; // holds the constants, and the registers that other frames start with
     TnFrame *idle;
     atomic_bool idle_lock;
-    atomic_bool state_lock; // runs of a program with state take turns
+    atomic_bool state_lock; // runs of a program with state, or on a GPU, take turns
 };
 
 // A mutex is not the same size on every target.
@@ -48,8 +48,11 @@ static void frame_free(TnFrame *frame) {
     free(frame);
 }
 
-static bool bind_weights(TnFrame *frame, const TnWeight *weights) {
+static bool load(TnFrame *frame, const TnWeight *weights) {
     const TnImage *image = frame->image;
+    frame->weights = weights;
+    if (frame->device->load)
+        return frame->device->load(frame);
     for (int i = 0; i < image->header->weight_count; i++) {
         int buffer = image->header->input_count + image->header->output_count + i;
         const void *data = weights[i].data;
@@ -60,8 +63,7 @@ static bool bind_weights(TnFrame *frame, const TnWeight *weights) {
         }
         frame->registers[buffer] = (intptr_t)data;
     }
-    frame->weights = weights;
-    return true;
+    return tn_run_routine(frame, image->header->load);
 }
 
 TnInstance *tn_instance_new(const TnImage *image, const TnDevice *device, const TnWeight *weights, TnRunError *error) {
@@ -71,7 +73,7 @@ TnInstance *tn_instance_new(const TnImage *image, const TnDevice *device, const 
     TnInstance *instance = calloc(1, sizeof *instance);
     if (!instance)
         (void)TN_FAIL(error, "there is not enough memory");
-    if (!instance || !bind_weights(frame, weights) || !tn_run_routine(frame, image->header->load)) {
+    if (!instance || !load(frame, weights)) {
         frame_free(frame);
         free(instance);
         return NULL;
@@ -92,6 +94,11 @@ void tn_instance_free(TnInstance *instance) {
     free(instance);
 }
 
+void tn_device_close(const TnDevice *device) {
+    if (device && device->close)
+        device->close(device);
+}
+
 static TnFrame *take_frame(TnInstance *instance, TnRunError *error) {
     lock(&instance->idle_lock);
     TnFrame *frame = instance->idle;
@@ -109,7 +116,7 @@ static void return_frame(TnInstance *instance, TnFrame *frame) {
     unlock(&instance->idle_lock);
 }
 
-static void give_sizes(const TnFrame *frame, TnResult *outputs) {
+void tn_give_sizes(const TnFrame *frame, TnResult *outputs) {
     const TnImage *image = frame->image;
     for (int i = 0; i < image->header->output_count; i++) {
         const TnImageTensor *tensor = &image->tensors[image->header->input_count + i];
@@ -121,6 +128,8 @@ static void give_sizes(const TnFrame *frame, TnResult *outputs) {
 static bool run_in_frame(TnFrame *frame, const TnRunRequest *request) {
     const TnImageHeader *header = frame->image->header;
     frame->registers[header->seed] = (int64_t)request->seed;
+    if (frame->device->run)
+        return frame->device->run(frame, request);
     if (!tn_bind_input_sizes(frame, request->inputs) || !tn_bind_input_data(frame, request->inputs) ||
         !tn_run_routine(frame, header->entry))
         return false;
@@ -133,15 +142,15 @@ static bool run_in_frame(TnFrame *frame, const TnRunRequest *request) {
         storages[i] = (TnStorage){0};
     }
     if (succeeded) {
-        give_sizes(frame, request->outputs);
+        tn_give_sizes(frame, request->outputs);
         tn_write_back_inputs(frame, request->inputs);
     }
     return succeeded;
 }
 
 bool tn_instance_run(TnInstance *instance, const TnRunRequest *request, TnRunError *error) {
-    bool has_state = instance->loaded->image->header->has_state;
-    if (has_state)
+    bool takes_turns = instance->loaded->image->header->has_state || instance->loaded->device->run;
+    if (takes_turns)
         lock(&instance->state_lock);
     TnFrame *frame = take_frame(instance, error);
     bool succeeded = false;
@@ -152,7 +161,7 @@ bool tn_instance_run(TnInstance *instance, const TnRunRequest *request, TnRunErr
         succeeded = run_in_frame(frame, request);
         return_frame(instance, frame);
     }
-    if (has_state)
+    if (takes_turns)
         unlock(&instance->state_lock);
     return succeeded;
 }
@@ -164,7 +173,7 @@ bool tn_image_shapes(const TnImage *image, const TnView *inputs, TnResult *outpu
     bool succeeded = tn_bind_input_sizes(frame, inputs) && tn_run_routine(frame, image->header->entry) &&
                      tn_run_routine(frame, image->header->shapes);
     if (succeeded)
-        give_sizes(frame, outputs);
+        tn_give_sizes(frame, outputs);
     frame_free(frame);
     return succeeded;
 }

@@ -38,9 +38,13 @@ typedef struct TnRunRequest {
     int threads; // 0 for OpenMP's default
     uint64_t seed;
     TnKernelTime *times; // one for each kernel, to add to; may be NULL
+    TnPlacement placement;
+    void *stream; // a CUstream; NULL for the default one
 } TnRunRequest;
 
 extern const TnDevice tn_cpu_device;
+// After the instance that uses it has been freed. NULL is ignored.
+void tn_device_close(const TnDevice *device);
 
 // Each of these fills in `error` when it returns NULL or false.
 TnInstance *tn_instance_new(const TnImage *image, const TnDevice *device, const TnWeight *weights, TnRunError *error);

@@ -19,3 +19,12 @@ typedef struct TnResult {
     TnStorage storage;
     int64_t sizes[TN_MAX_RESULT_RANK];
 } TnResult;
+
+// Where a run on a GPU leaves its outputs. Each input may be in the host's memory or, if it is contiguous, the GPU's.
+typedef enum {
+    TN_OUTPUTS_ON_HOST,
+    // Their storage is the GPU's memory. If the inputs are there too, the run may return before its kernels have ended.
+    TN_OUTPUTS_ON_DEVICE,
+    // For timing: the inputs are taken to be those of the run before, and nothing is copied in or out.
+    TN_STAY_ON_DEVICE,
+} TnPlacement;

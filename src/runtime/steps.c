@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 bool tn_fail_check(TnFrame *frame, const TnFailure *failure) {
@@ -57,9 +56,12 @@ static bool fail_allocation(TnFrame *frame, int check, int rank, const int64_t *
             length +=
                 (size_t)snprintf(shape + length, sizeof shape - length, i ? ", %lld" : "%lld", (long long)sizes[i]);
     }
-    (void)TN_FAIL(frame->error, "%s%s [%s]", frame->image->strings + frame->image->checks[check - 1].message,
-                  is_negative ? "a tensor cannot have the sizes" : "there is not enough memory for a tensor of sizes",
-                  shape);
+    const char *op = frame->image->strings + frame->image->checks[check - 1].message;
+    if (is_negative)
+        (void)TN_FAIL(frame->error, "%sa tensor cannot have the sizes [%s]", op, shape);
+    else
+        (void)TN_FAIL(frame->error, "%sthere is not enough %s for a tensor of sizes [%s]", op,
+                      frame->device->memory_name, shape);
     frame->error->check = check;
     return false;
 }
@@ -76,33 +78,24 @@ static bool allocate(TnFrame *frame, const int32_t *operands) {
     return true;
 }
 
-static int64_t now_ns(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 static bool launch(TnFrame *frame, const int32_t *operands) {
     const int64_t *registers = frame->registers;
     int count = operands[5];
     int64_t arguments[count];
     for (int i = 0; i < count; i++)
         arguments[i] = registers[operands[6 + i]];
-    TnLaunch request = {frame->image->functions[operands[0]],
+    TnLaunch request = {operands[0],
                         arguments,
                         count,
                         registers[operands[2]],
                         registers[operands[3]],
-                        registers[operands[4]]};
+                        registers[operands[4]],
+                        frame->times ? &frame->times[operands[1]] : NULL};
     if (request.tasks <= 0)
         return true;
-    if (!frame->times)
-        return frame->device->launch(frame, &request);
-    int64_t start = now_ns();
-    bool succeeded = frame->device->launch(frame, &request);
-    atomic_fetch_add(&frame->times[operands[1]].nanoseconds, now_ns() - start);
-    atomic_fetch_add(&frame->times[operands[1]].calls, 1);
-    return succeeded;
+    if (request.time)
+        atomic_fetch_add(&request.time->calls, 1);
+    return frame->device->launch(frame, &request);
 }
 
 static void drop_pages(const TnWeight *weight) {

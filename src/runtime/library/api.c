@@ -23,6 +23,7 @@ const TnLibraryDtype *tn_dtype_of(const TnImageTensor *tensor) { return &dtypes[
 
 struct tn_library_model {
     TnWeightFile file;
+    const TnDevice *device;
     TnInstance *instance;
     TnWeight weights[];
 };
@@ -49,7 +50,9 @@ tn_library_model *tn_library_load(const char *weights_path, tn_library_error *er
     if (!model)
         (void)TN_FAIL(&cause, "there is not enough memory");
     else if (check_cpu(&cause) && tn_weights_open(&model->file, weights_path, image, model->weights, &cause))
-        model->instance = tn_instance_new(image, &tn_cpu_device, model->weights, &cause);
+        model->device = tn_compiled_gpu_code ? tn_cuda_open(tn_compiled_gpu_code, &cause) : &tn_cpu_device;
+    if (model && model->device)
+        model->instance = tn_instance_new(image, model->device, model->weights, &cause);
     if (model && model->instance)
         return model;
     tn_library_free(model);
@@ -61,16 +64,34 @@ void tn_library_free(tn_library_model *model) {
     if (!model)
         return;
     tn_instance_free(model->instance);
+    tn_device_close(model->device);
     tn_weights_close(&model->file);
     free(model);
+}
+
+static bool is_on_gpu(const DLTensor *tensor) { return tn_compiled_gpu_code && tensor->device.device_type == kDLCUDA; }
+
+// The first of the tensors that is on a GPU, or NULL.
+static const DLTensor *first_on_gpu(const DLTensor *tensors, int count) {
+    for (int i = 0; tensors && i < count; i++)
+        if (is_on_gpu(&tensors[i]))
+            return &tensors[i];
+    return NULL;
+}
+
+static void release_output(void *data, bool is_gpu_memory) {
+    if (tn_compiled_gpu_code && is_gpu_memory)
+        tn_cuda_free(data);
+    else
+        free(data);
 }
 
 static bool view_of(const DLTensor *given, int buffer, TnView *view, TnRunError *error) {
     const TnImageTensor *tensor = &image->tensors[buffer];
     const TnLibraryDtype *dtype = tn_dtype_of(tensor);
     const char *role = buffer < image->header->input_count ? "input" : "output", *name = tn_tensor_name(image, buffer);
-    if (given->device.device_type != kDLCPU)
-        return TN_FAIL(error, "%s '%s' must be on the CPU", role, name);
+    if (given->device.device_type != kDLCPU && !is_on_gpu(given))
+        return TN_FAIL(error, "%s '%s' must be on the CPU%s", role, name, tn_compiled_gpu_code ? " or the GPU" : "");
     if (given->dtype.code != dtype->code || given->dtype.bits != dtype->bits || given->dtype.lanes != 1)
         return TN_FAIL(error, "%s '%s' must be %s", role, name, dtype->name);
     if (given->ndim != tensor->rank)
@@ -93,9 +114,9 @@ static bool view_inputs(const DLTensor *inputs, const void *outputs, TnView *vie
 
 static const TnImageTensor *output_tensor(int number) { return &image->tensors[image->header->input_count + number]; }
 
-static void describe_output(DLTensor *output, int number, const TnResult *result) {
+static void describe_output(DLTensor *output, int number, const TnResult *result, const DLTensor *on_gpu) {
     const TnImageTensor *tensor = output_tensor(number);
-    output->device = (DLDevice){kDLCPU, 0};
+    output->device = on_gpu ? on_gpu->device : (DLDevice){kDLCPU, 0};
     output->ndim = tensor->rank;
     output->dtype = (DLDataType){tn_dtype_of(tensor)->code, tn_dtype_of(tensor)->bits, 1};
     for (int i = 0; i < tensor->rank; i++)
@@ -112,30 +133,32 @@ int tn_library_shapes(const DLTensor *inputs, DLTensor *outputs, tn_library_erro
         if (output_tensor(i)->rank > 0 && !outputs[i].shape)
             succeeded = TN_FAIL(&cause, "output %d has no room for its shape", i);
         else
-            describe_output(&outputs[i], i, &results[i]);
+            describe_output(&outputs[i], i, &results[i], first_on_gpu(inputs, image->header->input_count));
     }
     return finish(succeeded, &cause, error);
 }
 
 static bool run(tn_library_model *model, const TnView *inputs, TnResult *results, const tn_library_options *options,
-                TnRunError *error) {
+                bool stays_on_gpu, TnRunError *error) {
     if (!model)
         return TN_FAIL(error, "the model is NULL");
-    TnRunRequest request = {inputs, results, options ? options->threads : 0, options ? options->seed : 0};
+    TnRunRequest request = {inputs, results, options ? options->threads : 0, options ? options->seed : 0,
+                            .placement = stays_on_gpu ? TN_OUTPUTS_ON_DEVICE : TN_OUTPUTS_ON_HOST};
     return tn_instance_run(model->instance, &request, error);
 }
 
 static void delete_output(DLManagedTensor *output) {
-    free(output->dl_tensor.data);
+    release_output(output->dl_tensor.data, is_on_gpu(&output->dl_tensor));
     free(output);
 }
 
-static bool wrap_output(DLManagedTensor **output, int number, const TnResult *result, TnRunError *error) {
+static bool wrap_output(DLManagedTensor **output, int number, const TnResult *result, const DLTensor *on_gpu,
+                        TnRunError *error) {
     if (!(*output = malloc(sizeof **output + (size_t)output_tensor(number)->rank * sizeof(int64_t))))
         return TN_FAIL(error, "there is not enough memory");
     **output =
         (DLManagedTensor){{.data = result->storage.data, .shape = (int64_t *)(*output + 1)}, .deleter = delete_output};
-    describe_output(&(*output)->dl_tensor, number, result);
+    describe_output(&(*output)->dl_tensor, number, result, on_gpu);
     return true;
 }
 
@@ -149,11 +172,12 @@ int tn_library_run(tn_library_model *model, const DLTensor *inputs, DLManagedTen
         results[i].storage = (TnStorage){0};
         outputs[i] = NULL;
     }
-    bool succeeded = view_inputs(inputs, outputs, views, &cause) && run(model, views, results, options, &cause);
+    const DLTensor *on_gpu = first_on_gpu(inputs, image->header->input_count);
+    bool succeeded = view_inputs(inputs, outputs, views, &cause) && run(model, views, results, options, on_gpu, &cause);
     for (int i = 0; succeeded && i < count; i++)
-        succeeded = wrap_output(&outputs[i], i, &results[i], &cause);
+        succeeded = wrap_output(&outputs[i], i, &results[i], on_gpu, &cause);
     for (int i = 0; !succeeded && i < count; i++) {
-        free(results[i].storage.data);
+        release_output(results[i].storage.data, on_gpu);
         free(outputs[i]);
         outputs[i] = NULL;
     }
@@ -193,14 +217,18 @@ int tn_library_run_into(tn_library_model *model, const DLTensor *inputs, const D
     TnResult results[count + 1];
     bool succeeded = view_inputs(inputs, outputs, views, &cause);
     for (int i = 0; succeeded && i < count; i++)
-        succeeded = borrow_output(&outputs[i], i, views, &results[i], &cause);
+        succeeded = borrow_output(&outputs[i], i, views, &results[i], &cause) &&
+                    (is_on_gpu(&outputs[i]) == is_on_gpu(outputs) ||
+                     TN_FAIL(&cause, "the outputs must all be on the CPU, or all on the GPU"));
     if (!succeeded)
         return finish(false, &cause, error);
-    succeeded = run(model, views, results, options, &cause);
+    bool stays_on_gpu = first_on_gpu(outputs, count);
+    succeeded = run(model, views, results, options, stays_on_gpu, &cause);
     // A result that did not fit was given memory of its own.
     for (int i = 0; i < count; i++) {
         succeeded = succeeded && check_sizes(&outputs[i], i, &results[i], &cause);
-        tn_release(&tn_cpu_device, &results[i].storage);
+        if (!results[i].storage.is_borrowed)
+            release_output(results[i].storage.data, stays_on_gpu);
     }
     return finish(succeeded, &cause, error);
 }

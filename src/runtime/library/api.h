@@ -1,6 +1,9 @@
 // Tensors are DLPack's, on the CPU. Inputs go in the order above, and may have any strides. Outputs are row-major, and
 // must not overlap an input. A function that fails returns NULL or -1, and says why in `error`, which may be NULL.
 // Several threads may use one model at once.
+//
+// A library that was compiled for a GPU also takes row-major tensors in that GPU's memory. The outputs that it
+// allocates are there if any input is. It works on the default stream, and with all tensors there it may return early.
 #ifndef TN_LIBRARY_H
 #define TN_LIBRARY_H
 
@@ -15,7 +18,7 @@
 // Where DLPack's own header is not installed, this is the part of it that is needed.
 #if !defined(DLPACK_DLPACK_H_) && !defined(TENON_HAS_DLPACK_TYPES)
 #define TENON_HAS_DLPACK_TYPES
-enum { kDLCPU = 1 };
+enum { kDLCPU = 1, kDLCUDA = 2 };
 enum { kDLInt = 0, kDLUInt = 1, kDLFloat = 2, kDLBfloat = 4 };
 typedef struct {
     int32_t device_type, device_id;

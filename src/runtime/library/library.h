@@ -1,10 +1,12 @@
 // What the files of a compiled library share, and what the compiler defines for them.
 #pragma once
 
+#include "runtime/cuda/cuda.h"
 #include "runtime/frame.h"
 
-// These two are generated.
+// These three are generated.
 extern const TnImage tn_compiled_image;
+extern const TnCudaCode *const tn_compiled_gpu_code; // NULL in a library for the CPU
 int tn_cpu_is_fit(void);
 
 typedef struct TnLibraryDtype {

@@ -1,0 +1,119 @@
+// Recognises what a GPU's tensor cores can do: products of 16-bit floats, and two of them with a softmax between.
+#include "loops/passes.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { WIDEST_HEAD = 128 };
+
+static bool is_constant(TnScalar a, double value) { return a->op == TN_S_CONSTANT && a->real == value; }
+
+TnScalar tn_padded_load(TnScalar value) {
+    if (value->op != TN_S_SELECT)
+        return value->op == TN_S_LOAD ? value : NULL;
+    TnScalar load = value->operands[1], padding = value->operands[2];
+    return load->op == TN_S_LOAD && load->operands[0] == value->operands[0] && padding->op == TN_S_CONSTANT &&
+                   !padding->integer
+               ? load
+               : NULL;
+}
+
+TnDtype tn_half_dtype(TnScalar value) {
+    if (value->op == TN_S_NARROW)
+        return value->narrow;
+    if (value->op == TN_S_LOAD)
+        return tn_dtype_in(value->array->dtype, TN_HALVES) ? value->array->dtype : TN_DTYPE_NONE;
+    if (value->op == TN_S_NEG)
+        return tn_half_dtype(value->operands[0]);
+    if (value->op != TN_S_SELECT || value->dtype != TN_DTYPE_F32)
+        return TN_DTYPE_NONE;
+    TnDtype first = tn_half_dtype(value->operands[1]);
+    return is_constant(value->operands[2], 0) || tn_half_dtype(value->operands[2]) == first ? first : TN_DTYPE_NONE;
+}
+
+static TnScalar unrounded(TnScalar value) { return value->op == TN_S_NARROW ? unrounded(value->operands[0]) : value; }
+
+// Whether it loads the element of the array at the column, in the row with that number.
+static bool is_element(TnScalar value, TnArray array, TnIndex rows, TnSym column) {
+    TnSym length = array->sizes[array->rank - 1];
+    return value->op == TN_S_LOAD && value->array == array && tn_is_true(value->operands[0]) &&
+           tn_extent(array->graph, column) == length &&
+           value->operands[1]->sym == sym_add(sym_mul(index_number(rows), length), column);
+}
+
+typedef struct Softmax {
+    TnArray scores;
+    TnIndex rows;
+} Softmax;
+
+static bool is_row_reduction(TnScalar value, TnCombine combine) {
+    return value->op == TN_S_REDUCE && value->combine == combine && value->variable_count == 1;
+}
+
+// exp(score - max(scores)), kept in a row or not
+static bool is_weight(const Softmax *softmax, TnScalar value, TnSym column) {
+    if (value->op == TN_S_PICK)
+        return value->operands[1]->sym == column &&
+               tn_extent(value->graph, column) == tn_extent(value->graph, value->operands[0]->variables[0]) &&
+               is_weight(softmax, value->operands[0]->operands[0], value->operands[0]->variables[0]);
+    if (value->op != TN_S_MATH || strcmp(value->function, "exp") != 0 || value->operands[0]->op != TN_S_SUB)
+        return false;
+    TnScalar score = value->operands[0]->operands[0], largest = value->operands[0]->operands[1];
+    return is_element(score, softmax->scores, softmax->rows, column) && is_row_reduction(largest, TN_MAX) &&
+           is_element(largest->operands[0], softmax->scores, softmax->rows, largest->variables[0]);
+}
+
+// weight * (1 / sum(weights))
+static bool is_share(const Softmax *softmax, TnScalar value, TnSym column) {
+    for (int i = 0; i < 2 && value->op == TN_S_MUL; i++) {
+        TnScalar inverse = value->operands[i];
+        if (inverse->op == TN_S_DIV && is_constant(inverse->operands[0], 1) &&
+            is_row_reduction(inverse->operands[1], TN_SUM))
+            return is_weight(softmax, value->operands[1 - i], column) &&
+                   is_weight(softmax, inverse->operands[1]->operands[0], inverse->operands[1]->variables[0]);
+    }
+    return false;
+}
+
+// any(scores != -infinity)
+static bool is_unmasked(const Softmax *softmax, TnScalar value) {
+    if (!is_row_reduction(value, TN_MAX) || value->operands[0]->op != TN_S_NE)
+        return false;
+    const TnScalar *sides = value->operands[0]->operands;
+    return is_element(sides[0], softmax->scores, softmax->rows, value->variables[0]) &&
+           is_constant(sides[1], -INFINITY);
+}
+
+bool tn_zeroes_masked_rows(const TnKernel *softmax) { return unrounded(softmax->value)->op == TN_S_SELECT; }
+
+static bool is_softmax(const TnKernel *kernel, TnArray scores) {
+    Softmax softmax = {scores, index_slice(kernel->loops, 0, -1)};
+    TnScalar value = unrounded(kernel->value);
+    if (tn_zeroes_masked_rows(kernel)) {
+        if (!is_unmasked(&softmax, value->operands[0]) || !is_constant(value->operands[2], 0))
+            return false;
+        value = unrounded(value->operands[1]);
+    }
+    return kernel->kind == TN_KERNEL_MAP && is_share(&softmax, value, index_at(kernel->loops, -1));
+}
+
+static bool writes_in_order(const TnKernel *kernel, TnIndex loops) {
+    return kernel->offset->sym == index_number(loops);
+}
+
+static bool fits_a_head(TnIndex loops) {
+    TnSym width = index_count(loops);
+    return sym_is_constant(width) && width->value > 1 && width->value <= WIDEST_HEAD;
+}
+
+bool tn_is_half_attention(const TnKernel *scoring, const TnKernel *softmax, const TnKernel *mixing) {
+    const TnContraction *scores = &scoring->contraction, *mix = &mixing->contraction;
+    TnDtype dtype = tn_half_dtype(scores->lhs);
+    if (dtype == TN_DTYPE_NONE || tn_half_dtype(scores->rhs) != dtype || tn_half_dtype(mix->rhs) == TN_DTYPE_NONE ||
+        scoring->value->dtype != TN_DTYPE_F32 || scores->n.rank != 1 || mix->k.rank != 1 || !fits_a_head(scores->k) ||
+        !fits_a_head(mix->n) || index_count(scores->m) != index_count(mix->m))
+        return false;
+    return writes_in_order(scoring, index_concat(index_concat(scores->batch, scores->m), scores->n)) &&
+           writes_in_order(softmax, softmax->loops) && is_softmax(softmax, scoring->target) &&
+           is_element(unrounded(mix->lhs), softmax->target, index_concat(mix->batch, mix->m), mix->k.at[0]);
+}

@@ -1,0 +1,118 @@
+// Opens a GPU for one program: its context, its memory and its kernels, which the driver compiles from PTX.
+#include "runtime/cuda/driver.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+// A kernel whose check has failed goes on with index 0, so even an empty tensor has something to read.
+enum { LEAST_BYTES = 256 };
+
+static void *allocate(const TnDevice *device, int64_t bytes) {
+    void *memory = NULL;
+    return tn_cuda_of(device)->driver->allocate(&memory, (size_t)(bytes > LEAST_BYTES ? bytes : LEAST_BYTES)) ? NULL
+                                                                                                              : memory;
+}
+
+static void release(const TnDevice *device, void *memory) {
+    TnCuda *cuda = tn_cuda_of(device);
+    CuHandle context = NULL;
+    cuda->driver->push_context(cuda->context);
+    tn_cuda_submit(cuda);
+    if (cuda->is_busy)
+        tn_cuda_note(cuda, cuda->driver->wait_for_context());
+    cuda->driver->release(memory);
+    cuda->driver->pop_context(&context);
+}
+
+// The context is the primary one, which PyTorch uses too. It stays for the life of the process, as outputs may.
+static void close_device(const TnDevice *device) {
+    TnCuda *cuda = tn_cuda_of(device);
+    const TnDriver *driver = cuda->driver;
+    CuHandle context = NULL;
+    if (cuda->context && driver->push_context(cuda->context) == 0) {
+        if (cuda->is_busy)
+            driver->wait_for_context();
+        tn_cuda_release_queue(cuda);
+        for (int i = 0; i < cuda->code->count; i++)
+            if (cuda->kernels[i].module)
+                driver->unload_module(cuda->kernels[i].module);
+        for (int i = 0; i < 2; i++)
+            if (cuda->events[i])
+                driver->destroy_event(cuda->events[i]);
+        if (cuda->capture_stream)
+            driver->destroy_stream(cuda->capture_stream);
+        if (cuda->failure)
+            driver->release_host(cuda->failure);
+        driver->pop_context(&context);
+    }
+    free(cuda);
+}
+
+typedef struct Loading {
+    TnCuda *cuda;
+    TnRunError *error;
+    atomic_bool has_failed;
+} Loading;
+
+static void load_kernel(void *data, int number) {
+    Loading *loading = data;
+    TnCuda *cuda = loading->cuda;
+    const TnDriver *driver = cuda->driver;
+    const TnCudaKernel *kernel = &cuda->code->kernels[number];
+    TnLoadedKernel *loaded = &cuda->kernels[number];
+    const char *name = cuda->code->text + kernel->name;
+    char log[256] = "";
+    CuHandle context = NULL;
+    driver->push_context(cuda->context);
+    CuResult result = driver->load_module(&loaded->module, cuda->code->text + kernel->ptx, 2,
+                                          (int[]){CU_JIT_ERROR_LOG, CU_JIT_ERROR_LOG_BYTES},
+                                          (void *[]){log, (void *)(sizeof log - 1)});
+    result = result ? result : driver->get_function(&loaded->function, loaded->module, name);
+    if (!result && kernel->shared_bytes)
+        result = driver->set_attribute(loaded->function, CU_FUNCTION_MAX_SHARED_BYTES, kernel->shared_bytes);
+    driver->pop_context(&context);
+    if (!result || atomic_exchange(&loading->has_failed, true))
+        return;
+    char what[sizeof log + 64];
+    snprintf(what, sizeof what, *log ? "load the kernel %.32s (%s)" : "load the kernel %.32s%s", name, log);
+    tn_driver_succeeded(driver, result, what, loading->error);
+}
+
+static bool start(TnCuda *cuda, TnRunError *error) {
+    const TnDriver *driver = cuda->driver;
+    CuHandle context = NULL;
+    CuResult result = driver->retain_context(&cuda->context, cuda->ordinal);
+    if (!tn_driver_succeeded(driver, result ? result : driver->push_context(cuda->context), "start", error))
+        return false;
+    result = driver->allocate_host((void **)&cuda->failure, sizeof *cuda->failure, CU_HOST_PORTABLE_AND_MAPPED);
+    if (!result)
+        *cuda->failure = (TnFailure){0};
+    result = result ? result : driver->create_stream(&cuda->capture_stream, CU_STREAM_NON_BLOCKING);
+    for (int i = 0; i < 2; i++)
+        result = result ? result : driver->create_event(&cuda->events[i], 0);
+    driver->pop_context(&context);
+    return tn_driver_succeeded(driver, result, "start", error);
+}
+
+const TnDevice *tn_cuda_open(const TnCudaCode *code, TnRunError *error) {
+    const TnDriver *driver = tn_driver(error);
+    if (!driver)
+        return NULL;
+    TnCuda *cuda = calloc(1, sizeof *cuda + (size_t)code->count * sizeof *cuda->kernels);
+    if (!cuda) {
+        (void)TN_FAIL(error, "there is not enough memory");
+        return NULL;
+    }
+    cuda->device = (TnDevice){allocate,     release,      tn_cuda_launch, tn_cuda_read,
+                              "GPU memory", tn_cuda_load, tn_cuda_run,    close_device};
+    cuda->driver = driver;
+    cuda->code = code;
+    cuda->ordinal = tn_driver_device(driver);
+    Loading loading = {cuda, error, !start(cuda, error)};
+    if (!loading.has_failed)
+        tn_in_parallel((int)code->count, load_kernel, &loading);
+    if (!loading.has_failed)
+        return &cuda->device;
+    close_device(&cuda->device);
+    return NULL;
+}

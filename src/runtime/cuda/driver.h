@@ -1,0 +1,144 @@
+// The part of the CUDA driver API that Tenon calls, and the state that the files of this folder share.
+#pragma once
+
+#include "runtime/cuda/cuda.h"
+#include "runtime/frame.h"
+
+#include <stddef.h>
+
+typedef int CuResult; // 0 for success
+typedef void *CuHandle;
+
+typedef struct CuLaunchAttribute {
+    int64_t id;
+    int32_t value[16];
+} CuLaunchAttribute;
+
+typedef struct CuLaunchConfig {
+    unsigned grid[3], block[3], shared_bytes;
+    CuHandle stream;
+    CuLaunchAttribute *attributes;
+    unsigned attribute_count;
+} CuLaunchConfig;
+
+enum {
+    CU_OUT_OF_MEMORY = 2,
+    CU_NO_DEVICE = 100,
+    CU_CAPABILITY_MAJOR = 75,
+    CU_CAPABILITY_MINOR = 76,
+    CU_POINTER_CONTEXT = 1,
+    CU_POINTER_MEMORY_TYPE = 2,
+    CU_POINTER_ORDINAL = 9,
+    CU_MEMORY_DEVICE = 2,
+    CU_HOST_PORTABLE_AND_MAPPED = 3,
+    CU_JIT_ERROR_LOG = 5,
+    CU_JIT_ERROR_LOG_BYTES = 6,
+    CU_FUNCTION_MAX_SHARED_BYTES = 8,
+    CU_STREAM_NON_BLOCKING = 1,
+    CU_CAPTURE_RELAXED = 2,
+    CU_LAUNCH_OVERLAPS = 6,
+};
+
+// Tenon's name, the driver's, and the parameters.
+#define TN_DRIVER_FUNCTIONS(X) \
+    X(init, cuInit, unsigned flags) \
+    X(get_version, cuDriverGetVersion, int *version) \
+    X(error_text, cuGetErrorString, CuResult error, const char **text) \
+    X(get_attribute, cuDeviceGetAttribute, int *value, int attribute, int device) \
+    X(current_device, cuCtxGetDevice, int *device) \
+    X(retain_context, cuDevicePrimaryCtxRetain, CuHandle *context, int device) \
+    X(push_context, cuCtxPushCurrent_v2, CuHandle context) \
+    X(pop_context, cuCtxPopCurrent_v2, CuHandle *context) \
+    X(wait_for_context, cuCtxSynchronize, void) \
+    X(allocate, cuMemAlloc_v2, void **memory, size_t bytes) \
+    X(release, cuMemFree_v2, void *memory) \
+    X(allocate_host, cuMemHostAlloc, void **memory, size_t bytes, unsigned flags) \
+    X(release_host, cuMemFreeHost, void *memory) \
+    X(copy, cuMemcpyAsync, void *to, const void *from, size_t bytes, CuHandle stream) \
+    X(describe_pointer, cuPointerGetAttributes, unsigned count, int *attributes, void **values, const void *memory) \
+    X(load_module, cuModuleLoadDataEx, CuHandle *module, const void *code, unsigned count, int *keys, void **values) \
+    X(unload_module, cuModuleUnload, CuHandle module) \
+    X(get_function, cuModuleGetFunction, CuHandle *function, CuHandle module, const char *name) \
+    X(set_attribute, cuFuncSetAttribute, CuHandle function, int attribute, int value) \
+    X(launch, cuLaunchKernelEx, const CuLaunchConfig *config, CuHandle function, void **arguments, void **extra) \
+    X(create_stream, cuStreamCreate, CuHandle *stream, unsigned flags) \
+    X(destroy_stream, cuStreamDestroy_v2, CuHandle stream) \
+    X(wait_for_stream, cuStreamSynchronize, CuHandle stream) \
+    X(is_capturing, cuStreamIsCapturing, CuHandle stream, int *status) \
+    X(begin_capture, cuStreamBeginCapture_v2, CuHandle stream, int mode) \
+    X(end_capture, cuStreamEndCapture, CuHandle stream, CuHandle *graph) \
+    X(instantiate, cuGraphInstantiateWithFlags, CuHandle *executable, CuHandle graph, unsigned long long flags) \
+    X(destroy_graph, cuGraphDestroy, CuHandle graph) \
+    X(launch_graph, cuGraphLaunch, CuHandle executable, CuHandle stream) \
+    X(destroy_executable, cuGraphExecDestroy, CuHandle executable) \
+    X(create_event, cuEventCreate, CuHandle *event, unsigned flags) \
+    X(destroy_event, cuEventDestroy_v2, CuHandle event) \
+    X(record_event, cuEventRecord, CuHandle event, CuHandle stream) \
+    X(elapsed, cuEventElapsedTime, float *milliseconds, CuHandle start, CuHandle end)
+
+#define TN_DRIVER_FIELD(name, symbol, ...) CuResult (*name)(__VA_ARGS__);
+typedef struct TnDriver {
+    TN_DRIVER_FUNCTIONS(TN_DRIVER_FIELD)
+    int version;
+} TnDriver;
+#undef TN_DRIVER_FIELD
+
+// The process's driver, which is never closed. NULL if it cannot be had (driver.c).
+const TnDriver *tn_driver(TnRunError *error);
+// Whether the result is success. If not, the error says that the GPU could not do `what`.
+bool tn_driver_succeeded(const TnDriver *driver, CuResult result, const char *what, TnRunError *error);
+// The GPU that cuda.h's functions use.
+int tn_driver_device(const TnDriver *driver);
+
+// Launches, each as the kernel's number, its blocks, the count of its arguments, and those.
+typedef struct TnLaunches {
+    int64_t *words;
+    int64_t length, capacity, count;
+} TnLaunches;
+
+typedef struct TnReplay {
+    TnLaunches launches;
+    CuHandle graph; // NULL until they have been seen twice
+} TnReplay;
+
+enum { TN_REPLAY_COUNT = 16 };
+
+typedef struct TnLoadedKernel {
+    CuHandle module, function;
+} TnLoadedKernel;
+
+// One run uses it at a time.
+typedef struct TnCuda {
+    TnDevice device; // first
+    const TnDriver *driver;
+    const TnCudaCode *code;
+    int ordinal;
+    CuHandle context, capture_stream, events[2];
+    TnFailure *failure; // in the host's memory, which kernels write directly
+    CuHandle stream;    // of the latest run
+    TnLaunches queued;
+    TnReplay replays[TN_REPLAY_COUNT]; // the most recently used first
+    CuResult status;                   // of the first call that failed since the last report
+    bool is_busy, may_fail;            // of what was queued since the last wait
+    TnLoadedKernel kernels[];
+} TnCuda;
+
+static inline TnCuda *tn_cuda_of(const TnDevice *device) { return (TnCuda *)device; }
+static inline void tn_cuda_note(TnCuda *cuda, CuResult result) { cuda->status = cuda->status ? cuda->status : result; }
+
+// The queue (queue.c). The device's context must be current.
+
+bool tn_cuda_launch(TnFrame *frame, const TnLaunch *launch);
+// Hands the queued launches to the GPU.
+void tn_cuda_submit(TnCuda *cuda);
+// Submits, and copies between any two memories after that. The host's side may be used again after the next wait.
+void tn_cuda_copy(TnCuda *cuda, void *to, const void *from, int64_t bytes);
+// Submits and waits. Returns false, with the frame's error set, if a call or a kernel's check has failed.
+bool tn_cuda_wait(TnFrame *frame);
+void tn_cuda_release_queue(TnCuda *cuda);
+
+// TnDevice's functions (transfer.c).
+
+bool tn_cuda_load(TnFrame *frame);
+bool tn_cuda_run(TnFrame *frame, const TnRunRequest *request);
+bool tn_cuda_read(TnFrame *frame, void *to, const void *from, int64_t bytes);

@@ -1,0 +1,174 @@
+// Launches wait in a queue until the host needs a result. A sequence that comes up a second time, with the same sizes
+// and addresses, becomes a CUDA graph, and from then on costs one call.
+#include "runtime/cuda/driver.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    HEAD_WORDS = 3,
+    LEAST_IN_GRAPH = 3, // fewer kernels start sooner one by one
+    MOST_IN_QUEUE = 4096,
+    OVERLAPS_IN_GRAPHS = 12030, // the driver's version from which they may
+};
+
+static bool make_room(TnLaunches *launches, int64_t length) {
+    if (length <= launches->capacity)
+        return true;
+    int64_t *words = realloc(launches->words, 2 * (size_t)length * sizeof *words);
+    if (!words)
+        return false;
+    launches->words = words;
+    launches->capacity = 2 * length;
+    return true;
+}
+
+static CuResult launch_one(const TnCuda *cuda, int64_t *words, CuHandle stream) {
+    const TnCudaKernel *kernel = &cuda->code->kernels[words[0]];
+    void *arguments[words[2]];
+    for (int i = 0; i < words[2]; i++)
+        arguments[i] = &words[HEAD_WORDS + i];
+    CuLaunchConfig config = {{(unsigned)words[1], 1, 1},
+                             {(unsigned)kernel->threads, 1, 1},
+                             (unsigned)kernel->shared_bytes,
+                             stream,
+                             &(CuLaunchAttribute){CU_LAUNCH_OVERLAPS, {1}},
+                             kernel->overlaps && cuda->driver->version >= OVERLAPS_IN_GRAPHS};
+    return cuda->driver->launch(&config, cuda->kernels[words[0]].function, arguments, NULL);
+}
+
+static CuResult launch_all(const TnCuda *cuda, const TnLaunches *launches, CuHandle stream) {
+    CuResult result = 0;
+    for (int64_t at = 0; at < launches->length && !result; at += HEAD_WORDS + launches->words[at + 2])
+        result = launch_one(cuda, launches->words + at, stream);
+    return result;
+}
+
+// NULL if the driver will not, and then the launches go one by one.
+static CuHandle capture(const TnCuda *cuda, const TnLaunches *launches) {
+    const TnDriver *driver = cuda->driver;
+    CuHandle graph = NULL, executable = NULL;
+    if (driver->begin_capture(cuda->capture_stream, CU_CAPTURE_RELAXED))
+        return NULL;
+    CuResult result = launch_all(cuda, launches, cuda->capture_stream);
+    if (driver->end_capture(cuda->capture_stream, &graph))
+        return NULL;
+    result = result ? result : driver->instantiate(&executable, graph, 0);
+    driver->destroy_graph(graph);
+    return result ? NULL : executable;
+}
+
+static bool are_equal(const TnLaunches *a, const TnLaunches *b) {
+    return a->length == b->length && memcmp(a->words, b->words, (size_t)a->length * sizeof *a->words) == 0;
+}
+
+// Moves the queue's replay to the front. One that is new takes the place of the least recently used.
+static const TnReplay *find_replay(TnCuda *cuda) {
+    int place = 0;
+    while (place < TN_REPLAY_COUNT - 1 && !are_equal(&cuda->queued, &cuda->replays[place].launches))
+        place++;
+    TnReplay replay = cuda->replays[place];
+    if (are_equal(&cuda->queued, &replay.launches)) {
+        replay.graph = replay.graph ? replay.graph : capture(cuda, &replay.launches);
+    } else {
+        if (replay.graph)
+            cuda->driver->destroy_executable(replay.graph);
+        TnLaunches spare = replay.launches;
+        replay = (TnReplay){cuda->queued};
+        cuda->queued = spare;
+    }
+    memmove(cuda->replays + 1, cuda->replays, (size_t)place * sizeof replay);
+    cuda->replays[0] = replay;
+    return cuda->replays;
+}
+
+// The caller may be recording a graph of its own.
+static bool is_recording(const TnCuda *cuda) {
+    int status = 0;
+    return cuda->stream && (cuda->driver->is_capturing(cuda->stream, &status) || status);
+}
+
+void tn_cuda_submit(TnCuda *cuda) {
+    if (cuda->queued.count == 0)
+        return;
+    bool wants_graph = cuda->queued.count >= LEAST_IN_GRAPH && !is_recording(cuda);
+    const TnReplay *replay = wants_graph ? find_replay(cuda) : &(TnReplay){cuda->queued};
+    tn_cuda_note(cuda, replay->graph ? cuda->driver->launch_graph(replay->graph, cuda->stream)
+                                     : launch_all(cuda, &replay->launches, cuda->stream));
+    cuda->queued.length = cuda->queued.count = 0;
+    cuda->is_busy = true;
+}
+
+void tn_cuda_copy(TnCuda *cuda, void *to, const void *from, int64_t bytes) {
+    if (bytes == 0)
+        return;
+    tn_cuda_submit(cuda);
+    tn_cuda_note(cuda, cuda->driver->copy(to, from, (size_t)bytes, cuda->stream));
+    cuda->is_busy = true;
+}
+
+bool tn_cuda_wait(TnFrame *frame) {
+    TnCuda *cuda = tn_cuda_of(frame->device);
+    tn_cuda_submit(cuda);
+    if (cuda->is_busy)
+        tn_cuda_note(cuda, cuda->driver->wait_for_stream(cuda->stream));
+    CuResult status = cuda->status;
+    TnFailure failure = *cuda->failure;
+    *cuda->failure = (TnFailure){0};
+    cuda->status = 0;
+    cuda->is_busy = cuda->may_fail = false;
+    return failure.check ? tn_fail_check(frame, &failure)
+                         : tn_driver_succeeded(cuda->driver, status, "run the program", frame->error);
+}
+
+// The kernel runs alone, between two events.
+static bool time_launch(TnFrame *frame, TnKernelTime *time) {
+    TnCuda *cuda = tn_cuda_of(frame->device);
+    float milliseconds = 0;
+    tn_cuda_note(cuda, cuda->driver->record_event(cuda->events[0], cuda->stream));
+    tn_cuda_submit(cuda);
+    tn_cuda_note(cuda, cuda->driver->record_event(cuda->events[1], cuda->stream));
+    if (!tn_cuda_wait(frame))
+        return false;
+    tn_cuda_note(cuda, cuda->driver->elapsed(&milliseconds, cuda->events[0], cuda->events[1]));
+    atomic_fetch_add(&time->nanoseconds, (int64_t)(milliseconds * 1e6));
+    return true;
+}
+
+bool tn_cuda_launch(TnFrame *frame, const TnLaunch *launch) {
+    TnCuda *cuda = tn_cuda_of(frame->device);
+    TnLaunches *queued = &cuda->queued;
+    int count = launch->argument_count + 2;
+    if (launch->tasks > INT32_MAX)
+        return TN_FAIL(frame->error, "a kernel needs %lld blocks, more than a GPU has", (long long)launch->tasks);
+    if (launch->scratch_bytes > 0 && !tn_reserve(frame->device, &frame->scratch, launch->scratch_bytes))
+        return TN_FAIL(frame->error, "there is not enough GPU memory for %lld bytes of scratch",
+                       (long long)launch->scratch_bytes);
+    if (!make_room(queued, queued->length + HEAD_WORDS + count))
+        return TN_FAIL(frame->error, "there is not enough memory");
+    int64_t *words = queued->words + queued->length;
+    *words++ = launch->function;
+    *words++ = launch->tasks;
+    *words++ = count;
+    memcpy(words, launch->arguments, (size_t)launch->argument_count * sizeof *words);
+    words[count - 2] = launch->scratch_bytes > 0 ? (intptr_t)frame->scratch.data : 0;
+    words[count - 1] = (intptr_t)cuda->failure;
+    queued->length += HEAD_WORDS + count;
+    queued->count++;
+    cuda->may_fail |= cuda->code->kernels[launch->function].can_fail;
+    if (launch->time)
+        return time_launch(frame, launch->time);
+    if (queued->count == MOST_IN_QUEUE)
+        tn_cuda_submit(cuda);
+    return true;
+}
+
+void tn_cuda_release_queue(TnCuda *cuda) {
+    for (int i = 0; i < TN_REPLAY_COUNT; i++) {
+        if (cuda->replays[i].graph)
+            cuda->driver->destroy_executable(cuda->replays[i].graph);
+        free(cuda->replays[i].launches.words);
+    }
+    free(cuda->queued.words);
+}

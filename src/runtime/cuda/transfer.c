@@ -1,0 +1,181 @@
+// A run on a GPU: what goes there before the steps, and what comes back after them. Kernels count on every buffer being
+// aligned to 16 bytes, so a caller's tensor that is not takes a detour through the frame's own memory.
+#include "runtime/cuda/driver.h"
+
+#include <stdlib.h>
+
+enum { ALIGNMENT = 16 };
+
+static bool is_aligned(const void *data) { return (uintptr_t)data % ALIGNMENT == 0; }
+
+// The GPU that holds the memory, or -1 for the host's.
+static int holder_of(const TnCuda *cuda, const void *data) {
+    int type = 0, ordinal = 0;
+    if (!data || cuda->driver->describe_pointer(2, (int[]){CU_POINTER_MEMORY_TYPE, CU_POINTER_ORDINAL},
+                                                (void *[]){&type, &ordinal}, data))
+        return -1;
+    return type == CU_MEMORY_DEVICE ? ordinal : -1;
+}
+
+static bool reserve_buffer(TnFrame *frame, int buffer, int64_t bytes) {
+    if (!tn_reserve(frame->device, &frame->storages[buffer], bytes))
+        return TN_FAIL(frame->error, "there is not enough GPU memory for %s (%lld bytes)",
+                       tn_tensor_name(frame->image, buffer), (long long)bytes);
+    frame->registers[buffer] = (intptr_t)frame->storages[buffer].data;
+    return true;
+}
+
+static bool enter(TnFrame *frame, CuHandle stream) {
+    TnCuda *cuda = tn_cuda_of(frame->device);
+    if (!tn_driver_succeeded(cuda->driver, cuda->driver->push_context(cuda->context), "start", frame->error))
+        return false;
+    // The workspace may still be in use on the other stream.
+    if (cuda->is_busy && stream != cuda->stream)
+        tn_cuda_note(cuda, cuda->driver->wait_for_context());
+    cuda->stream = stream;
+    return true;
+}
+
+// A check that failed in a kernel came before whatever stopped the steps, so it is the one to report.
+static bool leave(TnFrame *frame, bool succeeded, bool must_wait) {
+    TnCuda *cuda = tn_cuda_of(frame->device);
+    CuHandle context = NULL;
+    tn_cuda_submit(cuda);
+    if (must_wait || !succeeded || cuda->may_fail || cuda->status)
+        succeeded = tn_cuda_wait(frame) && succeeded;
+    cuda->driver->pop_context(&context);
+    return succeeded;
+}
+
+bool tn_cuda_read(TnFrame *frame, void *to, const void *from, int64_t bytes) {
+    tn_cuda_copy(tn_cuda_of(frame->device), to, from, bytes);
+    return tn_cuda_wait(frame);
+}
+
+bool tn_cuda_load(TnFrame *frame) {
+    const TnImageHeader *header = frame->image->header;
+    if (!enter(frame, NULL))
+        return false;
+    bool succeeded = true;
+    for (int i = 0; succeeded && i < header->weight_count; i++) {
+        int buffer = header->input_count + header->output_count + i;
+        const TnWeight *weight = &frame->weights[i];
+        if ((succeeded = reserve_buffer(frame, buffer, weight->bytes)))
+            tn_cuda_copy(tn_cuda_of(frame->device), tn_buffer(frame, buffer), weight->data, weight->bytes);
+    }
+    return leave(frame, succeeded && tn_run_routine(frame, header->load), true);
+}
+
+// Copies between an input and its buffer, through a row-major copy on the host if it has gaps.
+static bool move_input(TnFrame *frame, int number, const TnView *view, bool is_back) {
+    TnCuda *cuda = tn_cuda_of(frame->device);
+    const TnImageTensor *tensor = &frame->image->tensors[number];
+    int64_t bytes = tn_tensor_bytes(tensor->element_bytes, tensor->rank, view->sizes);
+    bool is_direct = bytes == 0 || tn_is_row_major(view, tensor->rank);
+    void *buffer = tn_buffer(frame, number), *packed = is_direct ? view->data : malloc((size_t)bytes);
+    if (!is_direct && !packed)
+        return TN_FAIL(frame->error, "there is not enough memory to copy input '%s'",
+                       tn_tensor_name(frame->image, number));
+    if (!is_direct && !is_back)
+        tn_pack_view(tensor, view, packed, false);
+    tn_cuda_copy(cuda, is_back ? packed : buffer, is_back ? buffer : packed, bytes);
+    if (is_direct)
+        return true;
+    bool succeeded = tn_cuda_wait(frame);
+    if (succeeded && is_back)
+        tn_pack_view(tensor, view, packed, true);
+    free(packed);
+    return succeeded;
+}
+
+static bool bind_input(TnFrame *frame, const TnRunRequest *request, int number, bool *uses_host) {
+    const TnCuda *cuda = tn_cuda_of(frame->device);
+    const TnImageTensor *tensor = &frame->image->tensors[number];
+    const TnView *view = &request->inputs[number];
+    const char *name = tn_tensor_name(frame->image, number);
+    int64_t bytes = tn_tensor_bytes(tensor->element_bytes, tensor->rank, view->sizes);
+    int holder = bytes > 0 ? holder_of(cuda, view->data) : -1;
+    if (!tn_check_input(frame, request->inputs, number))
+        return false;
+    if (holder >= 0 && holder != cuda->ordinal)
+        return TN_FAIL(frame->error, "input '%s' is on GPU %d, but the program is on GPU %d", name, holder,
+                       cuda->ordinal);
+    if (holder >= 0 && !tn_is_row_major(view, tensor->rank))
+        return TN_FAIL(frame->error, "input '%s' is on the GPU, so it must be contiguous", name);
+    if (holder >= 0 && is_aligned(view->data))
+        return true;
+    *uses_host |= holder < 0 && bytes > 0;
+    bool is_there = request->placement == TN_STAY_ON_DEVICE && frame->storages[number].capacity >= bytes;
+    return reserve_buffer(frame, number, bytes) && (is_there || move_input(frame, number, view, false));
+}
+
+static bool write_back_inputs(TnFrame *frame, const TnView *inputs) {
+    for (int i = 0; i < frame->image->header->input_count; i++)
+        if (frame->image->tensors[i].is_written && tn_buffer(frame, i) != inputs[i].data &&
+            !move_input(frame, i, &inputs[i], true))
+            return false;
+    return true;
+}
+
+// Whether kernels write into the output's own memory.
+static bool is_in_place(const TnRunRequest *request, int number) {
+    return request->placement == TN_OUTPUTS_ON_DEVICE && is_aligned(request->outputs[number].storage.data);
+}
+
+static void swap_outputs(TnFrame *frame, const TnRunRequest *request, const bool *in_place) {
+    TnStorage *storages = frame->storages + frame->image->header->input_count;
+    for (int i = 0; i < frame->image->header->output_count; i++) {
+        if (!in_place[i])
+            continue;
+        TnStorage own = storages[i];
+        storages[i] = request->outputs[i].storage;
+        request->outputs[i].storage = own;
+    }
+}
+
+static bool deliver_output(TnFrame *frame, const TnRunRequest *request, int number) {
+    int buffer = frame->image->header->input_count + number;
+    const TnImageTensor *tensor = &frame->image->tensors[buffer];
+    TnResult *output = &request->outputs[number];
+    int64_t bytes = tn_tensor_bytes(tensor->element_bytes, tensor->rank, output->sizes);
+    const TnDevice *holder = request->placement == TN_OUTPUTS_ON_DEVICE ? frame->device : &tn_cpu_device;
+    if (!tn_reserve(holder, &output->storage, bytes))
+        return TN_FAIL(frame->error, "there is not enough %s for output %d", holder->memory_name, number);
+    tn_cuda_copy(tn_cuda_of(frame->device), output->storage.data, tn_buffer(frame, buffer), bytes);
+    return true;
+}
+
+static bool run_steps(TnFrame *frame, const TnRunRequest *request, bool *uses_host) {
+    const TnImageHeader *header = frame->image->header;
+    for (int i = 0; i < header->input_count; i++)
+        if (!bind_input(frame, request, i, uses_host))
+            return false;
+    if (!tn_run_routine(frame, header->entry))
+        return false;
+    bool in_place[header->output_count + 1];
+    for (int i = 0; i < header->output_count; i++)
+        in_place[i] = is_in_place(request, i);
+    swap_outputs(frame, request, in_place);
+    bool succeeded = tn_run_routine(frame, header->body);
+    swap_outputs(frame, request, in_place);
+    if (!succeeded)
+        return false;
+    tn_give_sizes(frame, request->outputs);
+    if (request->placement == TN_STAY_ON_DEVICE)
+        return true;
+    // A run that fails must leave the caller's inputs as they were.
+    if (tn_cuda_of(frame->device)->may_fail && !tn_cuda_wait(frame))
+        return false;
+    for (int i = 0; i < header->output_count; i++)
+        if (!in_place[i] && !deliver_output(frame, request, i))
+            return false;
+    return write_back_inputs(frame, request->inputs);
+}
+
+bool tn_cuda_run(TnFrame *frame, const TnRunRequest *request) {
+    bool uses_host = false;
+    if (!tn_bind_input_sizes(frame, request->inputs) || !enter(frame, request->stream))
+        return false;
+    bool succeeded = run_steps(frame, request, &uses_host);
+    return leave(frame, succeeded, uses_host || request->placement != TN_OUTPUTS_ON_DEVICE);
+}
