@@ -6,7 +6,7 @@ list(SORT llvm_roots COMPARE NATURAL ORDER DESCENDING)
 find_program(TENON_LLVM_CONFIG NAMES llvm-config HINTS ${llvm_roots} PATH_SUFFIXES bin DOC "The LLVM to build with")
 
 function(tenon_ask_llvm variable)
-  execute_process(COMMAND ${TENON_LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE answer OUTPUT_STRIP_TRAILING_WHITESPACE)
+  execute_process(COMMAND ${TENON_LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE answer OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
   separate_arguments(answer UNIX_COMMAND "${answer}")
   set(${variable} "${answer}" PARENT_SCOPE)
 endfunction()
@@ -29,6 +29,22 @@ add_library(tenon-llvm MODULE ${backend_sources})
 target_include_directories(tenon-llvm SYSTEM PRIVATE ${llvm_headers})
 target_link_libraries(tenon-llvm PRIVATE tenon-core ${llvm_libraries} Threads::Threads m)
 target_link_options(tenon-llvm PRIVATE LINKER:--exclude-libs,ALL)
+
+tenon_ask_llvm(llvm_targets --targets-built)
+list(FILTER llvm_targets INCLUDE REGEX "^(X86|AArch64|NVPTX)$")
+list(TRANSFORM llvm_targets PREPEND TN_HAS_ OUTPUT_VARIABLE target_macros)
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/llvm/target.c PROPERTIES COMPILE_DEFINITIONS "${target_macros}")
+
+# The same with LLVM inside, for machines that have none. It is only built on demand, into static/.
+tenon_ask_llvm(llvm_archives --link-static --libfiles ${llvm_targets} orcjit passes)
+if(llvm_archives)
+  add_library(tenon-llvm-static MODULE EXCLUDE_FROM_ALL $<TARGET_OBJECTS:tenon-llvm>)
+  set_target_properties(tenon-llvm-static PROPERTIES OUTPUT_NAME tenon-llvm LINKER_LANGUAGE C
+                                                     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/static)
+  target_link_libraries(tenon-llvm-static PRIVATE tenon-core ${llvm_archives} Threads::Threads m -l:libstdc++.so.6
+                                                  -l:libz.so.1 -l:libzstd.so.1)
+  target_link_options(tenon-llvm-static PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--strip-all)
+endif()
 
 # Every compiled library carries the runtime. It is kept as bitcode, so that it can be compiled for any target with no
 # C compiler at hand. LLVM reads the bitcode of its own Clang and of older ones.

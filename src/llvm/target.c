@@ -157,12 +157,22 @@ static void start_own_target(void) {
     LLVMInitializeNativeAsmParser();
 }
 
+#define START_TARGET(name) \
+    (LLVMInitialize##name##TargetInfo(), LLVMInitialize##name##Target(), LLVMInitialize##name##TargetMC(), \
+     LLVMInitialize##name##AsmPrinter())
+
+// The build says which of them this LLVM has.
 static void start_all_targets(void) {
-    LLVMInitializeAllTargetInfos();
-    LLVMInitializeAllTargets();
-    LLVMInitializeAllTargetMCs();
-    LLVMInitializeAllAsmPrinters();
-    LLVMInitializeAllAsmParsers();
+#ifdef TN_HAS_X86
+    START_TARGET(X86);
+    LLVMInitializeX86AsmParser();
+#endif
+#ifdef TN_HAS_AArch64
+    START_TARGET(AArch64);
+#endif
+#ifdef TN_HAS_NVPTX
+    START_TARGET(NVPTX);
+#endif
 }
 
 // The host only computes sizes, so its code suits any CPU of this architecture.

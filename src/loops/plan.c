@@ -2,12 +2,16 @@
 #include "loops/arithmetic.h"
 #include "loops/passes.h"
 
-enum {
-    FEW_OUTPUTS = 16,        // too few to share among threads
-    PART_ELEMENTS = 1 << 16, // that are worth a thread
-    MAX_PARTS = 64,
-    PART_ALIGNMENT = 64,
-};
+enum { PART_ALIGNMENT = 64 };
+
+// How long reductions are shared among a CPU's threads, or a GPU's blocks.
+typedef struct Sharing {
+    int few_outputs;   // too few to keep them busy
+    int part_elements; // that are worth one
+    int max_parts;
+} Sharing;
+
+static const Sharing cpu_sharing = {16, 1 << 16, 64}, gpu_sharing = {32, 1 << 15, 1024};
 
 typedef struct Arguments {
     TnKernel *kernel;
@@ -116,6 +120,7 @@ static TnScalar split_reduction(TnRewriter *rewriter, TnScalar scalar) {
         return scalar;
     const Splitting *splitting = rewriter->data;
     TnGraph *graph = scalar->graph;
+    Sharing sharing = splitting->planner->program->options.machine.vector_registers ? cpu_sharing : gpu_sharing;
     TnIndex outputs = {graph};
     TnSym count = tn_sym_int(graph->pool, 1), work = count, extent = scalar->operands[1]->sym;
     for (int i = 0; i < splitting->loops.rank; i++) {
@@ -127,10 +132,10 @@ static TnScalar split_reduction(TnRewriter *rewriter, TnScalar scalar) {
     for (int i = 1; i < scalar->count; i++)
         work = sym_mul(work, scalar->operands[i]->sym);
     bool has_rows = scalar->variable_count == 1 && outputs.rank > 0 && sym_range(work).high == INT64_MAX;
-    if (outputs.rank != scalar->free_count || !sym_is_constant(count) || count->value > FEW_OUTPUTS || has_rows ||
-        tn_index_varies(graph, work) || sym_range(work).high < 2 * PART_ELEMENTS)
+    if (outputs.rank != scalar->free_count || !sym_is_constant(count) || count->value > sharing.few_outputs ||
+        has_rows || tn_index_varies(graph, work) || sym_range(work).high < 2L * sharing.part_elements)
         return scalar;
-    TnSym parts = sym_max(sym_min(sym_min(sym_floordiv(work, PART_ELEMENTS), MAX_PARTS), extent), 1);
+    TnSym parts = sym_max(sym_min(sym_min(sym_floordiv(work, sharing.part_elements), sharing.max_parts), extent), 1);
     TnSym length = sym_ceildiv(extent, parts), part = tn_loop(graph, parts), total = tn_loop(graph, parts);
     if (scalar->variable_count == 1)
         length = sym_mul(sym_ceildiv(length, PART_ALIGNMENT), PART_ALIGNMENT);
