@@ -3,8 +3,12 @@
 #include "cli/stream.h"
 #include "service/service.h"
 
+#include <string.h>
+
 static Status run_serve(Invocation *invocation) {
     TnService *service = tn_service_new(invocation->ops);
+    const char *target = option_value(invocation, "target");
+    service->options.triple = target && strcmp(target, "cuda") == 0 ? TN_CUDA_TRIPLE : NULL;
     Stream stream = {0};
     const char *line;
     size_t length;
@@ -20,4 +24,10 @@ static Status run_serve(Invocation *invocation) {
     return stream_close(&stream, invocation->diagnostics) ? STATUS_OK : STATUS_FAILED;
 }
 
-TN_COMMAND(serve, .summary = "answer JSON-RPC 2.0 requests on standard input, one a line", .run = run_serve);
+static const Option options[] = {
+    {"target", "cpu|cuda", "the kind of device that op/eval runs on (default: cpu)"},
+    {0},
+};
+
+TN_COMMAND(serve, .summary = "answer JSON-RPC 2.0 requests on standard input, one a line", .options = options,
+           .run = run_serve);

@@ -220,7 +220,7 @@ static json_t *evaluate(TnRequest *request, const TnOpCall *call) {
         bool is_forced = has_flag(request, "decompose");
         TnExecutable *executable =
             tn_compile(&service->compiler, evaluation.module, is_forced ? TN_DECOMPOSE_FULLY : TN_DECOMPOSE_AS_NEEDED,
-                       &(TnCompileOptions){0});
+                       &service->options);
         result = executable ? run_executable(&evaluation, service->compiler.backend, executable)
                             : fail_with_diagnostics(&evaluation, TN_RPC_UNSUPPORTED);
         if (executable)

@@ -10,6 +10,7 @@ typedef struct TnService {
     TnOpTable *ops;
     TnArena arena;
     TnCompiler compiler;
+    TnCompileOptions options; // of op/eval
     TN_VECTOR(struct TnOpenModule) modules;
     json_int_t last_handle;
 } TnService;

@@ -110,7 +110,7 @@ static void weigh_row(const Attention *attention, int row, LLVMValueRef scores, 
 static void sweep_keys(Attention *attention) {
     TnGpu *gpu = attention->gpu;
     TnEmitter *emitter = &gpu->emitter;
-    LLVMValueRef first_key = tn_begin_loop(emitter, tn_i64(emitter, 0), attention->key_count, tn_i64(emitter, KEYS));
+    LLVMValueRef first_key = tn_gpu_begin_rolled(gpu, attention->key_count, KEYS);
     tn_gpu_await_tiles(gpu, 0);
     stage_keys(attention, ir_plus(gpu, first_key, KEYS));
     place_tiles(attention, first_key);

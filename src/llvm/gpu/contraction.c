@@ -99,12 +99,11 @@ static void emit_on_tensor_cores(TnGpu *gpu, const TnProduct *product, TnDtype d
     pipeline.memory = tn_gpu_shared(gpu, pipeline.stages * bytes);
     // A product that is still running keeps its place, but lets the next one follow it without a gap.
     int running = model->has_warpgroups && pipeline.stages > 3, ahead = pipeline.stages - 1 - running;
-    LLVMValueRef zero = tn_i64(emitter, 0), one = tn_i64(emitter, 1);
-    stage_step(gpu, &pipeline, tn_begin_loop(emitter, zero, tn_i64(emitter, ahead), one));
+    stage_step(gpu, &pipeline, tn_gpu_begin_rolled(gpu, tn_i64(emitter, ahead), 1));
     tn_end(emitter);
 
     TnSums sums = tn_gpu_zero_sums(gpu, corner.columns);
-    LLVMValueRef step = tn_begin_loop(emitter, zero, pipeline.steps, one);
+    LLVMValueRef step = tn_gpu_begin_rolled(gpu, pipeline.steps, 1);
     tn_gpu_await_tiles(gpu, ahead - 1);
     place_tiles(gpu, &pipeline, step);
     tn_gpu_multiply(gpu, &sums, pipeline.left, NULL, pipeline.right);
@@ -202,7 +201,7 @@ static void emit_plain(TnGpu *gpu, const TnProduct *product, Sizes sizes) {
 
     // Each turn fetches a step while it multiplies the one before.
     LLVMValueRef depth = tn_emit_size(emitter, tn_gpu_count(product->left.k)), zero = tn_i64(emitter, 0);
-    LLVMValueRef k = tn_begin_loop(emitter, zero, ir_plus(gpu, depth, PLAIN_DEPTH), tn_i64(emitter, PLAIN_DEPTH));
+    LLVMValueRef k = tn_gpu_begin_rolled(gpu, ir_plus(gpu, depth, PLAIN_DEPTH), PLAIN_DEPTH);
     tn_begin_if(emitter, ir_lt(emitter, k, depth));
     for (int i = 0; i < 2; i++)
         fetch_plain(gpu, &tiles[i], k);

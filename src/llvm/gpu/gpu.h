@@ -89,6 +89,8 @@ LLVMValueRef tn_ptx(TnGpu *gpu, const char *text, const char *constraints, LLVMT
                     LLVMValueRef *arguments);
 static inline void tn_ptx_fence(TnGpu *gpu, const char *text) { tn_ptx(gpu, text, "~{memory}", NULL, 0, NULL); }
 static inline void tn_gpu_barrier(TnGpu *gpu) { tn_ptx_fence(gpu, "bar.sync 0;"); }
+// As tn_begin_loop from 0, for a body that the driver must not unroll: that takes it seconds, and gains nothing.
+LLVMValueRef tn_gpu_begin_rolled(TnGpu *gpu, LLVMValueRef end, int64_t step);
 // A scalar of another of `width` neighbouring threads. The mode is PTX's: "bfly", "up" or "idx".
 LLVMValueRef tn_gpu_shuffle(TnGpu *gpu, const char *mode, LLVMValueRef value, int operand, int width);
 // That much more of the block's shared memory. The first is aligned to 1024 bytes, and the others to 16.

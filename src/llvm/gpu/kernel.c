@@ -5,6 +5,7 @@
 
 #include <llvm/Config/llvm-config.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_LANES = 8, FIRST_TO_OVERLAP = 90 };
@@ -58,7 +59,7 @@ void tn_gpu_begin(TnGpu *gpu, int threads) {
     limit_threads(emitter, threads);
     bind_parameters(emitter, kernel);
 
-    bool overlaps = code->model->capability >= FIRST_TO_OVERLAP;
+    bool overlaps = code->model->capability >= FIRST_TO_OVERLAP && !getenv("TUNE_NO_PDL");
     TN_PUSH(&code->arena, code->kernels,
             (TnCudaKernel){(int32_t)code->text.length, .threads = threads, .can_fail = kernel->checks.count > 0,
                            .overlaps = overlaps});

@@ -24,6 +24,14 @@ LLVMValueRef tn_ptx(TnGpu *gpu, const char *text, const char *constraints, LLVMT
     return call;
 }
 
+LLVMValueRef tn_gpu_begin_rolled(TnGpu *gpu, LLVMValueRef end, int64_t step) {
+    TnEmitter *emitter = &gpu->emitter;
+    LLVMValueRef counter = tn_begin_loop(emitter, tn_i64(emitter, 0), end, tn_i64(emitter, step));
+    if (emitter->scope->counter)
+        tn_ptx(gpu, ".pragma \"nounroll\";", "", NULL, 0, NULL);
+    return counter;
+}
+
 static int bytes_of(const TnGpu *gpu, LLVMTypeRef type) {
     return (int)LLVMStoreSizeOfType(LLVMGetModuleDataLayout(gpu->emitter.module), type);
 }

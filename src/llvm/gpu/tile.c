@@ -67,7 +67,7 @@ void tn_gpu_write_tile(TnGpu *gpu, const TnProduct *product, TnCorner corner, LL
     int in_row = corner.columns / lanes, steps = corner.rows * in_row / gpu->threads, copies = WRITTEN_TOGETHER;
     while (steps % copies)
         copies--;
-    LLVMValueRef step = tn_begin_loop(emitter, tn_i64(emitter, 0), tn_i64(emitter, steps), tn_i64(emitter, copies));
+    LLVMValueRef step = tn_gpu_begin_rolled(gpu, tn_i64(emitter, steps), copies);
     const TnScopeFrame *loop = emitter->scope;
     for (int i = 0; i < copies; i++) {
         LLVMValueRef piece = ir_scaled(gpu, ir_plus(gpu, step, i), gpu->threads, gpu->thread);

@@ -1,0 +1,178 @@
+"""Runs programs on a GPU and compares them with PyTorch on the CPU: python scripts/check_gpu.py [NAME_PATTERN]
+
+It also runs a compiled library on tensors in the GPU's memory, and checks the messages of runs that must fail.
+Needs torch and safetensors.
+"""
+
+import argparse
+import ctypes
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from gpu_cases import CASES, Case, normal
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+TOLERANCE = {torch.float16: 1e-2, torch.bfloat16: 5e-2, torch.float32: 1e-4, torch.float64: 1e-9}
+
+
+class Program(torch.nn.Module):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, *x: Tensor) -> Any:
+        return self.function(*x)
+
+
+def export(function: Callable[..., Any], runs: Sequence[Sequence[Tensor]], path: Path) -> None:
+    varying = tuple(
+        {dim: torch.export.Dim.DYNAMIC for dim in range(x[0].dim()) if len({t.shape[dim] for t in x}) > 1}
+        for x in zip(*runs, strict=True)
+    )
+    program = torch.export.export(Program(function), tuple(runs[0]), dynamic_shapes=(varying,))
+    program.example_inputs = None
+    torch.export.save(program, path)
+
+
+def run(options: argparse.Namespace, folder: Path, inputs: Sequence[Tensor], *flags: str) -> str:
+    """Returns what Tenon says if it fails."""
+    save_file({f"x_{i}": x for i, x in enumerate(inputs)}, folder / "in.safetensors")
+    command = [options.tenon, "run", "--target=cuda", f"--cpu={options.gpu}", folder / "program.pt2", *flags]
+    command += ["--inputs", folder / "in.safetensors", "-o", folder / "out.safetensors"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    return f"status {done.returncode}: {done.stderr.strip()[:600]}" if done.returncode else ""
+
+
+def difference(got: Tensor, want: Tensor, slack: float = 1) -> str:
+    if got.dtype != want.dtype or got.shape != want.shape:
+        return f"is {got.dtype} {list(got.shape)}, not {want.dtype} {list(want.shape)}"
+    tolerance = slack * TOLERANCE.get(want.dtype, 0)
+    wrong = ~torch.isclose(got.double(), want.double(), rtol=tolerance, atol=tolerance, equal_nan=True)
+    if not wrong.any():
+        return ""
+    at = tuple(wrong.nonzero()[0].tolist())
+    return f"has {int(wrong.sum())} of {wrong.numel()} wrong: at {at} it is {got[at]}, not {want[at]}"
+
+
+def check_values(options: argparse.Namespace, folder: Path, case: Case) -> str:
+    runs = [make() for make in (case.inputs, *case.others)]
+    export(case.function, runs, folder / "program.pt2")
+    for number, inputs in enumerate(runs):
+        if problem := run(options, folder, inputs):
+            return problem
+        outputs, expected = load_file(folder / "out.safetensors"), case.function(*inputs)
+        for i, want in enumerate([expected] if isinstance(expected, Tensor) else expected):
+            if problem := difference(outputs[f"output{i}"], want, case.slack):
+                return f"run {number}: output {i} {problem}"
+    return ""
+
+
+def check_refusal(
+    options: argparse.Namespace, folder: Path, function: Callable[..., Any], inputs: list[Tensor], message: str
+) -> str:
+    export(function, [inputs], folder / "program.pt2")
+    said = run(options, folder, inputs)
+    return "" if said.startswith("status 1") and re.search(message, said) else f"expected '{message}', got '{said}'"
+
+
+class DLTensor(ctypes.Structure):
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("device", ctypes.c_int32 * 2),
+        ("rank", ctypes.c_int32),
+        ("dtype", ctypes.c_uint8 * 4),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+        ("strides", ctypes.c_void_p),
+        ("offset", ctypes.c_uint64),
+    )
+
+
+def float_tensors(*tensors: Tensor) -> Any:
+    described = [
+        DLTensor(x.data_ptr(), (2 if x.is_cuda else 1, 0), x.dim(), (2, 32, 1, 0), (ctypes.c_int64 * x.dim())(*x.shape))
+        for x in tensors
+    ]
+    return (DLTensor * len(described))(*described)
+
+
+def check_library(options: argparse.Namespace, folder: Path) -> str:
+    """Each placement runs several times with new values, so that the later runs replay a CUDA graph."""
+    weight = torch.randn(96, 96) / 10
+
+    def function(x: Tensor) -> Tensor:
+        return ((x @ weight).softmax(1) @ weight).cumsum(1)
+
+    export(function, [[torch.randn(40, 96)]], folder / "program.pt2")
+    command = [options.tenon, "compile", "--target=cuda", folder / "program.pt2", "-o", folder / "libmodel.so"]
+    subprocess.run(command, check=True)
+    library, error = ctypes.CDLL(str(folder / "libmodel.so")), ctypes.create_string_buffer(1024)
+    library.model_load.restype = ctypes.c_void_p
+    model = ctypes.c_void_p(library.model_load(bytes(folder / "model.weights.safetensors"), error))
+    for device, skipped in [("cpu", 0), ("cuda", 0), ("cuda", 1)]:
+        x, y = (torch.empty(40 * 96 + skipped, device=device)[skipped:].view(40, 96) for _ in range(2))
+        for _ in range(4):
+            x.normal_()
+            if not model or library.model_run_into(model, float_tensors(x), float_tensors(y), None, error):
+                return error.value.decode()
+            if problem := difference(y.cpu(), function(x.cpu())):
+                return f"on {device} at offset {skipped}, the output {problem}"
+    library.model_free(model)
+    return ""
+
+
+CHECKS: dict[str, Callable[[argparse.Namespace, Path], str]] = {
+    "library": check_library,
+    "bad_index": partial(
+        check_refusal, function=lambda x, i: x[i] + 1, inputs=[torch.ones(5), torch.tensor([1, 77])], message="77"
+    ),
+    "out_of_memory": partial(
+        check_refusal,
+        function=lambda x: x[:, None] * x,
+        inputs=list(normal(torch.float32, (1 << 19,))()),
+        message="not enough GPU memory",
+    ),
+    **{name: partial(check_values, case=case) for name, case in CASES.items()},
+}
+
+
+def check(options: argparse.Namespace, name: str) -> bool:
+    torch.manual_seed(0)
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            problem = CHECKS[name](options, Path(folder))
+        except Exception as error:  # one case must not hide the others
+            problem = f"{type(error).__name__}: {str(error)[:300]}"
+    if problem:
+        print(f"{name}: {problem}", flush=True)
+    return not problem
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="?", default=".*", help="a regular expression for whole names")
+    parser.add_argument("--tenon", default="build/bin/tenon")
+    parser.add_argument("--gpu", default="native", help="the kind of GPU to compile for, such as sm_80")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    names = [name for name in CHECKS if re.fullmatch(options.only, name)]
+    with multiprocessing.get_context("fork").Pool(options.jobs) as pool:
+        verdicts = pool.map(partial(check, options), names, chunksize=1)
+    print(f"{sum(verdicts)} of {len(verdicts)} match")
+    return int(not verdicts or not all(verdicts))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,28 @@
+#!/bin/sh
+# Packs what scripts/check_gpu.py and bench/gpu.py need into one archive, for a GPU machine that has PyTorch but no LLVM
+# or compiler. Its C library must be no older than this machine's.
+#
+#   scripts/gpu_bundle.sh ARCHIVE [BUILD]
+#   there: tar xf ARCHIVE && cd tenon-gpu && python3 scripts/check_gpu.py && python3 bench/gpu.py
+set -eu
+archive=${1:?usage: scripts/gpu_bundle.sh ARCHIVE [BUILD]}
+build=${2:-build}
+source=$(dirname "$0")/..
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+root=$scratch/tenon-gpu
+
+cmake --build "$build" --target tenon-program tenon-llvm-static
+mkdir -p "$root/build/bin" "$root/build/lib" "$root/bench"
+cp -r "$source/scripts" "$source/examples" "$root"
+cp "$source/bench/gpu.py" "$root/bench"
+strip -o "$root/build/lib/tenon" "$build/bin/tenon"
+cp "$build/static/libtenon-llvm.so" "$root/build/lib"
+ldd "$build/bin/tenon" | awk '/jansson/ { print $3 }' | xargs -I{} cp {} "$root/build/lib"
+cat >"$root/build/bin/tenon" <<'END'
+#!/bin/sh
+lib=${0%/*}/../lib
+LD_LIBRARY_PATH=$lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} exec "$lib/tenon" "$@"
+END
+chmod +x "$root/build/bin/tenon"
+tar -C "$scratch" -c tenon-gpu | gzip -1 >"$archive"
