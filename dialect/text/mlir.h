@@ -30,6 +30,7 @@ typedef struct TnParseOptions {
     TnSpan part;          // if not empty, only this part of the source is read; lines still count from its top
     bool recover;         // go on after an error, and return the ops that could be read
     bool omit_weights;    // large tensors still print, but their bytes are not decoded
+    bool checks_omitted;  // their digits are read all the same, to find a damaged file
     TnMentions *mentions; // filled if not NULL
 } TnParseOptions;
 

@@ -145,17 +145,21 @@ static bool decode_block(const char *restrict digits, unsigned char *restrict by
     return !faults;
 }
 
+// `bytes` has room for a block more than `count`. With a `step` of 0 it is one block, and the digits are only checked.
+static bool decode_blocks(const char *digits, size_t count, unsigned char *bytes, size_t step) {
+    for (; count >= HEX_BLOCK; count -= HEX_BLOCK, digits += (size_t)2 * HEX_BLOCK, bytes += step)
+        if (!decode_block(digits, bytes))
+            return false;
+    char rest[2 * HEX_BLOCK];
+    memset(rest, '0', sizeof rest);
+    memcpy(rest, digits, 2 * count);
+    return decode_block(rest, bytes);
+}
+
 // Decodes pairs of digits into the module's arena. NULL if one is not hexadecimal.
 static const unsigned char *decode_hex(TnArena *arena, const char *digits, size_t byte_count) {
     unsigned char *bytes = tn_arena_alloc(arena, byte_count + HEX_BLOCK, 1);
-    size_t done = 0;
-    for (; done + HEX_BLOCK <= byte_count; done += HEX_BLOCK)
-        if (!decode_block(digits + 2 * done, bytes + done))
-            return NULL;
-    char rest[2 * HEX_BLOCK];
-    memset(rest, '0', sizeof rest);
-    memcpy(rest, digits + 2 * done, 2 * (byte_count - done));
-    return decode_block(rest, bytes + done) ? bytes : NULL;
+    return decode_blocks(digits, byte_count, bytes, HEX_BLOCK) ? bytes : NULL;
 }
 
 static bool is_hex_string(TnToken string) {
@@ -282,12 +286,21 @@ static bool attach_blob(TnParser *parser, TnTensorData *data, const TnResource *
                              "expected \"0x\", an alignment and the data, in hexadecimal");
     size_t length = (string.length - 2 - BLOB_HEADER_DIGITS) / 2;
     size_t needed = (size_t)tn_dtype_bytes(data->dtype) * (size_t)(data->rank ? data->sizes[0] * data->strides[0] : 1);
-    if (length != needed || (parser->options.omit_weights && length > LARGEST_UNOMITTED_BYTES))
+    if (length != needed)
         return true;
-    if (!(data->bytes = tn_map_get(decoded, blob)))
-        data->bytes = decode_hex(parser->arena, string.start + 2 + BLOB_HEADER_DIGITS, length);
-    tn_map_put(decoded, blob, data->bytes);
-    return data->bytes || tn_scan_error(&parser->scanner, blob->text, "this blob is not all hexadecimal digits");
+    const char *digits = string.start + 2 + BLOB_HEADER_DIGITS;
+    bool ok;
+    if (parser->options.omit_weights && length > LARGEST_UNOMITTED_BYTES) {
+        ok = !parser->options.checks_omitted || tn_map_get(decoded, blob) ||
+             decode_blocks(digits, length, (unsigned char[HEX_BLOCK]){0}, 0);
+        tn_map_put(decoded, blob, blob);
+    } else {
+        if (!(data->bytes = tn_map_get(decoded, blob)))
+            data->bytes = decode_hex(parser->arena, digits, length);
+        tn_map_put(decoded, blob, data->bytes);
+        ok = data->bytes != NULL;
+    }
+    return ok || tn_scan_error(&parser->scanner, blob->text, "this blob is not all hexadecimal digits");
 }
 
 bool tn_attach_blobs(TnParser *parser) {

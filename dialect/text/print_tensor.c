@@ -161,6 +161,17 @@ static void print_between(TnPrinter *printer, TnResource *previous, const TnReso
     *previous = *next;
 }
 
+static void print_uncopied(TnPrinter *printer, const char *text, size_t length) {
+    const TnPrintOptions *options = &printer->options;
+    if (!options->flush) {
+        tn_text_add_bytes(printer->text, text, length);
+        return;
+    }
+    options->flush(options->flush_data, printer->text->bytes, printer->text->length);
+    tn_text_clear(printer->text);
+    options->flush(options->flush_data, text, length);
+}
+
 void tn_print_resources(TnPrinter *printer) {
     TnContext *context = printer->module->context;
     TnResource previous = {0};
@@ -175,11 +186,7 @@ void tn_print_resources(TnPrinter *printer) {
         if (tn_resource_is_blob(resource) && !tn_map_get(&printer->used_resources, resource->name))
             continue;
         print_between(printer, &previous, resource);
-        for (size_t done = 0, piece = 1 << 16; done < resource->length; done += piece) {
-            size_t left = resource->length - done;
-            tn_text_add_bytes(printer->text, resource->text + done, left < piece ? left : piece);
-            tn_print_flush(printer);
-        }
+        print_uncopied(printer, resource->text, resource->length);
     }
     print_between(printer, &previous, NULL);
 }

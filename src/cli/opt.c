@@ -104,7 +104,7 @@ static bool process(Driver *driver, TnModule *module, const TnSource *source, Tn
 static bool process_whole(Driver *driver, const char *path) {
     Invocation *invocation = driver->invocation;
     int file_count = invocation->files.count;
-    TnModule *module = load_module(invocation, path, TN_WITH_WEIGHTS);
+    TnModule *module = load_module(invocation, path, TN_WEIGHTS_TO_PRINT);
     if (invocation->files.count == file_count)
         return false;
     const TnSource *source = &invocation->files.items[file_count]->source;

@@ -195,7 +195,7 @@ static bool refuse_pickled(Archive *archive, const TnTensorData *weight) {
 // Points the weight, whose strides are set, into the member at `path`.
 static bool place_weight(Archive *archive, TnZip *zip, const char *path, int64_t offset, TnTensorData *weight) {
     static const double zero[2];
-    bool needs_bytes = archive->weights == TN_WITH_WEIGHTS;
+    bool needs_bytes = archive->weights != TN_WITHOUT_WEIGHTS;
     TnZipMember *member = tn_zip_find(zip, path);
     if (!member)
         return !needs_bytes || FAIL(archive, "the archive lacks %s, the data of %s", path, weight->name);

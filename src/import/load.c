@@ -54,7 +54,9 @@ static bool is_json(const char *text) {
     return (text[0] == '{' && text[1] != '-') || text[0] == '[';
 }
 
-bool tn_is_archive(const TnFile *file) { return tn_starts_with(file->bytes, "PK\3\4") || tn_starts_with(file->bytes, "PK\5\6"); }
+bool tn_is_archive(const TnFile *file) {
+    return tn_starts_with(file->bytes, "PK\3\4") || tn_starts_with(file->bytes, "PK\5\6");
+}
 
 TnModule *tn_load_module(TnContext *context, TnFile *file, TnWeights weights) {
     if (tn_is_archive(file))
@@ -68,5 +70,7 @@ TnModule *tn_load_module(TnContext *context, TnFile *file, TnWeights weights) {
     }
     if (is_json(file->source.text))
         return tn_import_graph(context, file, &file->source, NULL, NULL);
-    return tn_mlir_parse(context, &file->source, &(TnParseOptions){.omit_weights = weights == TN_WITHOUT_WEIGHTS});
+    TnParseOptions options = {.omit_weights = weights != TN_WITH_WEIGHTS,
+                              .checks_omitted = weights == TN_WEIGHTS_TO_PRINT};
+    return tn_mlir_parse(context, &file->source, &options);
 }

@@ -188,7 +188,7 @@ static TnTensor addmm(TnRewrite *op) {
     product = t_is(op, "alpha", 1) ? product : t_mul(product, t_arg(op, "alpha"));
     if (t_is(op, "beta", 0))
         return product;
-    return to_result_dtype(op, T_CALL(op, "aten.add.Tensor", product, t_arg(op, "self"), t_arg(op, "beta")));
+    return T_CALL(op, "aten.add.Tensor", product, t_arg(op, "self"), t_arg(op, "beta"));
 }
 
 static TnTensor is_nan(TnRewrite *op) { return t_ne(t_arg(op, "self"), t_arg(op, "self")); }
@@ -346,7 +346,7 @@ static const TnDecomposition decompositions[] = {
     {"aten.var.dim", variance_along, .widen = true},
     {"aten.logcumsumexp.default", logcumsumexp, .widen = true},
     {"aten.topk.default", top_k},
-    {"aten.addmm.default", addmm},
+    {"aten.addmm.default", addmm, .widen = true},
     {"aten.isnan.default", is_nan},
     {"aten.sign.default", sign},
     {"aten.trunc.default", truncated},
