@@ -128,10 +128,23 @@ static TnTensor by_group(TnRewrite *op, TnTensor x) {
     return t_reshape(x, ints_insert(ints_with(t_sizes(x), 1, sym_floordiv(t_size(x, 1), groups)), 1, groups));
 }
 
+// Each group's value, for each of its channels.
+static TnTensor for_channels(TnRewrite *op, TnTensor of_groups, TnTensor of_channels) {
+    return t_reshape(t_expand(of_groups, t_sizes(by_group(op, of_channels))), t_sizes(of_channels));
+}
+
+// A group's statistics are put together from its channels', so the passes over x suit any layout.
 static TnTerm native_group_norm(TnRewrite *op) {
-    TnTensor x = by_channel(op, "input"), grouped = by_group(op, x);
-    Normalized n = normalize(op, grouped, t_axes_from(grouped, 2));
-    return with_statistics(op, scale_channels(op, t_reshape(n.output, t_sizes(x))), n);
+    TnTensor x = by_channel(op, "input");
+    x = t_rank(x) > 2 ? x : t_unsqueeze(x, 2);
+    TnAxes positions = t_axes_from(x, 2);
+    TnTensor means = t_mean(x, positions, true), centred = t_sub(x, means);
+    TnTensor variances = t_mean(t_mul(centred, centred), positions, true), grouped = by_group(op, means);
+    TnAxes members = t_axis_set(grouped, 2);
+    TnTensor mean = t_mean(grouped, members, true), gap = t_sub(grouped, mean);
+    TnTensor rstd = inverse_deviation(op, t_mean(t_add(by_group(op, variances), t_mul(gap, gap)), members, true));
+    TnTensor y = t_mul(t_sub(x, for_channels(op, mean, means)), for_channels(op, rstd, means));
+    return with_statistics(op, scale_channels(op, y), (Normalized){y, mean, rstd});
 }
 
 static TnAxes all_but_channels(TnTensor x) { return t_all_axes(x) & ~t_axis_set(x, 1); }

@@ -14,12 +14,9 @@ static const double log_terms[] = {-0.129489637, 0.140047571,  -0.121671544, 0.1
                                    0.200107476,  -0.249997175, 0.333332084,  -0.500000012};
 // (sin(r) - r) / r^3 in r^2, for |r| <= 1.6
 static const double sin_terms[] = {2.60017073e-06, -0.000198071587, 0.00833303444, -0.166666584};
-// erf(x) / x - 1 in x^2, for |x| <= 1
-static const double erf_near_terms[] = {7.88912301e-05, -0.000802084232, 0.00518953546, -0.0268544447,
-                                        0.112836002,    -0.376126271,    0.128379166};
-// log(erfc(x)) / x for x from 1 to 4
-static const double erf_far_terms[] = {-1.4133672e-05, 0.000352330515, -0.00376465356, 0.0240254951,
-                                       -0.106549087,   -0.634958307,   -1.12869716};
+// log(erfc(x)) / x + 1 for x from 0 to 4
+static const double erf_terms[] = {9.25722177e-06, -0.000117650183, 0.000632870159, -0.00166709172, 0.00016046471,
+                                   0.0191530235,   -0.102777818,    -0.636619384,   -0.128379172};
 
 // Adding it rounds a float32 to a whole number, which the sum's low bits then hold.
 static const double ROUNDER = 0x1.8p23;
@@ -149,12 +146,12 @@ static LLVMValueRef emit_tanh(TnEmitter *emitter, LLVMValueRef x) {
     return with_sign_of(emitter, ir_binary(emitter, LLVMFDiv, t, plus(emitter, t, 2)), x);
 }
 
+// erf(x) = -expm1(log(erfc(x)))
 static LLVMValueRef emit_erf(TnEmitter *emitter, LLVMValueRef x) {
     LLVMValueRef size = at_most(emitter, ir_unary(emitter, "llvm.fabs", x), 4);
-    LLVMValueRef near = ir_fma(emitter, POLYNOMIAL(emitter, ir_mul(emitter, size, size), erf_near_terms), size, size);
-    LLVMValueRef far = ir_mul(emitter, POLYNOMIAL(emitter, size, erf_far_terms), size);
-    far = emitter->is_gpu ? plus(emitter, tn_gpu_decay(emitter, far), -1) : moderate_expm1(emitter, far);
-    return with_sign_of(emitter, ir_select(emitter, is_below(emitter, size, 1), near, far), x);
+    LLVMValueRef exponent =
+        ir_fma(emitter, POLYNOMIAL(emitter, size, erf_terms), size, LLVMBuildFNeg(emitter->builder, size, ""));
+    return with_sign_of(emitter, moderate_expm1(emitter, exponent), x);
 }
 
 // log(2^bias * x) + extra, for a normal x > 0, written as 2^n * (1 + f) with 1 + f from 2/3 to 4/3.

@@ -12,8 +12,9 @@
 #include <stdlib.h>
 
 enum {
-    CHEAP_COST = 4,        // of an element that may be computed again and again
-    CHEAP_USES = 4,        // and in how many places
+    CHEAP_COST = 4, // of an element that may be computed again and again
+    CHEAP_USES = 4, // and in how many places
+    MANY_REPEATS = 32,
     MAX_DEPTH = 48,        // of arrays inlined into each other, which bounds recursion and the size of a kernel
     ENOUGH_ROWS = 8,       // to keep threads busy
     SERIAL_WORK = 1 << 17, // elements that one thread may as well do alone
@@ -39,7 +40,7 @@ typedef struct Traits {
     int cost;                    // of an element, given what it reads
     int total_cost, large_reads; // with the arrays that would be inlined into it
     int readers, reads;
-    bool has_reduction, has_product;
+    bool has_reduction, has_product, divides_positions;
     bool follows_product; // if it is stored, it is a product's epilogue, which is free
     TN_VECTOR(Use) uses;
 } Traits;
@@ -101,6 +102,13 @@ static bool tests_positions(TnScalar node) {
     return tests_positions(node->operands[0]) && tests_positions(node->operands[1]);
 }
 
+static bool divides(TnSym index) {
+    for (int i = 0; i < index->count; i++)
+        if (divides(index->operands[i]))
+            return true;
+    return index->kind == TN_SYM_FLOORDIV || index->kind == TN_SYM_MOD;
+}
+
 static void count_readers(Fuser *fuser, TnArray array) {
     Traits *traits = &fuser->traits[array->id];
     array->is_constant =
@@ -111,6 +119,7 @@ static void count_readers(Fuser *fuser, TnArray array) {
         TN_EACH (item, nodes) {
             TnScalar node = *item;
             traits->cost += tests_positions(node) ? 0 : tn_scalar_op_cost(node->op);
+            traits->divides_positions |= node->op == TN_S_INDEX && node->free_count && divides(node->sym);
             traits->has_product |= node->op == TN_S_REDUCE && node->combine == TN_DOT;
             traits->has_reduction |= node->op == TN_S_REDUCE && node->combine != TN_DOT;
             // A check in a region must only fail if the region runs.
@@ -275,8 +284,9 @@ static void keep_rows(Fuser *fuser, TnArray array) {
 
 // What the uses of an array have in common.
 typedef struct Usage {
-    double repeats; // how often an element would be computed
-    Root *root;     // if there is only one
+    double repeats;         // how often an element would be computed
+    double most_executions; // of a root
+    Root *root;             // if there is only one
     bool is_guarded, is_in_product, is_at_run_time, is_in_other_region;
     int depth;
 } Usage;
@@ -286,6 +296,7 @@ static Usage usage_of(const Fuser *fuser, TnArray array) {
     Usage usage = {.root = traits->uses.items[0].root};
     TN_EACH (use, traits->uses) {
         usage.repeats += executions(use->read) / elements(array);
+        usage.most_executions = fmax(usage.most_executions, use->root->executions);
         usage.root = use->root == usage.root ? usage.root : NULL;
         usage.is_guarded |= !tn_is_true(use->read->operands[0]);
         usage.is_in_product |= use->is_in_product;
@@ -310,7 +321,7 @@ static bool takes_rows(const Usage *usage, TnSym rows, TnSym work) {
 }
 
 static bool can_inline_reduction(TnArray array, const Usage *usage) {
-    if (!usage->root || !is_once(usage->repeats))
+    if (!usage->root || !is_once(usage->repeats) || elements(usage->root->array) < elements(array))
         return false;
     TnSym rows = s_numel(array), work = s_numel(usage->root->array);
     // A root with no more elements than rows loses nothing: planning splits its long reductions.
@@ -362,7 +373,9 @@ static Decision decide(const Fuser *fuser, TnArray array) {
     if (array->kind != TN_ARRAY_MAP || array->is_stored)
         return STORE;
     Usage usage = usage_of(fuser, array);
-    if (usage.depth >= MAX_DEPTH)
+    // A small copy is cheaper than dividing the positions of a large kernel, which may spoil its vectors.
+    if (usage.depth >= MAX_DEPTH ||
+        (traits->divides_positions && usage.most_executions >= MANY_REPEATS * elements(array) && !usage.is_in_product))
         return STORE;
     if (traits->cost == 0)
         return INLINE;

@@ -2,10 +2,10 @@
 //
 // A product with weights wants the dimension that runs over the weights' outputs, since that fills its lanes: for a
 // convolution this is channels-last. Other arrays follow the largest array that they read, so a layout lasts through
-// pooling, norms and residual sums, and no kernel exists only to change it.
+// pooling, norms and residual sums, and only the input of a convolution is ever copied to change it.
 #include "loops/passes.h"
 
-enum { FEWEST_LANES = 4 };
+enum { FEWEST_LANES = 4, MANY_CHANNELS = 8 };
 
 // The dimension that the value varies with, other than those that `other` does too if there is a choice; or -1.
 static int own_dimension(TnIndex loops, TnScalar value, TnScalar other) {
@@ -13,9 +13,8 @@ static int own_dimension(TnIndex loops, TnScalar value, TnScalar other) {
     for (int i = 0; i < loops.rank; i++) {
         if (!tn_depends_on(value, loops.at[i]))
             continue;
-        TnSym loop = loops.at[i];
         // A grouped convolution's input depends on the output channel, but only through its group.
-        *(tn_depends_on(other, loop) ? &shared : &own) = i;
+        *(tn_depends_on(other, loops.at[i]) ? &shared : &own) = i;
     }
     return own >= 0 ? own : shared;
 }
@@ -36,7 +35,7 @@ static bool is_image(TnScalar operand, TnScalar product) {
     TN_EACH (node, nodes) {
         if ((*node)->op != TN_S_READ)
             continue;
-        if ((*node)->array->strides && (*node)->array->kind == TN_ARRAY_MAP && (*node)->array->rank > 3)
+        if ((*node)->array->strides && (*node)->array->kind <= TN_ARRAY_SCATTER && (*node)->array->rank > 3)
             return true;
         for (int i = 1; i < (*node)->count; i++)
             if (mixes_variables((*node)->operands[i], product))
@@ -86,23 +85,79 @@ static void put_last(TnArray array, int dim) {
     array->strides = strides;
 }
 
-static void choose_layout(TnArray array) {
-    const TnWrite *write = &array->writes.items[0];
+// The dimension of the array that follows one of the write's loops, or -1.
+static int dimension_of_loop(const TnWrite *write, int loop) {
+    for (int dim = 0; loop >= 0 && dim < write->at.rank; dim++)
+        if (sym_mentions(write->at.at[dim], write->loops.at[loop]))
+            return dim;
+    return -1;
+}
+
+static int best_dimension(const TnWrite *write) {
     TnScalars nodes = tn_nodes(1, &write->value);
-    TN_EACH (node, nodes) {
-        if ((*node)->op == TN_S_REDUCE && (*node)->combine == TN_DOT) {
-            put_last(array, dimension_for_product(write->loops, *node));
-            return;
-        }
-    }
-    put_last(array, dimension_for_reads(write->loops, nodes));
+    TN_EACH (node, nodes)
+        if ((*node)->op == TN_S_REDUCE && (*node)->combine == TN_DOT)
+            return dimension_of_loop(write, dimension_for_product(write->loops, *node));
+    return dimension_of_loop(write, dimension_for_reads(write->loops, nodes));
 }
 
 void tn_choose_layouts(TnProgram *program) {
     TN_EACH (item, program->graph.arrays) {
         TnArray array = *item;
-        if (array->is_stored && array->kind == TN_ARRAY_MAP && !array->strides && !array->home && !array->is_output &&
-            !array->is_moved && !array->is_state && !array->is_constant)
-            choose_layout(array);
+        if (!array->is_stored || array->kind > TN_ARRAY_SCATTER || array->home || array->is_output || array->is_moved ||
+            array->is_state || array->is_constant)
+            continue;
+        TN_EACH (write, array->writes)
+            if (!array->strides)
+                put_last(array, best_dimension(write));
     }
+}
+
+// The dimension of a convolution's input that holds its channels, if they are many and not yet consecutive; or -1.
+static int scattered_channels(TnScalar read, TnScalar product) {
+    TnArray array = read->array;
+    int channels = -1;
+    bool has_window = false;
+    for (int dim = 0; dim < array->rank; dim++) {
+        TnScalar position = read->operands[dim + 1];
+        if (channels >= 0 && mixes_variables(position, product))
+            has_window = true;
+        else if (channels < 0 && tn_depends_on(position, product->variables[0]))
+            channels = dim;
+    }
+    if (!has_window || array->is_constant || sym_range(product->operands[1]->sym).high < MANY_CHANNELS)
+        return -1;
+    return array->strides && sym_is(array->strides[channels], 1) ? -1 : channels;
+}
+
+typedef struct Copying {
+    TnPlanner *planner;
+    TnScalar product;
+} Copying;
+
+static TnScalar read_from_copy(TnRewriter *rewriter, TnScalar scalar) {
+    const Copying *copying = rewriter->data;
+    int dim = scalar->op == TN_S_READ ? scattered_channels(scalar, copying->product) : -1;
+    if (dim < 0)
+        return NULL;
+    TnIndex loops = s_loops_over(scalar->array), at = tn_read_index(scalar);
+    TnArray copy = tn_plan_array(copying->planner, index_append(index_without(loops, dim), loops.at[dim]),
+                                 scalar->array->dtype, s_load(scalar->array, loops));
+    return tn_read(copy, index_append(index_without(at, dim), at.at[dim]), scalar->operands[0]);
+}
+
+static TnScalar copy_images(TnRewriter *rewriter, TnScalar scalar) {
+    if (scalar->op != TN_S_REDUCE || scalar->combine != TN_DOT)
+        return scalar->depth ? NULL : scalar;
+    TnRewriter inner = {read_from_copy, &(Copying){rewriter->data, scalar}};
+    scalar = tn_rewrite(&inner, scalar);
+    tn_rewriter_free(&inner);
+    return scalar;
+}
+
+TnScalar tn_with_channels_last(TnPlanner *planner, TnScalar value) {
+    TnRewriter rewriter = {copy_images, planner};
+    value = tn_rewrite(&rewriter, value);
+    tn_rewriter_free(&rewriter);
+    return value;
 }

@@ -184,19 +184,34 @@ static TnScalar arranged_lhs(TnPlanner *planner, const TnContraction *contractio
     return is_transposed ? reordered(planner, lhs, loops) : lhs;
 }
 
+// A panel's columns lie far apart in the target, so the results are stored side by side first, and then transposed.
+static void store_through_copy(TnPlanner *planner, TnKernel *kernel) {
+    const TnContraction *contraction = &kernel->contraction;
+    TnIndex loops = index_concat(index_concat(contraction->batch, contraction->m), contraction->n);
+    TnArray results = tn_plan_array(planner, loops, kernel->target->dtype, kernel->value);
+    kernel->value = tn_load(results, loops, tn_bool(loops.graph, true));
+    kernel->kind = TN_KERNEL_MAP;
+}
+
 static bool is_fewer(TnSym count, int64_t limit) { return sym_range(count).high < limit; }
 
 void tn_pack_contraction(TnPlanner *planner, TnKernel *kernel) {
     TnContraction *contraction = &kernel->contraction;
     TnIndex all = index_concat(kernel->loops, contraction->k);
     bool is_left_weight = is_weight(contraction->lhs, all), has_weight = is_weight(contraction->rhs, all);
-    if (is_left_weight == has_weight ? is_among(contraction->m, innermost_loop(kernel)) : is_left_weight)
+    bool is_windowed = contraction->k.rank > 1 && contraction->m.rank > contraction->n.rank;
+    if (is_left_weight == has_weight ? is_among(contraction->m, innermost_loop(kernel)) && !is_windowed
+                                     : is_left_weight)
         swap_operands(contraction);
     has_weight |= is_left_weight;
     TnSym rows = index_count(contraction->m), columns = index_count(contraction->n);
     if (!tn_is_float(contraction->product->dtype) || is_fewer(columns, FEW) || (!has_weight && is_fewer(rows, FEW)) ||
         is_fewer(sym_mul(sym_mul(rows, columns), index_count(contraction->k)), TINY_WORK)) {
         keep_as_map(planner, kernel);
+        return;
+    }
+    if (is_among(contraction->m, innermost_loop(kernel))) {
+        store_through_copy(planner, kernel);
         return;
     }
     TnScalar load = main_load(contraction->lhs);

@@ -28,6 +28,8 @@ void tn_plan(TnProgram *program);
 // A new row-major array of the loops' shape, computed before the kernel that is being planned: at load, if the value
 // only depends on constants.
 TnArray tn_plan_array(TnPlanner *planner, TnIndex loops, TnDtype dtype, TnScalar value);
+// The value, with its convolutions reading channels-last copies of the inputs that are laid out otherwise (layout.c).
+TnScalar tn_with_channels_last(TnPlanner *planner, TnScalar value);
 // Whether loading can compute the expression.
 bool tn_is_constant(TnScalar value);
 

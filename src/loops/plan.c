@@ -155,10 +155,12 @@ static bool is_empty(const TnWrite *write) {
 static void plan_write(TnPlanner *planner, TnArray array, const TnWrite *write) {
     if (is_empty(write))
         return;
-    TnKernel *kernel = tn_schedule(array, write);
     const TnOps *ops = tn_map_get(&planner->program->sources, write);
     // Only a write that fusion made has sources: the others are planning's own, and are not split again.
     planner->ops = ops ? ops : planner->ops;
+    TnWrite arranged = *write;
+    arranged.value = ops ? tn_with_channels_last(planner, write->value) : write->value;
+    TnKernel *kernel = tn_schedule(array, &arranged);
     tn_find_contraction(kernel);
     if (kernel->kind == TN_KERNEL_CONTRACTION && planner->program->options.machine.vector_registers)
         tn_pack_contraction(planner, kernel);

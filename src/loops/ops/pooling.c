@@ -12,9 +12,19 @@ typedef struct Tap {
 static Tap tap_of(TnElement *e) {
     int dims = e->row->variant;
     Tap tap = {s_sized_slide(e, dims), s_array(e, "self")};
-    tap.loops = tn_loops(e->graph, dims, tap.slide.kernel.at);
     tap.image = index_last(s_sizes(tap.self), dims);
+    tap.loops = tn_loops(e->graph, dims, tap.slide.kernel.at);
     tap.position = s_tap_position(&tap.slide, index_last(e->index, dims), tap.loops);
+    // Some models pool globally with a window far larger than the image. Then only the image is visited.
+    for (int i = 0; i < dims; i++) {
+        TnSym extent = sym_min(tap.slide.kernel.at[i], tap.image.at[i]);
+        if (!sym_is(tap.slide.dilation[i], 1) || !sym_is(tap.slide.padding[i], 0) || extent == tap.slide.kernel.at[i] ||
+            !s_flag(e, "ceil_mode"))
+            continue;
+        TnSym loop = s_loop(e, extent);
+        tap.position = index_with(tap.position, i, sym_add(sym_sub(tap.position.at[i], tap.loops.at[i]), loop));
+        tap.loops = index_with(tap.loops, i, loop);
+    }
     tap.at = index_concat(index_but_last(e->index, dims), tap.position);
     return tap;
 }
