@@ -32,7 +32,7 @@ oracle: all $(VENV)/oracle.stamp
 	$(VENV)/bin/python scripts/oracle.py
 
 bench: all $(VENV)/oracle.stamp $(VENV)/bench.stamp
-	$(VENV)/bin/python bench/cpu.py --tenon $(TENON) $(BENCH_FLAGS)
+	$(VENV)/bin/python bench/cpu.py --build $(BUILD) $(BENCH_FLAGS)
 
 $(VENV)/bin/python:
 	@echo python3-venv | scripts/install_packages.sh /dev/stdin

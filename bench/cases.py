@@ -17,9 +17,7 @@ class Case:
     group: str
     name: str
     build: Callable[[], Built]
-    dynamic_dims: tuple[
-        int, ...
-    ]  # of every input, counted from the front; Tenon compiles with these unknown
+    dynamic_dims: tuple[int, ...]  # of every input, counted from the front; Tenon compiles with these unknown
 
 
 class Function(torch.nn.Module):
@@ -41,12 +39,14 @@ class FirstOutput(torch.nn.Module):
         return self.model(x)[0]
 
 
+# PyTorch cannot export this op with symbolic sizes until it has a meta kernel in Python.
+meta_kernels = torch.library.Library("aten", "IMPL")
+meta_kernels.impl("softshrink_backward", lambda grad, x, limit: grad * x, "Meta")
+
 SIZES = {"tiny": (8, 32), "cached": (128, 512), "large": (4096, 4096)}
 
 
-def kernel(
-    function: Callable[..., Tensor], shape: tuple[int, int], *dtypes: torch.dtype
-) -> Built:
+def kernel(function: Callable[..., Tensor], shape: tuple[int, int], *dtypes: torch.dtype) -> Built:
     return Function(function), tuple(torch.randn(shape).to(dtype) for dtype in dtypes)
 
 
@@ -56,73 +56,40 @@ def broadcast_add(shape: tuple[int, int]) -> Built:
 
 def layer_norm(shape: tuple[int, int]) -> Built:
     weights = torch.randn(shape[1]), torch.randn(shape[1])
-    return Function(lambda x, w, b: torch.layer_norm(x, w.shape, w, b), *weights), (
-        torch.randn(shape),
-    )
+    return Function(lambda x, w, b: torch.layer_norm(x, w.shape, w, b), *weights), (torch.randn(shape),)
 
 
 def kernels() -> Iterator[Case]:
     f32, f16, aten = torch.float32, torch.float16, torch.ops.aten
     functions: dict[str, tuple[Callable[..., Tensor], tuple[torch.dtype, ...]]] = {
-        "cos + softshrink_backward": (
-            lambda g, x: aten.softshrink_backward(g, x.cos(), 0.5),
-            (f32, f32),
-        ),
+        "cos + softshrink_backward": (lambda g, x: aten.softshrink_backward(g, x.cos(), 0.5), (f32, f32)),
         "glu": (torch.nn.functional.glu, (f32,)),
         "softmax": (partial(torch.softmax, dim=1), (f32,)),
         "softmax f16": (partial(torch.softmax, dim=1), (f16,)),
-        "softmax backward": (
-            lambda g, y: aten._softmax_backward_data(g, y, 1, f32),
-            (f32, f32),
-        ),
+        "softmax backward": (lambda g, y: aten._softmax_backward_data(g, y, 1, f32), (f32, f32)),
         "transpose": (lambda x: x.t().contiguous(), (f32,)),
     }
     for function in torch.logcumsumexp, torch.cumsum, torch.sum:
         for axis in 0, 1:
-            functions[f"{function.__name__} axis {axis}"] = (
-                partial(function, dim=axis),
-                (f32,),
-            )
+            functions[f"{function.__name__} axis {axis}"] = (partial(function, dim=axis), (f32,))
     for size, shape in SIZES.items():
         for name, (body, dtypes) in functions.items():
-            yield Case(
-                "kernels",
-                f"{name}, {size}",
-                partial(kernel, body, shape, *dtypes),
-                (0, 1),
-            )
-        yield Case(
-            "kernels",
-            f"f16 + f32 broadcast add, {size}",
-            partial(broadcast_add, shape),
-            (0, 1),
-        )
+            yield Case("kernels", f"{name}, {size}", partial(kernel, body, shape, *dtypes), (0, 1))
+        yield Case("kernels", f"f16 + f32 broadcast add, {size}", partial(broadcast_add, shape), (0, 1))
         yield Case("kernels", f"layer norm, {size}", partial(layer_norm, shape), (0,))
-    yield Case(
-        "kernels",
-        "softmax, 1024x1024",
-        partial(kernel, functions["softmax"][0], (1024, 1024), f32),
-        (0, 1),
-    )
+    yield Case("kernels", "softmax, 1024x1024", partial(kernel, functions["softmax"][0], (1024, 1024), f32), (0, 1))
+    fused = functions["cos + softshrink_backward"][0]
+    yield Case("kernels", "cos + softshrink_backward, 4M", partial(kernel, fused, (2048, 2048), f32, f32), (0, 1))
     along_rows = functions["logcumsumexp axis 1"][0]
-    yield Case(
-        "kernels",
-        "logcumsumexp axis 1, 100x4000",
-        partial(kernel, along_rows, (100, 4000), f32),
-        (0, 1),
-    )
+    yield Case("kernels", "logcumsumexp axis 1, 100x4000", partial(kernel, along_rows, (100, 4000), f32), (0, 1))
 
 
-def product(
-    function: Callable[..., Tensor], left: tuple[int, ...], right: tuple[int, ...]
-) -> Built:
+def product(function: Callable[..., Tensor], left: tuple[int, ...], right: tuple[int, ...]) -> Built:
     return Function(function), (torch.randn(left), torch.randn(right) / 32)
 
 
 def weighted(rows: int, depth: int, columns: int) -> Built:
-    return Function(torch.matmul, torch.randn(depth, columns) / 32), (
-        torch.randn(rows, depth),
-    )
+    return Function(torch.matmul, torch.randn(depth, columns) / 32), (torch.randn(rows, depth),)
 
 
 def products() -> Iterator[Case]:
@@ -136,9 +103,7 @@ def products() -> Iterator[Case]:
     ):
         yield Case("products", name, partial(product, function, left, right), (0,))
     yield Case("products", "weights 2048", partial(weighted, 2048, 2048, 2048), (0,))
-    yield Case(
-        "products", "weights, one row 4096", partial(weighted, 1, 4096, 4096), (0,)
-    )
+    yield Case("products", "weights, one row 4096", partial(weighted, 1, 4096, 4096), (0,))
 
 
 def text_model(architecture: str, batch: int, tokens: int, **options: Any) -> Built:
@@ -149,10 +114,7 @@ def text_model(architecture: str, batch: int, tokens: int, **options: Any) -> Bu
 
 def image_model(architecture: str, **options: Any) -> Built:
     kind = getattr(transformers, architecture)
-    model, image = (
-        FirstOutput(kind(kind.config_class(**options))),
-        torch.randn(1, 3, 224, 224),
-    )
+    model, image = (FirstOutput(kind(kind.config_class(**options))), torch.randn(1, 3, 224, 224))
     # Without real statistics, random convolutions let the activations die away or blow up.
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
@@ -163,45 +125,23 @@ def image_model(architecture: str, **options: Any) -> Built:
 
 
 def whisper_encoder() -> Built:
-    return FirstOutput(
-        transformers.WhisperModel(transformers.WhisperConfig()).encoder
-    ), (torch.randn(1, 80, 3000),)
+    return FirstOutput(transformers.WhisperModel(transformers.WhisperConfig()).encoder), (torch.randn(1, 80, 3000),)
 
 
 def models() -> Iterator[Case]:
     mini = {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536}
-    llama = {
-        "hidden_size": 512,
-        "num_hidden_layers": 8,
-        "intermediate_size": 1408,
-        "num_attention_heads": 8,
-    }
+    llama = {"hidden_size": 512, "num_hidden_layers": 8, "intermediate_size": 1408, "num_attention_heads": 8}
     for name, build in (
         ("BERT-base 1x128", partial(text_model, "BertModel", 1, 128)),
         ("BERT-base 8x128", partial(text_model, "BertModel", 8, 128)),
         ("MiniLM 1x128", partial(text_model, "BertModel", 1, 128, **mini)),
         ("GPT-2 1x128", partial(text_model, "GPT2LMHeadModel", 1, 128)),
         ("GPT-2 1x1", partial(text_model, "GPT2LMHeadModel", 1, 1)),
-        (
-            "Llama 56M 1x128",
-            partial(
-                text_model, "LlamaForCausalLM", 1, 128, num_key_value_heads=4, **llama
-            ),
-        ),
+        ("Llama 56M 1x128", partial(text_model, "LlamaForCausalLM", 1, 128, num_key_value_heads=4, **llama)),
     ):
         yield Case("models", name, build, (0, 1))
-    yield Case(
-        "models",
-        "ViT-base",
-        partial(image_model, "ViTForImageClassification", num_labels=1000),
-        (0,),
-    )
-    yield Case(
-        "models",
-        "ResNet-50",
-        partial(image_model, "ResNetForImageClassification", num_labels=1000),
-        (0,),
-    )
+    yield Case("models", "ViT-base", partial(image_model, "ViTForImageClassification", num_labels=1000), (0,))
+    yield Case("models", "ResNet-50", partial(image_model, "ResNetForImageClassification", num_labels=1000), (0,))
     mobile = partial(image_model, "MobileNetV2ForImageClassification", num_labels=1000)
     yield Case("models", "MobileNetV2", mobile, (0,))
     yield Case("models", "Whisper-tiny encoder", whisper_encoder, (0,))
@@ -211,20 +151,11 @@ def all_cases() -> list[Case]:
     return [*kernels(), *products(), *models()]
 
 
-def export(
-    case: Case, module: torch.nn.Module, inputs: tuple[Tensor, ...]
-) -> torch.export.ExportedProgram:
+def export(case: Case, module: torch.nn.Module, inputs: tuple[Tensor, ...]) -> torch.export.ExportedProgram:
     """Exports with the case's dimensions dynamic. Tracing fixes a size of 1, so a leading 1 is traced as 2."""
     examples, shapes = [], torch.export.ShapesCollection()
     for tensor in inputs:
         dims = [d for d in case.dynamic_dims if tensor.shape[d] > 1 or len(inputs) == 1]
-        examples.append(
-            tensor.repeat(
-                [
-                    2 if d in dims and size == 1 else 1
-                    for d, size in enumerate(tensor.shape)
-                ]
-            )
-        )
+        examples.append(tensor.repeat([2 if d in dims and size == 1 else 1 for d, size in enumerate(tensor.shape)]))
         shapes[examples[-1]] = dict.fromkeys(dims, torch.export.Dim.AUTO)
     return torch.export.export(module, tuple(examples), dynamic_shapes=shapes)
