@@ -33,7 +33,7 @@ static TnTensor adaptive_avg_pool(TnRewrite *op) {
 // Output i of n covers from floor(i * size / n) to ceil((i + 1) * size / n).
 static TnTaps adaptive_windows(TnRewrite *op, TnSym size, TnSym count) {
     TnSym n = sym_max(count, 1);
-    TnTensor scaled = t_mul(t_column(op, count), size), starts = t_floordiv(scaled, n);
+    TnTensor scaled = t_mul(t_arange(op, count), size), starts = t_floordiv(scaled, n);
     TnTensor ends = t_floordiv(t_add(scaled, sym_sub(sym_add(size, n), 1)), n);
     TnTaps taps = t_window_taps(starts, ends, sym_add(sym_ceildiv(size, n), sym_not(sym_divisible(size, n))));
     taps.weights = t_reciprocal(t_cast(t_sub(ends, starts), TN_DTYPE_F64));
@@ -57,7 +57,7 @@ static TnTerm adaptive_max_pool(TnRewrite *op) {
         TnTensor own = adaptive_windows(op, t_size(self, dim), ints_at(t_result_sizes(op, 0), dim)).positions;
         x = t_take_taps(x, axis, own);
         positions = t_add(t_mul(t_unsqueeze(t_unsqueeze(positions, -1), -1), t_size(self, dim)), own);
-        axes |= t_axis_set(x, axis + 1);
+        axes |= t_axis_set(x, axis);
     }
     return largest_with_position(x, positions, axes);
 }
@@ -119,7 +119,7 @@ static TnTaps average_windows(TnRewrite *op, int dim, TnTensor *counts) {
     TnSym padding = ints_at(t_ints_expanded(op, "padding", dims), dim);
     TnSym margin = t_bool(op, "count_include_pad") ? padding : t_int(op, 0);
     TnTensor starts =
-        t_sub(t_mul(t_column(op, t_size(t_arg(op, "grad_output"), dim)), ints_at(strides(op), dim)), padding);
+        t_sub(t_mul(t_arange(op, t_size(t_arg(op, "grad_output"), dim)), ints_at(strides(op), dim)), padding);
     TnTensor ends = t_clamp(t_add(starts, kernel), NULL, sym_add(size, margin));
     *counts = t_along(t_sub(ends, t_clamp(starts, sym_neg(margin), NULL)), dim, dims);
     return t_window_taps(starts, T_TERM(op, size), kernel);

@@ -39,7 +39,7 @@ static TnTensor scale_of(const Axis *axis) {
     return axis->copies ? if_sizes(axis, sym_eq(axis->to, axis->from), 1, scale) : scale;
 }
 
-static TnTensor outputs(const Axis *axis) { return t_cast(t_column(axis->op, axis->to), axis->dtype); }
+static TnTensor outputs(const Axis *axis) { return t_cast(t_arange(axis->op, axis->to), axis->dtype); }
 static TnTensor centres(const Axis *axis) { return t_mul(t_add(outputs(axis), 0.5), scale_of(axis)); }
 static TnTensor within(const Axis *axis, TnTensor positions) {
     return t_clamp(t_cast(positions, TN_DTYPE_I64), 0, sym_sub(axis->from, 1));
@@ -76,7 +76,7 @@ static TnTaps interpolating_taps(const Axis *axis) {
     source = axis->mode == LINEAR ? t_clamp(source, 0, NULL) : source;
     TnTensor left = t_clamp(t_floor(source), NULL, sym_sub(axis->from, 1)),
              fraction = t_clamp(t_sub(source, left), 0, 1);
-    TnTensor steps = t_sub(t_arange(axis->op, t_int(axis->op, 2 * radius)), radius - 1);
+    TnTensor steps = t_sub(t_column(axis->op, t_int(axis->op, 2 * radius)), radius - 1);
     return (TnTaps){within(axis, t_add(t_cast(left, TN_DTYPE_I64), steps)), filter(axis->mode, t_sub(fraction, steps))};
 }
 
@@ -92,7 +92,7 @@ static TnTaps antialiased_taps(const Axis *axis) {
     TnTaps taps = t_window_taps(starts, ends, sym_add(sym_mul(sym_max(most, 1), 2 * radius), 1));
     TnTensor offsets = t_add(t_sub(taps.positions, centre), 0.5);
     TnTensor weights = t_where(taps.is_used, filter(axis->mode, t_div(offsets, stretch)), 0);
-    TnTensor total = t_sum(weights, t_axis_set(weights, 1), true);
+    TnTensor total = t_sum(weights, t_axis_set(weights, 0), true);
     taps.weights = t_where(t_eq(total, 0), weights, t_div(weights, total));
     return taps;
 }
@@ -100,7 +100,8 @@ static TnTaps antialiased_taps(const Axis *axis) {
 static TnTaps taps_of(const Axis *axis) {
     if (axis->mode >= LINEAR)
         return axis->mode >= SMOOTH_LINEAR ? antialiased_taps(axis) : interpolating_taps(axis);
-    return (TnTaps){within(axis, axis->mode == NEAREST ? t_mul(outputs(axis), scale_of(axis)) : centres(axis))};
+    TnTensor source = axis->mode == NEAREST ? t_mul(outputs(axis), scale_of(axis)) : centres(axis);
+    return (TnTaps){t_unsqueeze(within(axis, source), 0)};
 }
 
 static bool is_factor(const Axis *axis, int64_t factor) {
@@ -158,10 +159,11 @@ static Axis axis_of(TnRewrite *op, TnInts from, TnInts to, int dim, bool is_back
 // same element are merged before they are rounded.
 static TnTensor blend_bytes(TnTensor x, int dim, TnTaps taps) {
     TnRewrite *op = t_rewrite(x);
-    TnTensor tap = t_positions(taps.positions, 1);
-    TnTensor is_same = t_eq(t_unsqueeze(taps.positions, 2), t_unsqueeze(taps.positions, 1));
-    TnTensor merged = t_sum(t_where(is_same, t_unsqueeze(taps.weights, 1), 0), t_axis_set(is_same, 2), false);
-    TnTensor is_first = t_eq(t_amin(t_where(is_same, tap, INT64_MAX), t_axis_set(is_same, 2), false), tap);
+    TnTensor tap = t_unsqueeze(t_positions(taps.positions, 0), 1);
+    TnTensor is_same = t_eq(t_unsqueeze(taps.positions, 1), taps.positions);
+    TnTensor merged = t_sum(t_where(is_same, t_unsqueeze(taps.weights, 1), 0), t_axis_set(is_same, 0), false);
+    TnTensor is_first =
+        t_eq(t_amin(t_where(is_same, tap, INT64_MAX), t_axis_set(is_same, 0), false), t_squeeze(tap, 1));
     TnTensor units = T_CALL(op, "aten.pow.Scalar", 2.0, t_cast(t_arange(op, t_int(op, 23)), TN_DTYPE_F64));
     TnTensor fits = t_lt(t_mul(units, t_amax(merged, t_all_axes(merged), false)), 32767.5);
     TnTensor unit = t_amax(t_where(fits, units, 1), t_all_axes(units), false), scaled = t_mul(merged, unit);

@@ -23,26 +23,26 @@ TnTensor t_take_taps(TnTensor x, int axis, TnTensor positions) {
 
 TnTensor t_apply_taps(TnTensor x, int axis, TnTaps taps) {
     TnRewrite *op = t_rewrite(x);
-    TnSym count = t_size(taps.positions, 1);
+    TnSym count = t_size(taps.positions, 0);
     TnTensor terms = weighed(t_take_taps(x, axis, taps.positions), axis, taps);
     if (!sym_is_constant(count) || count->value > UNROLLED_TAPS)
-        return t_sum(terms, t_axis_set(terms, axis + 1), false);
-    TnTensor sum = t_select(terms, axis + 1, t_int(op, 0));
+        return t_sum(terms, t_axis_set(terms, axis), false);
+    TnTensor sum = t_select(terms, axis, t_int(op, 0));
     for (int i = 1; i < count->value; i++)
-        sum = t_add(sum, t_select(terms, axis + 1, t_int(op, i)));
+        sum = t_add(sum, t_select(terms, axis, t_int(op, i)));
     return sum;
 }
 
 TnTensor t_spread_taps(TnTensor grad, int axis, TnTaps taps, TnSym size) {
     TnInts sizes = t_sizes(grad), flattened = ints_with(sizes, axis, t_numel(taps.positions));
-    TnTensor terms = t_expand(t_unsqueeze(grad, axis + 1), ints_insert(sizes, axis + 1, t_size(taps.positions, 1)));
+    TnTensor terms = t_expand(t_unsqueeze(grad, axis), ints_insert(sizes, axis, t_size(taps.positions, 0)));
     TnTensor positions = t_expand(t_along(flat(taps.positions), axis, sizes.count), flattened);
     return T_CALL(sizes.op, "aten.scatter_add", t_full(ints_with(sizes, axis, size), 0, t_dtype(grad)), axis, positions,
                   t_reshape(weighed(terms, axis, taps), flattened));
 }
 
 TnTaps t_window_taps(TnTensor starts, TnTerm end, TnSym width) {
-    TnTensor positions = t_add(starts, t_arange(t_rewrite(starts), width));
+    TnTensor positions = t_add(starts, t_column(t_rewrite(starts), width));
     TnTensor within = t_clamp(t_minimum(positions, t_sub(t_cast(end, TN_DTYPE_I64), 1)), 0, NULL);
     return (TnTaps){within, .is_used = t_eq(within, positions)};
 }

@@ -4,7 +4,7 @@
 #include "passes/formula.h"
 
 typedef struct TnTaps {
-    TnTensor positions; // int64 [outputs, taps], all within the input
+    TnTensor positions; // int64 [taps, outputs], all within the input
     TnTensor weights;   // broadcasts to that; NULL for 1
     TnTensor is_used;   // likewise; NULL for always. An unused tap adds nothing, even at a NaN
 } TnTaps;
@@ -14,7 +14,7 @@ TnTensor t_take_taps(TnTensor x, int axis, TnTensor positions);
 TnTensor t_apply_taps(TnTensor x, int axis, TnTaps taps);
 // The transposed map, to an axis of `size`.
 TnTensor t_spread_taps(TnTensor grad, int axis, TnTaps taps, TnSym size);
-// `width` neighbours from each of the `starts`, [outputs, 1], of which those in [0, end) are used.
+// `width` neighbours from each of the `starts`, of which those in [0, end) are used.
 TnTaps t_window_taps(TnTensor starts, TnTerm end, TnSym width);
 // 0, 1, ..., count - 1 as [count, 1].
 static inline TnTensor t_column(TnRewrite *op, TnSym count) { return t_unsqueeze(t_arange(op, count), 1); }

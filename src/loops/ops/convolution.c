@@ -27,25 +27,42 @@ static TnScalar correlate(TnElement *e, TnArray image, TnArray weight) {
     return s_dot(index_insert(tap, 0, channel), x, s_load(weight, index_concat(S_AT(e, feature, channel), tap)));
 }
 
+// Without dilation only every stride-th tap falls on a given position. Which those are depends on its phase: the rest
+// of dividing its place in the padded image by the stride.
+static bool has_phases(const TnSlide *slide, int dim) { return sym_is(slide->dilation[dim], 1); }
+
+// A position of the image. In a dimension without phases, `major` is the position itself.
+typedef struct Phased {
+    TnIndex phase, major;
+} Phased;
+
+// It divides the position before it adds the padding, so that the scheduler can split the loop.
+static Phased phased(const TnSlide *slide, TnIndex position) {
+    Phased at = {position, position};
+    for (int i = 0; i < position.rank; i++) {
+        TnSym stride = has_phases(slide, i) ? slide->stride[i] : sym_int(position.at[i], 1);
+        TnSym rest = sym_add(sym_mod(position.at[i], stride), sym_mod(slide->padding[i], stride));
+        at.phase = index_with(at.phase, i, sym_mod(rest, stride));
+        at.major = index_with(at.major, i, sym_add(sym_floordiv(position.at[i], stride), sym_floordiv(rest, stride)));
+    }
+    return at;
+}
+
 // The windows that cover a position of the image, in one dimension.
 typedef struct Cover {
     TnSym loop, tap, window;
     TnSym exists; // though the window may still be out of bounds
 } Cover;
 
-// Without dilation only every stride-th tap falls on a given position, so the loop skips the others.
-static Cover cover_of(const TnSlide *slide, int dim, TnSym position) {
+static Cover cover_of(const TnSlide *slide, int dim, TnSym phase, TnSym major) {
     TnGraph *graph = slide->kernel.graph;
-    TnSym stride = slide->stride[dim], size = slide->kernel.at[dim];
-    if (!sym_is(slide->dilation[dim], 1) || sym_is(stride, 1)) {
-        TnSym tap = tn_loop(graph, size);
-        TnSym start = sym_sub(sym_add(position, slide->padding[dim]), sym_mul(tap, slide->dilation[dim]));
+    TnSym stride = slide->stride[dim], size = slide->kernel.at[dim], padding = slide->padding[dim];
+    if (!has_phases(slide, dim)) {
+        TnSym tap = tn_loop(graph, size), start = sym_sub(sym_add(major, padding), sym_mul(tap, slide->dilation[dim]));
         return (Cover){tap, tap, sym_floordiv(start, stride), sym_divisible(start, stride)};
     }
-    TnSym loop = tn_loop(graph, sym_ceildiv(size, stride));
-    TnSym phase = sym_add(sym_mod(position, stride), slide->padding[dim]);
-    TnSym tap = sym_add(sym_mod(phase, stride), sym_mul(loop, stride));
-    TnSym last = sym_add(sym_floordiv(position, stride), sym_floordiv(phase, stride));
+    TnSym loop = tn_loop(graph, sym_ceildiv(size, stride)), tap = sym_add(phase, sym_mul(loop, stride));
+    TnSym last = sym_add(major, sym_floordiv(padding, stride));
     return (Cover){loop, tap, sym_sub(last, loop), sym_or(sym_divisible(size, stride), sym_lt(tap, size))};
 }
 
@@ -54,40 +71,37 @@ typedef struct Covers {
     TnScalar exists;
 } Covers;
 
-static Covers covers_of(const TnSlide *slide, TnIndex position) {
-    TnGraph *graph = position.graph;
+static Covers covers_of(const TnSlide *slide, Phased at) {
+    TnGraph *graph = at.phase.graph;
     Covers all = {{graph}, {graph}, {graph}, tn_bool(graph, true)};
-    for (int i = 0; i < position.rank; i++) {
-        Cover cover = cover_of(slide, i, position.at[i]);
+    for (int i = 0; i < at.phase.rank; i++) {
+        Cover cover = cover_of(slide, i, at.phase.at[i], at.major.at[i]);
         all = (Covers){index_append(all.loops, cover.loop), index_append(all.tap, cover.tap),
                        index_append(all.window, cover.window), s_and(all.exists, cover.exists)};
     }
     return all;
 }
 
-static TnScalar spread_at(TnElement *e, TnArray features, TnArray weight, TnIndex index) {
-    TnSlide slide = slide_of(e, weight);
-    Covers covers = covers_of(&slide, index_last(index, slide.kernel.rank));
-    TnSym count = features_per_group(e, weight), width = s_size(weight, 1), loop = s_loop(e, count);
-    TnSym feature = sym_add(group_start(e, index.at[1], width, count), loop);
-    TnSym channel = sym_is(s_int(e, "groups"), 1) ? index.at[1] : sym_mod(index.at[1], width);
-    TnScalar x = s_load_or(features, index_concat(S_AT(e, index.at[0], feature), covers.window), s_const(e, 0));
-    TnScalar w = s_load_or(weight, index_concat(S_AT(e, feature, channel), covers.tap), s_const(e, 0));
-    return s_dot(index_insert(covers.loops, 0, loop), s_where(covers.exists, x, 0), w);
-}
-
-// The image is computed in whole strides, so that its loops split into a phase, on which the weights depend, and a
-// rest.
+// Each phase is a plain convolution with weights of its own. They are computed side by side, and then interleaved.
 static TnScalar spread(TnElement *e, TnArray features, TnArray weight) {
     TnSlide slide = slide_of(e, weight);
-    TnIndex loops = e->index;
+    Phased wanted = phased(&slide, index_last(e->index, slide.kernel.rank)), loops = wanted;
     for (int i = 0; i < slide.kernel.rank; i++) {
-        TnSym size = e->sizes[i + 2], stride = slide.stride[i];
-        if (sym_is(slide.dilation[i], 1) && !tn_exact_quotient(size, stride))
-            loops = index_with(loops, i + 2, s_loop(e, sym_mul(sym_ceildiv(size, stride), stride)));
+        TnSym stride = has_phases(&slide, i) ? slide.stride[i] : s_sym(e, 1);
+        TnSym size = sym_add(e->sizes[i + 2], sym_mod(slide.padding[i], stride));
+        loops.phase = index_with(loops.phase, i, s_loop(e, stride));
+        loops.major = index_with(loops.major, i, s_loop(e, sym_ceildiv(size, stride)));
     }
-    TnScalar sum = spread_at(e, features, weight, loops);
-    return loops.at == e->index.at ? sum : s_load(s_define(loops, e->dtype, sum), e->index);
+    Covers covers = covers_of(&slide, loops);
+    TnIndex outer = index_slice(e->index, 0, 2);
+    TnSym count = features_per_group(e, weight), width = s_size(weight, 1), loop = s_loop(e, count);
+    TnSym feature = sym_add(group_start(e, outer.at[1], width, count), loop);
+    TnSym channel = sym_is(s_int(e, "groups"), 1) ? outer.at[1] : sym_mod(outer.at[1], width);
+    TnScalar x = s_load_or(features, index_concat(S_AT(e, outer.at[0], feature), covers.window), s_const(e, 0));
+    TnScalar w = s_load_or(weight, index_concat(S_AT(e, feature, channel), covers.tap), s_const(e, 0));
+    TnScalar sum = s_dot(index_insert(covers.loops, 0, loop), s_where(covers.exists, x, 0), w);
+    TnArray phases = s_define(index_concat(outer, index_concat(loops.phase, loops.major)), e->dtype, sum);
+    return s_load(phases, index_concat(outer, index_concat(wanted.phase, wanted.major)));
 }
 
 static TnScalar weight_gradient(TnElement *e, TnArray image, TnArray features, TnArray weight) {
@@ -148,7 +162,7 @@ static TnScalar im2col(TnElement *e) {
 static TnScalar col2im(TnElement *e) {
     TnSlide slide = s_sized_slide(e, 2);
     TnIndex counts = window_counts(&slide, index_of(e->graph, 2, e->sizes + e->rank - 2));
-    Covers covers = covers_of(&slide, index_last(e->index, 2));
+    Covers covers = covers_of(&slide, phased(&slide, index_last(e->index, 2)));
     TnSym row = sym_mul(index_at(e->index, -3), tn_product(e->graph->pool, 2, slide.kernel.at));
     TnIndex at =
         S_AT(e, sym_add(row, index_flatten(covers.tap, slide.kernel.at)), index_flatten(covers.window, counts.at));
