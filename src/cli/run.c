@@ -105,6 +105,7 @@ static Status run_program(Invocation *invocation) {
     TnCompiler compiler = {0};
     Compiling compiling;
     start_compiling(invocation, &compiling);
+    compiling.options.threads = run.options.threads;
     run.executable = tn_compile(&compiler, module, TN_DECOMPOSE_AS_NEEDED, &compiling.options);
     double compile_ms = finish_compiling(&compiling);
     bool succeeded = false;

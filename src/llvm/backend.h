@@ -24,6 +24,7 @@ typedef struct TnCompileOptions {
     bool profile;
     void (*progress)(void *data, int done, int total); // may be NULL; called on the compiling thread
     void *progress_data;
+    int threads; // that pack the weights; 0 for OpenMP's default
 } TnCompileOptions;
 
 // An argument or a result. An int, float or bool travels as a 0-dim tensor of int64, float64 or bool. Lists and tuples

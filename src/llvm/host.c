@@ -86,11 +86,16 @@ static const char *place_text(TnArena *arena, TnLocation location) {
     return "";
 }
 
+const char *tn_source_op_name(const TnOp *op) {
+    const TnOrigin *origin = op->location.origin;
+    return origin && origin->op ? origin->op : op->schema ? op->schema->name : NULL;
+}
+
 static int add_check(Builder *builder, const TnOp *op, const char *message) {
     TnHost *host = builder->host;
     TnLocation location = op ? op->location : builder->program->function->location;
-    if (op && op->schema)
-        message = tn_arena_format(&host->arena, "%s: %s", op->schema->name, message);
+    if (op && tn_source_op_name(op))
+        message = tn_arena_format(&host->arena, "%s: %s", tn_source_op_name(op), message);
     TN_PUSH(&host->arena, host->locations, location);
     TN_PUSH(&host->arena, host->checks,
             (TnImageCheck){add_string(builder, place_text(&host->arena, location)), add_string(builder, message)});

@@ -42,5 +42,7 @@ bool tn_host_build(TnHost *host, TnProgram *program, const TnKernelCode *kernels
 void tn_host_release(TnHost *host);
 // What `numbers` holds for the key, or -1.
 int tn_host_number(const TnHost *host, const void *key);
+// The op of the program that this one stands for, or is a part of. NULL for one without a schema.
+const char *tn_source_op_name(const TnOp *op);
 // It points into the host.
 TnImage tn_host_image(const TnHost *host, TnFunction *const *functions);

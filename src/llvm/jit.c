@@ -102,10 +102,10 @@ static const char *op_names(TnArena *arena, const TnKernel *kernel) {
     TnText names = {0};
     TnMap seen = {0};
     for (int i = kernel->ops.count - 1; i >= 0; i--) {
-        const TnSchema *schema = kernel->ops.items[i]->schema;
-        if (!tn_map_get(&seen, schema))
-            tn_text_format(&names, "%s%s", names.length ? ", " : "", schema->name);
-        tn_map_put(&seen, schema, schema);
+        const char *name = tn_source_op_name(kernel->ops.items[i]);
+        if (!tn_map_get(&seen, name))
+            tn_text_format(&names, "%s%s", names.length ? ", " : "", name);
+        tn_map_put(&seen, name, name);
     }
     tn_map_free(&seen);
     return names.length ? tn_text_finish(&names, arena) : "a copy";
@@ -168,7 +168,7 @@ static bool report(const TnExecutable *executable, const TnRunError *error, TnDi
                     error->message);
 }
 
-static void load(TnExecutable *executable) {
+static void load(TnExecutable *executable, int threads) {
     TnWeight *weights = TN_NEW_ARRAY(&executable->arena, TnWeight, executable->host.weights.count + 1);
     for (int i = 0; i < executable->host.weights.count; i++) {
         const TnTensorData *data = &executable->host.weights.items[i];
@@ -181,7 +181,7 @@ static void load(TnExecutable *executable) {
         executable->gpu.model ? tn_cuda_open(&executable->gpu_code, &executable->load_error) : &tn_cpu_device;
     if (executable->device)
         executable->instance =
-            tn_instance_new(&executable->image, executable->device, weights, &executable->load_error);
+            tn_instance_new(&executable->image, executable->device, weights, threads, &executable->load_error);
 }
 
 TnExecutable *tn_engine_compile(TnEngine *engine, TnModule *module, const TnInference *inference,
@@ -204,7 +204,7 @@ TnExecutable *tn_engine_compile(TnEngine *engine, TnModule *module, const TnInfe
         tn_executable_free(executable);
         return NULL;
     }
-    load(executable);
+    load(executable, options->threads);
     return executable;
 }
 

@@ -89,9 +89,19 @@ static bool is_alias(const TnElement *e, TnScalar value) {
     return tn_is_true(value->operands[0]);
 }
 
+// Whether only other parts of the same decomposed op use its results. These may well mask a NaN.
+static bool is_intermediate(const TnOp *op) {
+    const TnOrigin *origin = op->location.origin;
+    for (int i = 0; origin && i < op->result_count; i++)
+        TN_EACH_USE (use, &op->results[i])
+            if (use->user->location.origin != origin)
+                return false;
+    return origin != NULL;
+}
+
 // A view only passes on a NaN that it was given.
 static TnScalar checked_for_nan(TnElement *e, TnScalar value) {
-    bool is_view = value->op == TN_S_READ && value->array->op != e->op;
+    bool is_view = value->op == TN_S_READ && value->array->op != e->op && !is_intermediate(value->array->op);
     return is_view ? value : s_check(value, s_not(s_isnan(value)), "the result holds a NaN");
 }
 
@@ -176,7 +186,7 @@ static TnBinding lower_result(TnElement *e, const TnInfo *info, const TnInfo *de
         e->defined = defined;
         TnScalar value = e->row->element(e);
         require_known_sizes(lowerer, type);
-        if (lowerer->program->options.check_finite && tn_is_float(e->result_dtype))
+        if (lowerer->program->options.check_finite && tn_is_float(e->result_dtype) && !is_intermediate(e->op))
             value = checked_for_nan(e, value);
         binding.array = is_alias(e, value) ? value->array : s_define(e->index, e->result_dtype, value);
         define_symbols(lowerer, binding, defined);

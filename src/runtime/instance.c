@@ -66,10 +66,12 @@ static bool load(TnFrame *frame, const TnWeight *weights) {
     return tn_run_routine(frame, image->header->load);
 }
 
-TnInstance *tn_instance_new(const TnImage *image, const TnDevice *device, const TnWeight *weights, TnRunError *error) {
+TnInstance *tn_instance_new(const TnImage *image, const TnDevice *device, const TnWeight *weights, int threads,
+                            TnRunError *error) {
     TnFrame *frame = frame_new(image, device, image->registers, error);
     if (!frame)
         return NULL;
+    frame->threads = threads;
     TnInstance *instance = calloc(1, sizeof *instance);
     if (!instance)
         (void)TN_FAIL(error, "there is not enough memory");

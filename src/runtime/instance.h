@@ -47,7 +47,8 @@ extern const TnDevice tn_cpu_device;
 void tn_device_close(const TnDevice *device);
 
 // Each of these fills in `error` when it returns NULL or false.
-TnInstance *tn_instance_new(const TnImage *image, const TnDevice *device, const TnWeight *weights, TnRunError *error);
+TnInstance *tn_instance_new(const TnImage *image, const TnDevice *device, const TnWeight *weights, int threads,
+                            TnRunError *error);
 void tn_instance_free(TnInstance *instance);
 bool tn_instance_run(TnInstance *instance, const TnRunRequest *request, TnRunError *error);
 // Checks the inputs' sizes and sets the outputs', with -1 for one that depends on data. Of the inputs' data it only

@@ -127,9 +127,22 @@ static void keep_only(TnModule *module, const TnOp *function) {
     }
 }
 
+// Errors and profiles name the ops that the user wrote, and not their decompositions.
+static void remember_source_ops(TnModule *module, TnOp *function) {
+    for (TnOp *op = tn_op_walk(function, function); op; op = tn_op_walk(function, op)) {
+        if (!op->schema)
+            continue;
+        TnOrigin *origin = TN_NEW(&module->arena, TnOrigin);
+        *origin = op->location.origin ? *op->location.origin : (TnOrigin){0};
+        origin->op = op->schema->name;
+        op->location.origin = origin;
+    }
+}
+
 static bool simplify(Preparation *preparation, TnOp *function) {
     TnModule *module = preparation->module;
     TnDecomposeOptions options = {.keeps = keeps, .declined = note_declined, .data = preparation};
+    remember_source_ops(module, function);
     if (!tn_functionalize(module) || !tn_decompose(module, &options))
         return false;
     if (tn_has_complex_values(function) && !(tn_split_complex(module, function) && tn_decompose(module, &options)))

@@ -18,6 +18,7 @@ typedef struct TnOrigin {
     const char *module_path; // "encoder.layer.3.attention"
     const char *node;        // the exported node's name
     const char *text;        // what stood inside the loc(...), to be printed back
+    const char *op;          // while compiling: the program's own op, which may have been rewritten into others
 } TnOrigin;
 
 // A zeroed location is unknown.

@@ -52,7 +52,7 @@ tn_library_model *tn_library_load(const char *weights_path, tn_library_error *er
     else if (check_cpu(&cause) && tn_weights_open(&model->file, weights_path, image, model->weights, &cause))
         model->device = tn_compiled_gpu_code ? tn_cuda_open(tn_compiled_gpu_code, &cause) : &tn_cpu_device;
     if (model && model->device)
-        model->instance = tn_instance_new(image, model->device, model->weights, &cause);
+        model->instance = tn_instance_new(image, model->device, model->weights, 0, &cause);
     if (model && model->instance)
         return model;
     tn_library_free(model);
