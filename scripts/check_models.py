@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Exports pretrained models with dynamic sizes, runs them with Tenon at two input sizes, and compares with eager PyTorch.
+"""Exports pretrained models with dynamic sizes, runs them with Tenon at two input sizes, and compares with PyTorch.
 
 Exports, inputs and PyTorch's outputs are kept in --folder, and used again by the next run.
 """
@@ -45,25 +45,15 @@ class Model:
     repository: str
     loader: str  # a class of transformers
     make_inputs: Callable[..., Tensors]
-    sizes: tuple[
-        tuple[int, ...], ...
-    ]  # it is traced at the first, and compared at the others
+    sizes: tuple[tuple[int, ...], ...]  # it is traced at the first, and compared at the others
     dynamic: dict[str, tuple[int, ...]]
 
 
 TEXT_SIZES = ((2, 16), (1, 128), (3, 37))
 TEXT_DIMS: dict[str, tuple[int, ...]] = {"input_ids": (0, 1), "attention_mask": (0, 1)}
 MODELS = {
-    "bert": Model(
-        "google-bert/bert-base-uncased", "AutoModel", padded_text, TEXT_SIZES, TEXT_DIMS
-    ),
-    "minilm": Model(
-        "sentence-transformers/all-MiniLM-L6-v2",
-        "AutoModel",
-        padded_text,
-        TEXT_SIZES,
-        TEXT_DIMS,
-    ),
+    "bert": Model("google-bert/bert-base-uncased", "AutoModel", padded_text, TEXT_SIZES, TEXT_DIMS),
+    "minilm": Model("sentence-transformers/all-MiniLM-L6-v2", "AutoModel", padded_text, TEXT_SIZES, TEXT_DIMS),
     "gpt2": Model(
         "openai-community/gpt2",
         "AutoModelForCausalLM",
@@ -74,10 +64,7 @@ MODELS = {
     "t5": Model(
         "google-t5/t5-small",
         "AutoModelForSeq2SeqLM",
-        lambda batch, length, decoded: {
-            **padded_text(batch, length),
-            "decoder_input_ids": tokens(batch, decoded),
-        },
+        lambda batch, length, decoded: {**padded_text(batch, length), "decoder_input_ids": tokens(batch, decoded)},
         ((2, 16, 9), (1, 64, 20), (3, 21, 5)),
         {**TEXT_DIMS, "decoder_input_ids": (0, 1)},
     ),
@@ -111,11 +98,7 @@ MODELS = {
 def export(model: Model, stem: Path) -> None:
     import transformers
 
-    network: Any = (
-        getattr(transformers, model.loader)
-        .from_pretrained(model.repository, dtype=torch.float32)
-        .eval()
-    )
+    network: Any = getattr(transformers, model.loader).from_pretrained(model.repository, dtype=torch.float32).eval()
     for part in network.modules():
         if hasattr(part, "config"):
             part.config.use_cache = False
@@ -129,24 +112,17 @@ def export(model: Model, stem: Path) -> None:
                 {f"output{i}": output.contiguous() for i, output in enumerate(outputs)},
                 f"{stem}.out{number}.safetensors",
             )
-        dynamic = {
-            name: dict.fromkeys(dims, Dim.DYNAMIC)
-            for name, dims in model.dynamic.items()
-        }
+        dynamic = {name: dict.fromkeys(dims, Dim.DYNAMIC) for name, dims in model.dynamic.items()}
         program = torch.export.export(network, (), traced, dynamic_shapes=dynamic)
     torch.export.save(program, f"{stem}.partial.pt2")
     Path(f"{stem}.partial.pt2").rename(f"{stem}.pt2")
 
 
 def relative_error(actual: Tensors, expected: Tensors) -> float:
-    if {name: each.shape for name, each in actual.items()} != {
-        name: each.shape for name, each in expected.items()
-    }:
+    if {name: each.shape for name, each in actual.items()} != {name: each.shape for name, each in expected.items()}:
         return float("inf")
     errors = (
-        ((actual[name] - each).abs() / (each.square().mean().sqrt() + each.abs()))
-        .nan_to_num(float("inf"))
-        .max()
+        ((actual[name] - each).abs() / (each.square().mean().sqrt() + each.abs())).nan_to_num(float("inf")).max()
         for name, each in expected.items()
     )
     return max(float(error) for error in errors)
@@ -154,46 +130,26 @@ def relative_error(actual: Tensors, expected: Tensors) -> float:
 
 def compare(tenon: list[str], stem: Path, number: int) -> bool:
     inputs = f"{stem}.in{number}.safetensors"
-    sizes = " ".join(
-        "x".join(map(str, each.shape)) for each in load_file(inputs).values()
-    )
+    sizes = " ".join("x".join(map(str, each.shape)) for each in load_file(inputs).values())
     with tempfile.NamedTemporaryFile() as output:
-        command = [
-            *tenon,
-            f"{stem}.pt2",
-            "--inputs",
-            inputs,
-            "-o",
-            output.name,
-            "--repeat",
-            "0",
-        ]
+        command = [*tenon, f"{stem}.pt2", "--inputs", inputs, "-o", output.name, "--repeat", "0"]
         run = subprocess.run(command, capture_output=True, text=True, check=False)
         if run.returncode != 0:
             print(f"{stem.name:8} {sizes:24} failed\n{run.stderr}")
             return False
-        error = relative_error(
-            load_file(output.name), load_file(f"{stem}.out{number}.safetensors")
-        )
+        error = relative_error(load_file(output.name), load_file(f"{stem}.out{number}.safetensors"))
     compile_ms = json.loads(run.stdout.splitlines()[-1])["compile_ms"]
     verdict = "matches" if error <= TOLERANCE else "DIFFERS"
-    print(
-        f"{stem.name:8} {sizes:24} {verdict}  error {error:.1e}  compiled in {compile_ms:.0f} ms",
-        flush=True,
-    )
+    print(f"{stem.name:8} {sizes:24} {verdict}  error {error:.1e}  compiled in {compile_ms:.0f} ms", flush=True)
     return error <= TOLERANCE
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "models", nargs="*", help=f"any of {', '.join(MODELS)} (default: all)"
-    )
+    parser.add_argument("models", nargs="*", help=f"any of {', '.join(MODELS)} (default: all)")
     parser.add_argument("--tenon", default="build/bin/tenon")
     parser.add_argument("--folder", type=Path, default=Path("build/models"))
-    parser.add_argument(
-        "--flag", action="append", default=[], help="passed on to `tenon run`"
-    )
+    parser.add_argument("--flag", action="append", default=[], help="passed on to `tenon run`")
     parser.add_argument("--export-only", action="store_true")
     arguments = parser.parse_args()
     if unknown := set(arguments.models) - set(MODELS):
@@ -206,10 +162,7 @@ def main() -> int:
             export(MODELS[name], stem)
         if not arguments.export_only:
             tenon = [arguments.tenon, "run", *arguments.flag]
-            results += [
-                compare(tenon, stem, number)
-                for number in range(len(MODELS[name].sizes) - 1)
-            ]
+            results += [compare(tenon, stem, number) for number in range(len(MODELS[name].sizes) - 1)]
     return 0 if all(results) else 1
 
 

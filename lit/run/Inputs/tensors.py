@@ -20,20 +20,10 @@ def main() -> None:
         name, description = argument.split("=")
         dtype, sizes, values = [*description.split(":"), "1"][:3]
         shape = [int(size) for size in sizes.split(",") if size]
-        numbers = [
-            float(value) if dtype.startswith("F") else int(value)
-            for value in values.split(",")
-        ]
+        numbers = [float(value) if dtype.startswith("F") else int(value) for value in values.split(",")]
         count = math.prod(shape)
-        elements = struct.pack(
-            f"<{count}{CODES[dtype]}",
-            *itertools.islice(itertools.cycle(numbers), count),
-        )
-        header[name] = {
-            "dtype": dtype,
-            "shape": shape,
-            "data_offsets": [len(data), len(data) + len(elements)],
-        }
+        elements = struct.pack(f"<{count}{CODES[dtype]}", *itertools.islice(itertools.cycle(numbers), count))
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [len(data), len(data) + len(elements)]}
         data += elements
     text = json.dumps(header).encode()
     Path(sys.argv[1]).write_bytes(struct.pack("<Q", len(text)) + text + data)
