@@ -214,10 +214,11 @@ const char *shape_text(TnShape shape) {
     return tn_text_finish(&text, call_arena(shape.call));
 }
 
-// The condition under which a size stretches. Where shapes are strict, only a size known to be 1 does.
+// The condition under which a size stretches. Where shapes are strict, only a size known to be 1 does, or one
+// such as min(n, 1), which was 1 whenever the program was traced.
 static TnSym stretches(TnCall *call, TnSym size) {
     TnSym condition = sym_eq(size, 1);
-    bool is_strict = call->application->is_strict && !sym_has(size, TN_SYMBOL_UNKNOWN);
+    bool is_strict = call->application->is_strict && !sym_has(size, TN_SYMBOL_UNKNOWN) && sym_range(size).high > 1;
     return is_strict ? size_of(call, sym_is(condition, 1)) : condition;
 }
 

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Exports small versions of real architectures with random weights and dynamic sizes, and compares `tenon run` with
-eager PyTorch at three input sizes. Needs torch and transformers, and downloads nothing."""
+eager PyTorch at three input sizes. Needs torch and transformers, and downloads nothing.
+
+NAME.core decomposes the export into Core ATen first, and NAME.gradients exports the backward pass too."""
 
 import argparse
 import subprocess
@@ -17,6 +19,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 from torch.utils._pytree import tree_leaves
 
@@ -39,10 +42,7 @@ class Architecture:
 def tokens(batch: int, length: int) -> Inputs:
     mask = torch.ones(batch, length, dtype=torch.int64)
     mask[1:, -2:] = 0
-    return {
-        "input_ids": torch.randint(3, VOCABULARY, (batch, length)),
-        "attention_mask": mask,
-    }
+    return {"input_ids": torch.randint(3, VOCABULARY, (batch, length)), "attention_mask": mask}
 
 
 def answers(batch: int, length: int) -> Inputs:
@@ -81,40 +81,13 @@ def image(batch: int, length: int) -> Inputs:
 
 SMALL: dict[str, Any] = {
     **dict.fromkeys(
-        [
-            "hidden_size",
-            "d_model",
-            "n_embd",
-            "embedding_size",
-            "word_embed_proj_dim",
-            "projection_dim",
-        ],
-        WIDTH,
+        ["hidden_size", "d_model", "n_embd", "embedding_size", "word_embed_proj_dim", "projection_dim"], WIDTH
     ),
     **dict.fromkeys(
-        [
-            "intermediate_size",
-            "d_ff",
-            "d_inner",
-            "ffn_dim",
-            "encoder_ffn_dim",
-            "decoder_ffn_dim",
-            "hidden_dim",
-        ],
-        48,
+        ["intermediate_size", "d_ff", "d_inner", "ffn_dim", "encoder_ffn_dim", "decoder_ffn_dim", "hidden_dim"], 48
     ),
-    **dict.fromkeys(
-        [
-            "moe_intermediate_size",
-            "shared_expert_intermediate_size",
-            "intermediate_size_mlp",
-        ],
-        24,
-    ),
-    **dict.fromkeys(
-        ["num_hidden_layers", "num_decoder_layers", "encoder_layers", "decoder_layers"],
-        2,
-    ),
+    **dict.fromkeys(["moe_intermediate_size", "shared_expert_intermediate_size", "intermediate_size_mlp"], 24),
+    **dict.fromkeys(["num_hidden_layers", "num_decoder_layers", "encoder_layers", "decoder_layers"], 2),
     **dict.fromkeys(["num_attention_heads", "encoder_attention_heads", "decoder_attention_heads"], 4),
     **dict.fromkeys(["num_experts", "num_local_experts", "n_routed_experts"], 4),
     **dict.fromkeys(["num_key_value_heads", "num_experts_per_tok"], 2),
@@ -127,33 +100,11 @@ SMALL: dict[str, Any] = {
     "image_size": IMAGE,
     "use_cache": False,
 }
-WAVEFORM = {
-    "conv_dim": [16] * 3,
-    "conv_kernel": [10, 3, 2],
-    "conv_stride": [5, 2, 2],
-    "num_feat_extract_layers": 3,
-}
+WAVEFORM = {"conv_dim": [16] * 3, "conv_kernel": [10, 3, 2], "conv_stride": [5, 2, 2], "num_feat_extract_layers": 3}
 STAGES = {"hidden_sizes": [8, 16, 24, 32], "depths": [1, 1, 1, 1]}
-WINDOWS = {
-    "embed_dim": 16,
-    "depths": [2, 2],
-    "num_heads": [2, 4],
-    "window_size": 4,
-    "patch_size": 2,
-}
-LATENT = {
-    "q_lora_rank": 16,
-    "kv_lora_rank": 16,
-    "qk_rope_head_dim": 8,
-    "qk_nope_head_dim": 8,
-    "v_head_dim": 8,
-}
-BACKBONE = {
-    "model_type": "resnet",
-    "embedding_size": 8,
-    "out_features": ["stage2", "stage3", "stage4"],
-    **STAGES,
-}
+WINDOWS = {"embed_dim": 16, "depths": [2, 2], "num_heads": [2, 4], "window_size": 4, "patch_size": 2}
+LATENT = {"q_lora_rank": 16, "kv_lora_rank": 16, "qk_rope_head_dim": 8, "qk_nope_head_dim": 8, "v_head_dim": 8}
+BACKBONE = {"model_type": "resnet", "embedding_size": 8, "out_features": ["stage2", "stage3", "stage4"], **STAGES}
 DETECTOR = {"backbone_config": BACKBONE, "num_queries": 6}
 
 ENCODERS = """albert bert convbert deberta deberta-v2 distilbert electra ernie esm fnet layoutlm megatron-bert mobilebert
@@ -216,13 +167,7 @@ def unet() -> nn.Module:
 
     middle = nn.Sequential(block(16, 16, 2), nn.GroupNorm(4, 16))
     return Composed(
-        forward,
-        block(3, 8),
-        block(8, 16),
-        middle,
-        nn.ConvTranspose2d(16, 8, 2, 2),
-        block(24, 8),
-        block(16, 2),
+        forward, block(3, 8), block(8, 16), middle, nn.ConvTranspose2d(16, 8, 2, 2), block(24, 8), block(16, 2)
     )
 
 
@@ -243,18 +188,8 @@ def detector() -> nn.Module:
 
 def generator() -> nn.Module:
     return nn.Sequential(
-        *(
-            nn.ReflectionPad2d(2),
-            nn.Conv2d(3, 8, 5),
-            nn.InstanceNorm2d(8, affine=True),
-            nn.PReLU(8),
-        ),
-        *(
-            nn.ConvTranspose2d(8, 12, 3, 2, 1, 1),
-            nn.LocalResponseNorm(3),
-            nn.PixelShuffle(2),
-            nn.Tanh(),
-        ),
+        *(nn.ReflectionPad2d(2), nn.Conv2d(3, 8, 5), nn.InstanceNorm2d(8, affine=True), nn.PReLU(8)),
+        *(nn.ConvTranspose2d(8, 12, 3, 2, 1, 1), nn.LocalResponseNorm(3), nn.PixelShuffle(2), nn.Tanh()),
     )
 
 
@@ -269,19 +204,13 @@ def spatial_transformer() -> nn.Module:
         grid = functional.affine_grid(locate(x).view(-1, 2, 3), list(x.shape), align_corners=False)
         return functional.grid_sample(x, grid, align_corners=False)
 
-    return Composed(
-        forward,
-        nn.Sequential(block(3, 4), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 6)),
-    )
+    return Composed(forward, nn.Sequential(block(3, 4), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 6)))
 
 
 def transformer() -> nn.Module:
     def forward(x: Tensor, part: Any) -> Any:
         return part(
-            x,
-            x.flip(1),
-            tgt_mask=nn.Transformer.generate_square_subsequent_mask(x.shape[1]),
-            tgt_is_causal=True,
+            x, x.flip(1), tgt_mask=nn.Transformer.generate_square_subsequent_mask(x.shape[1]), tgt_is_causal=True
         )
 
     return Composed(forward, nn.Transformer(WIDTH, 4, 1, 1, 48, batch_first=True))
@@ -304,55 +233,23 @@ ARCHITECTURES = {
         num_key_value_heads=4,
         **LATENT,
     ),
-    **library(
-        "mamba2",
-        tokens,
-        "ForCausalLM",
-        num_heads=8,
-        n_groups=2,
-        state_size=8,
-        chunk_size=4,
-    ),
+    **library("mamba2", tokens, "ForCausalLM", num_heads=8, n_groups=2, state_size=8, chunk_size=4),
     **library("gemma2 gemma3_text gpt_oss", tokens, "ForCausalLM", num_hidden_layers=2),
     **library(TRANSLATORS, both(tokens, answers), "ForSeq2SeqLM"),
     **library("whisper", both(spectrogram, answers), num_mel_bins=8, max_source_positions=12),
-    **library(
-        "data2vec-audio hubert sew unispeech wav2vec2 wav2vec2-conformer wavlm",
-        sound,
-        **WAVEFORM,
-    ),
+    **library("data2vec-audio hubert sew unispeech wav2vec2 wav2vec2-conformer wavlm", sound, **WAVEFORM),
     **library("clip siglip", both(tokens, pictures)),
     **library(PATCHES, pictures),
     **library("swin swinv2", pictures, **WINDOWS),
     **library("convnext convnextv2", any_pictures, patch_size=4, **STAGES),
     **library("bit regnet resnet", any_pictures, num_groups=2, groups_width=4, **STAGES),
     **library("mobilenet_v1 mobilenet_v2", any_pictures, depth_multiplier=0.25),
-    **library(
-        "efficientnet",
-        any_pictures,
-        width_coefficient=0.25,
-        depth_coefficient=0.25,
-        hidden_dim=320,
-    ),
+    **library("efficientnet", any_pictures, width_coefficient=0.25, depth_coefficient=0.25, hidden_dim=320),
     **library("poolformer", any_pictures, **STAGES),
-    **library(
-        "segformer",
-        any_pictures,
-        "ForSemanticSegmentation",
-        num_attention_heads=[1, 2, 2, 4],
-        **STAGES,
-    ),
+    **library("segformer", any_pictures, "ForSemanticSegmentation", num_attention_heads=[1, 2, 2, 4], **STAGES),
     **library("yolos", pictures, "ForObjectDetection", image_size=[48, 48]),
-    **library(
-        "conditional_detr deformable_detr detr",
-        any_pictures,
-        "ForObjectDetection",
-        **DETECTOR,
-    ),
-    "lstm": Architecture(
-        alone(lambda: nn.LSTM(WIDTH, 16, 2, batch_first=True, bidirectional=True)),
-        sequence,
-    ),
+    **library("conditional_detr deformable_detr detr", any_pictures, "ForObjectDetection", **DETECTOR),
+    "lstm": Architecture(alone(lambda: nn.LSTM(WIDTH, 16, 2, batch_first=True, bidirectional=True)), sequence),
     "gru": Architecture(alone(lambda: nn.GRU(WIDTH, 16, 2, batch_first=True)), sequence),
     "transformer": Architecture(transformer, sequence),
     "vocoder": Architecture(vocoder, sequence),
@@ -373,7 +270,8 @@ class Flattened(nn.Module):
         self.model, self.names = model, names
 
     def forward(self, first: Tensor, second: Tensor | None = None, third: Tensor | None = None) -> tuple[Tensor, ...]:
-        results = self.model(**dict(zip(self.names, (first, second, third), strict=False)))
+        given = dict(zip(self.names, (first, second, third), strict=False))
+        results = self.model(*given.values()) if isinstance(self.model, torch.fx.GraphModule) else self.model(**given)
         return tuple(leaf for leaf in tree_leaves(results) if isinstance(leaf, Tensor))
 
 
@@ -384,20 +282,35 @@ def randomize(model: nn.Module) -> None:
         parameter.add_(torch.randn_like(parameter) * spread)
 
 
-def export(architecture: Architecture, folder: Path, core: bool) -> None:
+def with_gradients(model: nn.Module, inputs: tuple[Tensor, ...]) -> nn.Module:
+    """A graph of the forward and the backward pass, for these sizes. It returns every parameter's gradient."""
+
+    def gradients(*given: Tensor) -> tuple[Tensor]:
+        with torch.enable_grad():
+            loss = model(*given)[0].sin().sum()
+            found = torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True)
+        return (torch.cat([gradient.flatten() for gradient in found]),)
+
+    graph = make_fx(gradients)(*inputs)
+    return Flattened(graph, list(Flattened.PARAMETERS[: len(inputs)]))
+
+
+def export(architecture: Architecture, folder: Path, form: str) -> None:
     """Writes the program, and eager's answers at each size that the program's guards allow."""
     torch.manual_seed(0)
     named = [architecture.inputs(*size) for size in SIZES]
-    model = Flattened(architecture.build(), list(named[0])).eval()
+    model: nn.Module = Flattened(architecture.build(), list(named[0])).eval()
     randomize(model)
     runs = [tuple(inputs.values()) for inputs in named]
     shapes = [
         {dim: torch.export.Dim.AUTO for dim in range(example.dim()) if example.shape[dim] != other.shape[dim]}
         for example, other in zip(runs[0], runs[1], strict=True)
     ]
+    if form == "gradients":
+        model, runs, shapes = with_gradients(model, runs[0]), runs[:1], [{} for _ in shapes]
     expected = [model(*inputs) for inputs in runs]
     program = torch.export.export(model, runs[0], dynamic_shapes=shapes)
-    program = program.run_decompositions() if core else program
+    program = program.run_decompositions() if form == "core" else program
     folder.mkdir(parents=True, exist_ok=True)
     guarded = program.module()
     for number, (inputs, outputs) in enumerate(zip(runs, expected, strict=True)):
@@ -407,8 +320,7 @@ def export(architecture: Architecture, folder: Path, core: bool) -> None:
             continue
         save_file(dict(zip(Flattened.PARAMETERS, inputs, strict=False)), folder / f"in{number}.safetensors")
         save_file(
-            {f"output{i}": t.contiguous().clone() for i, t in enumerate(outputs)},
-            folder / f"out{number}.safetensors",
+            {f"output{i}": t.contiguous().clone() for i, t in enumerate(outputs)}, folder / f"out{number}.safetensors"
         )
     torch.export.save(program, folder / "model.pt2")
 
@@ -424,15 +336,7 @@ def difference(got: Tensor | None, expected: Tensor) -> str | None:
 
 def failure(tenon: str, folder: Path) -> str | None:
     for inputs in sorted(folder.glob("in*.safetensors")):
-        command = [
-            tenon,
-            "run",
-            str(folder / "model.pt2"),
-            "--inputs",
-            str(inputs),
-            "-o",
-            str(folder / "got"),
-        ]
+        command = [tenon, "run", str(folder / "model.pt2"), "--inputs", str(inputs), "-o", str(folder / "got")]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             return f"{inputs.stem}: status {done.returncode}: {done.stderr[:600]}"
@@ -445,22 +349,17 @@ def failure(tenon: str, folder: Path) -> str | None:
 
 def check(name: str, options: argparse.Namespace, work: Path) -> str:
     """Prints a line, and returns its verdict."""
-    folder = work / (f"{name}.core" if options.core else name)
+    folder = work / name
+    kind, _, form = name.partition(".")
     try:
         if not (folder / "model.pt2").exists():
-            export(ARCHITECTURES[name], folder, options.core)
+            export(ARCHITECTURES[kind], folder, form)
     except Exception as error:  # noqa: BLE001 - whatever stops PyTorch says nothing about Tenon
-        print(
-            f"{name}: not exported: {type(error).__name__}: {str(error).strip()[:200]}",
-            flush=True,
-        )
+        print(f"{name}: not exported: {type(error).__name__}: {str(error).strip()[:200]}", flush=True)
         return "not exported"
     problem = failure(options.tenon, folder)
     sizes = len(list(folder.glob("in*.safetensors")))
-    print(
-        f"{name}: FAILED: {problem}" if problem else f"{name}: matches at {sizes} of {len(SIZES)} sizes",
-        flush=True,
-    )
+    print(f"{name}: FAILED: {problem}" if problem else f"{name}: matches at {sizes} of {len(SIZES)} sizes", flush=True)
     return "failed" if problem or not sizes else "match"
 
 
@@ -468,14 +367,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all: {', '.join(ARCHITECTURES)}")
     parser.add_argument("--tenon", default="build/bin/tenon")
-    parser.add_argument("--core", action="store_true", help="decompose each export into Core ATen first")
-    parser.add_argument(
-        "--keep",
-        type=Path,
-        help="a folder that keeps the exports from one run to the next",
-    )
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the exports from one run to the next")
     options = parser.parse_args()
-    if unknown := set(options.names) - set(ARCHITECTURES):
+    if unknown := set(options.names) - {kind + form for kind in ARCHITECTURES for form in ("", ".core", ".gradients")}:
         parser.error(f"unknown architectures: {', '.join(sorted(unknown))}")
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)

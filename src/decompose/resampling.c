@@ -211,7 +211,7 @@ static TnTensor interpolate(TnRewrite *op) {
     TnInts sizes = ints_slice(t_result_sizes(op, 0), 2, dims + 2);
     if (strcmp(mode, "area") == 0)
         return T_CALL(op, tn_arena_format(t_arena(op), "aten.adaptive_avg_pool%dd", dims), x, sizes);
-    bool keeps_factors = t_has(op, "scale_factor") && !t_bool(op, "recompute_scale_factor");
+    bool keeps_factors = !t_has(op, "size") && !t_bool(op, "recompute_scale_factor");
     TnTerm size = keeps_factors ? t_none(op) : T_TERM(op, sizes);
     TnTerm factors = keeps_factors ? T_TERM(op, t_ints_expanded(op, "scale_factor", dims)) : t_none(op);
     if (strcmp(mode, "nearest") == 0 || strcmp(mode, "nearest-exact") == 0) {
