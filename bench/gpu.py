@@ -1,12 +1,14 @@
 """Times programs on a GPU beside PyTorch's eager mode and torch.compile: python bench/gpu.py [NAME_PATTERN]
 
-Each time is the median of single runs on inputs that are already on the GPU, from the call until the GPU has finished.
-BERT-base is also compiled with mode="reduce-overhead", which uses CUDA graphs, and the better of the two counts. A cold
-compile starts with empty caches, and ends with the first result. Needs torch, safetensors and transformers.
+All three are called from Python on the same tensors, Tenon as a compiled library. A time is the median of single calls,
+each until the GPU has finished. The bandwidth is that of calls made back to back. BERT-base is also compiled with
+mode="reduce-overhead", which uses CUDA graphs, and the better of the two counts. A cold compile starts with empty
+caches; Tenon's includes starting CUDA and loading the weights. Needs torch, transformers and a C compiler.
 The exit status is 1 if a target is missed or a result differs from eager's.
 """
 
 import argparse
+import ctypes
 import json
 import multiprocessing
 import os
@@ -25,7 +27,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional
 
@@ -67,32 +69,37 @@ OPERATIONS: dict[str, tuple[Callable[..., Tensor], Sequence[int]]] = {
 NAMES = [f"{name}-{dtype}-{size}" for size in SIZES for name in OPERATIONS for dtype in DTYPES] + list(BERT_TARGETS)
 
 
-def make(name: str, device: str) -> tuple[torch.nn.Module, list[Tensor]]:
+def make(name: str) -> tuple[torch.nn.Module, list[Tensor]]:
     torch.manual_seed(0)
     if name in BERT_TARGETS:
         shape = [int(size) for size in name.removeprefix("bert_").split("x")]
         mask = torch.arange(shape[1]) < torch.randint(shape[1] // 2, shape[1], (shape[0], 1))
         inputs = [torch.randint(30000, shape), mask.long()]
-        return Bert().to(device), [x.to(device) for x in inputs]
+        with torch.device("cuda"):
+            return Bert(), [x.cuda() for x in inputs]
     operation, dtype, size = name.split("-")
     function, ranks = OPERATIONS[operation]
-    return Program(function), [torch.randn(SIZES[size][-rank:], dtype=DTYPES[dtype], device=device) for rank in ranks]
+    return Program(function), [torch.randn(SIZES[size][-rank:], dtype=DTYPES[dtype], device="cuda") for rank in ranks]
 
 
 def modes(name: str) -> list[str]:
     return ["default", "reduce-overhead"] if name in BERT_TARGETS else ["default"]
 
 
-def prepare(folder: Path, job: tuple[str, str]) -> float:
-    """Exports a program, or fills Inductor's cache for it. Returns the seconds that compiling took."""
+def prepare(tenon: str, folder: Path, job: tuple[str, str]) -> float:
+    """Makes a program's library, or fills Inductor's cache for it. Returns the seconds that Inductor took."""
     name, task = job
-    module, inputs = make(name, "cpu" if task == "export" else "cuda")
+    warnings.simplefilter("ignore")
+    module, inputs = make(name)
     with torch.no_grad():
-        if task == "export":
+        if task == "tenon":
             program = torch.export.export(module, tuple(inputs))
             program.example_inputs = None
-            torch.export.save(program, folder / f"{name}.pt2")
-            save_file({f"x_{i}": x for i, x in enumerate(inputs)}, folder / f"{name}.safetensors")
+            (folder / name).mkdir()
+            torch.export.save(program, folder / name / "model.pt2")
+            subprocess.check_call(
+                [tenon, "compile", "--target=cuda", "model.pt2", "-o", "libmodel.so"], cwd=folder / name
+            )
             return 0
         if task == "cold":
             os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["TRITON_CACHE_DIR"] = str(folder / "cold")
@@ -104,7 +111,56 @@ def prepare(folder: Path, job: tuple[str, str]) -> float:
         return time.perf_counter() - start
 
 
+def cold_seconds(tenon: str, folder: Path, name: str) -> tuple[float, float]:
+    save_file({f"x_{i}": x for i, x in enumerate(make(name)[1])}, folder / name / "in.safetensors")
+    command = [tenon, "run", "--target=cuda", "model.pt2", "--inputs=in.safetensors", "--repeat=1"]
+    printed = subprocess.check_output(command, cwd=folder / name, env=os.environ | {"CUDA_CACHE_DISABLE": "1"})
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as alone:
+        inductor = alone.submit(prepare, tenon, folder, (name, "cold")).result()
+    return json.loads(printed.splitlines()[-1])["compile_ms"] / 1e3, inductor
+
+
+class DLTensor(ctypes.Structure):
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("device", ctypes.c_int32 * 2),
+        ("rank", ctypes.c_int32),
+        ("dtype", ctypes.c_uint8 * 4),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+        ("strides", ctypes.c_void_p),
+        ("offset", ctypes.c_uint64),
+    )
+
+
+def describe(x: Tensor) -> DLTensor:
+    dtype = (2 if x.is_floating_point() else 0, 8 * x.element_size(), 1, 0)
+    return DLTensor(x.data_ptr(), (2, 0), x.dim(), dtype, (ctypes.c_int64 * x.dim())(*x.shape))
+
+
+def load(folder: Path, examples: Sequence[Tensor], like: Tensor) -> Callable[..., Tensor]:
+    """Like the peers, the function allocates its result at each call."""
+    library, error = ctypes.CDLL(str(folder / "libmodel.so")), ctypes.create_string_buffer(1024)
+    library.model_load.restype = ctypes.c_void_p
+    model = ctypes.c_void_p(library.model_load(bytes(folder / "model.weights.safetensors"), error))
+    inputs, outputs = (DLTensor * len(examples))(*map(describe, examples)), (DLTensor * 1)(describe(like))
+    slots, output, run = list(inputs), outputs[0], library.model_run_into
+    if not model:
+        sys.exit(error.value.decode())
+
+    def call(*given: Tensor) -> Tensor:
+        result = torch.empty_like(like)
+        for i, x in enumerate(given):
+            slots[i].data = x.data_ptr()
+        output.data = result.data_ptr()
+        if run(model, inputs, outputs, None, error):
+            sys.exit(error.value.decode())
+        return result
+
+    return call
+
+
 def median_ms(function: Callable[..., Any], inputs: Sequence[Tensor], repeats: int = REPEATS) -> float:
+    function(*inputs)
     times: list[float] = []
     deadline = time.perf_counter() + 0.5
     while len(times) < 10 or (len(times) < repeats and time.perf_counter() < deadline):
@@ -115,13 +171,16 @@ def median_ms(function: Callable[..., Any], inputs: Sequence[Tensor], repeats: i
     return 1e3 * statistics.median(times)
 
 
+def streaming_ms(function: Callable[..., Any], inputs: Sequence[Tensor], count: int = 20) -> float:
+    return median_ms(lambda: [function(*inputs).shape for _ in range(count)], [], 10) / count
+
+
 @dataclass
 class Timing:
     tenon: float
     eager: float
     compiled: float
-    compile_ms: float
-    bytes_moved: int
+    bandwidth: float  # as a share of the card's
     share_wrong: float
 
     @property
@@ -129,23 +188,14 @@ class Timing:
         return min(self.eager, self.compiled) / self.tenon
 
 
-def run_tenon(options: argparse.Namespace, folder: Path, name: str) -> dict[str, float]:
-    command = [options.tenon, "run", "--target=cuda", folder / f"{name}.pt2", f"--repeat={REPEATS}"]
-    command += ["--inputs", folder / f"{name}.safetensors", "-o", folder / "out.safetensors"]
-    printed = subprocess.check_output(command, text=True, env=os.environ | {"CUDA_CACHE_DISABLE": "1"})
-    return dict(json.loads(printed.splitlines()[-1]))
-
-
 @torch.no_grad()
 def measure(options: argparse.Namespace, folder: Path, name: str) -> Timing:
-    times = run_tenon(options, folder, name)
-    module = make(name, "cuda")[0]
-    inputs = [x for _, x in sorted(load_file(folder / f"{name}.safetensors", "cuda").items())]
+    module, inputs = make(name)
     # A bare function has less overhead than a module.
-    function = module.function if isinstance(module, Program) else module
-    result = load_file(folder / "out.safetensors", "cuda")["output0"]
+    eager = module.function if isinstance(module, Program) else module
+    tenon = load(folder / name, inputs, eager(*inputs))
     # On a GPU, eager's scans accumulate in float16.
-    expected = function(*(x.float() if x.is_floating_point() else x for x in inputs))
+    result, expected = tenon(*inputs), eager(*(x.float() if x.is_floating_point() else x for x in inputs))
     tolerance = 2e-2 if result.dtype == torch.float16 else 1e-4
     wrong = ~torch.isclose(result.float(), expected.float(), rtol=tolerance, atol=tolerance)
     compiled = [float("inf")]
@@ -153,8 +203,9 @@ def measure(options: argparse.Namespace, folder: Path, name: str) -> Timing:
         torch.compiler.reset()
         compiled.append(median_ms(torch.compile(module, dynamic=False, mode=mode), inputs))
     moved = sum(x.nbytes for x in [*inputs, result])
-    eager = median_ms(function, inputs)
-    return Timing(times["median_ms"], eager, min(compiled), times["compile_ms"], moved, float(wrong.float().mean()))
+    bandwidth = moved / streaming_ms(tenon, inputs) / peak_bandwidth() if name.endswith("large") else 0
+    times = median_ms(tenon, inputs), median_ms(eager, inputs), min(compiled)
+    return Timing(*times, bandwidth, float(wrong.float().mean()))
 
 
 def peak_bandwidth() -> float:
@@ -163,48 +214,49 @@ def peak_bandwidth() -> float:
     return float(2 * card.memory_clock_rate * card.memory_bus_width / 8)
 
 
-def targets(timings: dict[str, Timing], cold_seconds: float | None) -> Iterator[tuple[str, float, float]]:
+def targets(timings: dict[str, Timing], cold: tuple[float, float] | None) -> Iterator[tuple[str, float, float]]:
     ratios = [timing.ratio for name, timing in timings.items() if name not in BERT_TARGETS]
     if ratios:
         yield "operations, geometric mean", statistics.geometric_mean(ratios), 1.1
         yield "operations, the worst", min(ratios), 0.9
-    if large := [timing.bytes_moved / timing.tenon for name, timing in timings.items() if name.endswith("large")]:
-        yield "large operations, the least share of the bandwidth", min(large) / peak_bandwidth(), 0.8
-    for name in BERT_TARGETS.keys() & timings.keys():
+    if large := [timing.bandwidth for timing in timings.values() if timing.bandwidth]:
+        yield "large operations, the least share of the bandwidth", min(large), 0.8
+    for name in sorted(BERT_TARGETS.keys() & timings.keys()):
         yield name, timings[name].ratio, BERT_TARGETS[name]
-    if cold_seconds:
-        own = timings["bert_32x128"].compile_ms / 1e3
-        yield f"cold compile, {own:.2f} s against {cold_seconds:.1f} s", cold_seconds / own, 10
+    if cold:
+        yield f"cold compile, {cold[0]:.2f} s against {cold[1]:.1f} s", cold[1] / cold[0], 10
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="?", default=".*", help="a regular expression for whole names")
-    parser.add_argument("--tenon", default="build/bin/tenon")
+    parser.add_argument("--tenon", type=os.path.abspath, default="build/bin/tenon")
     parser.add_argument("--eager-only", action="store_true", help="leave out torch.compile")
     parser.add_argument("--keep", type=Path, help="a folder to leave the exports in")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     names = [name for name in NAMES if re.fullmatch(options.only, name)]
-    tasks = {name: ["export", *([] if options.eager_only else modes(name))] for name in reversed(names)}
+    tasks = {name: ["tenon", *([] if options.eager_only else modes(name))] for name in reversed(names)}
     with tempfile.TemporaryDirectory() as scratch:
-        folder = options.keep or Path(scratch)
-        cold_seconds = None
+        folder = (options.keep or Path(scratch)).resolve()
         with ProcessPoolExecutor(min(14, os.cpu_count() or 1), multiprocessing.get_context("spawn")) as pool:
-            list(pool.map(partial(prepare, folder), [(name, task) for name in tasks for task in tasks[name]]))
-        if "bert_32x128" in names and not options.eager_only:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as alone:
-                cold_seconds = alone.submit(prepare, folder, ("bert_32x128", "cold")).result()
+            list(
+                pool.map(
+                    partial(prepare, options.tenon, folder), [(name, task) for name in tasks for task in tasks[name]]
+                )
+            )
+        is_cold = "bert_32x128" in names and not options.eager_only
+        cold = cold_seconds(options.tenon, folder, "bert_32x128") if is_cold else None
         print(f"{torch.cuda.get_device_name()}, {peak_bandwidth() / 1e6:.0f} GB/s, PyTorch {torch.__version__}")
         print(f"{'microseconds':36}{'tenon':>9}{'eager':>9}{'compile':>9}{'ratio':>7}{'bandwidth':>10}")
         timings = {}
         for name in names:
             timing = timings[name] = measure(options, folder, name)
-            share = f"{timing.bytes_moved / timing.tenon / peak_bandwidth():.0%}" if name.endswith("large") else ""
+            share = f"{timing.bandwidth:.0%}" if timing.bandwidth else ""
             times = "".join(f"{1e3 * ms:9.1f}" for ms in (timing.tenon, timing.eager, timing.compiled))
             note = f"  {timing.share_wrong:.1e} of the elements differ" if timing.share_wrong else ""
             print(f"{name:36}{times}{timing.ratio:7.2f}{share:>10}{note}", flush=True)
-    results = list(targets(timings, cold_seconds))
+    results = list(targets(timings, cold))
     for name, figure, target in results:
         print(f"{'met   ' if figure >= target else 'MISSED'} {name}: {figure:.2f} (target {target})")
     # Where a cosine is within rounding of softshrink's threshold, either side is right.

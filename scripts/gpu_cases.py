@@ -36,6 +36,14 @@ def indexed(dtype: torch.dtype, size: int, count: int) -> Maker:
     ]
 
 
+def extremes() -> list[Tensor]:
+    x = 200 * torch.randn(40, 700)
+    x[1, :300] = x[2, 5] = x[:20, 9] = -torch.inf
+    x[3, 100] = x[3, 103] = x[3, 400] = torch.inf
+    x[5, 333] = torch.nan
+    return [x]
+
+
 def logcumsumexp_gradient(x: Tensor, grad: Tensor, dim: int) -> Tensor:
     """PyTorch's formula, which is what an exported backward graph holds."""
     result = torch.logcumsumexp(x, dim)
@@ -62,6 +70,7 @@ def scans() -> Iterator[Case]:
     yield Case(
         "scan_kinds", lambda x: (*x.cummax(1), (x > 0).cumsum(0), (1 + x / 99).cumprod(1)), normal(F32, (77, 513))
     )
+    yield Case("scan_extremes", lambda x: (x.logcumsumexp(0), x.logcumsumexp(1)), extremes)
     yield Case("scan_f64", lambda x: x.logcumsumexp(1), normal(F64, (9, 3000)))
     others = [normal(F32, (300, 64), scale=0.1), normal(F32, (2, 70000), scale=0.01)]
     yield Case("scan_dynamic", lambda x: (x.cumsum(0), x.logcumsumexp(1)), normal(F32, (5, 7)), others)

@@ -44,7 +44,19 @@ static bool is_element(TnScalar value, TnArray array, TnIndex rows, TnSym column
 typedef struct Softmax {
     TnArray scores;
     TnIndex rows;
+    bool zeroes_masked_rows;
 } Softmax;
+
+// Where masked rows give zeros, the value must be `*tested == special ? 0 : rest`. Gives the rest, or NULL.
+static TnScalar past_exception(const Softmax *softmax, TnScalar value, double special, TnScalar *tested) {
+    if (!softmax->zeroes_masked_rows)
+        return value;
+    if (value->op != TN_S_SELECT || value->operands[0]->op != TN_S_EQ ||
+        !is_constant(value->operands[0]->operands[1], special) || !is_constant(value->operands[1], 0))
+        return NULL;
+    *tested = value->operands[0]->operands[0];
+    return value->operands[2];
+}
 
 static bool is_row_reduction(TnScalar value, TnCombine combine) {
     return value->op == TN_S_REDUCE && value->combine == combine && value->variable_count == 1;
@@ -58,43 +70,35 @@ static bool is_weight(const Softmax *softmax, TnScalar value, TnSym column) {
                is_weight(softmax, value->operands[0]->operands[0], value->operands[0]->variables[0]);
     if (value->op != TN_S_MATH || strcmp(value->function, "exp") != 0 || value->operands[0]->op != TN_S_SUB)
         return false;
-    TnScalar score = value->operands[0]->operands[0], largest = value->operands[0]->operands[1];
-    return is_element(score, softmax->scores, softmax->rows, column) && is_row_reduction(largest, TN_MAX) &&
+    TnScalar score = value->operands[0]->operands[0], tested = NULL;
+    TnScalar largest = past_exception(softmax, value->operands[0]->operands[1], -INFINITY, &tested);
+    return largest && (!tested || tested == largest) && is_element(score, softmax->scores, softmax->rows, column) &&
+           is_row_reduction(largest, TN_MAX) &&
            is_element(largest->operands[0], softmax->scores, softmax->rows, largest->variables[0]);
 }
 
 // weight * (1 / sum(weights))
 static bool is_share(const Softmax *softmax, TnScalar value, TnSym column) {
     for (int i = 0; i < 2 && value->op == TN_S_MUL; i++) {
-        TnScalar inverse = value->operands[i];
-        if (inverse->op == TN_S_DIV && is_constant(inverse->operands[0], 1) &&
-            is_row_reduction(inverse->operands[1], TN_SUM))
-            return is_weight(softmax, value->operands[1 - i], column) &&
-                   is_weight(softmax, inverse->operands[1]->operands[0], inverse->operands[1]->variables[0]);
+        TnScalar tested = NULL, inverse = past_exception(softmax, value->operands[i], 0, &tested);
+        if (!inverse || inverse->op != TN_S_DIV || !is_constant(inverse->operands[0], 1))
+            continue;
+        TnScalar total = inverse->operands[1];
+        return is_row_reduction(total, TN_SUM) && (!tested || tested == total) &&
+               is_weight(softmax, value->operands[1 - i], column) &&
+               is_weight(softmax, total->operands[0], total->variables[0]);
     }
     return false;
 }
 
-// any(scores != -infinity)
-static bool is_unmasked(const Softmax *softmax, TnScalar value) {
-    if (!is_row_reduction(value, TN_MAX) || value->operands[0]->op != TN_S_NE)
-        return false;
-    const TnScalar *sides = value->operands[0]->operands;
-    return is_element(sides[0], softmax->scores, softmax->rows, value->variables[0]) &&
-           is_constant(sides[1], -INFINITY);
+bool tn_zeroes_masked_rows(const TnKernel *softmax) {
+    TnScalar share = unrounded(softmax->value);
+    return share->op == TN_S_MUL && (share->operands[0]->op == TN_S_SELECT || share->operands[1]->op == TN_S_SELECT);
 }
 
-bool tn_zeroes_masked_rows(const TnKernel *softmax) { return unrounded(softmax->value)->op == TN_S_SELECT; }
-
 static bool is_softmax(const TnKernel *kernel, TnArray scores) {
-    Softmax softmax = {scores, index_slice(kernel->loops, 0, -1)};
-    TnScalar value = unrounded(kernel->value);
-    if (tn_zeroes_masked_rows(kernel)) {
-        if (!is_unmasked(&softmax, value->operands[0]) || !is_constant(value->operands[2], 0))
-            return false;
-        value = unrounded(value->operands[1]);
-    }
-    return kernel->kind == TN_KERNEL_MAP && is_share(&softmax, value, index_at(kernel->loops, -1));
+    Softmax softmax = {scores, index_slice(kernel->loops, 0, -1), tn_zeroes_masked_rows(kernel)};
+    return kernel->kind == TN_KERNEL_MAP && is_share(&softmax, unrounded(kernel->value), index_at(kernel->loops, -1));
 }
 
 static bool writes_in_order(const TnKernel *kernel, TnIndex loops) {

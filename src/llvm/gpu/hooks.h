@@ -16,7 +16,7 @@ LLVMValueRef tn_gpu_call_library(TnEmitter *emitter, const char *function, TnDty
 LLVMValueRef tn_gpu_exp(TnEmitter *emitter, LLVMValueRef x);
 // For x <= 0. Its error is small beside 1, but not beside a tiny result.
 LLVMValueRef tn_gpu_decay(TnEmitter *emitter, LLVMValueRef x);
-// For x >= 1, with an error that is small beside 1.
+// Its error is small beside 1, but not beside a result near 0.
 LLVMValueRef tn_gpu_rough_log(TnEmitter *emitter, LLVMValueRef x);
 // An angle with the same sine and cosine, which is no larger than `limit` unless it is infinite.
 LLVMValueRef tn_gpu_reduce_angle(TnEmitter *emitter, LLVMValueRef x, double limit);

@@ -2,8 +2,10 @@
 // registers, and the group scans the runs' totals by warp shuffles. A few long rows are cut into segments, each with a
 // block of its own: one pass adds up each segment, and the next starts each from those before it.
 #include "loops/arithmetic.h"
+
 #include "llvm/cost.h"
 #include "llvm/gpu/gpu.h"
+#include <math.h>
 
 enum {
     RUN = 8,
@@ -179,15 +181,62 @@ static LLVMValueRef read_run(const Scanner *scanner, LLVMValueRef first) {
     return tn_gpu_join_lanes(gpu, RUN / scanner->lanes, parts);
 }
 
-static void write_run(const Scanner *scanner, LLVMValueRef first, Total before, const Total *running) {
-    TnGpu *gpu = scanner->gpu;
+static void scan_run(const Scanner *scanner, LLVMValueRef run, Total *running) {
+    for (int i = 0; i < RUN; i++) {
+        running[i] = total_of(scanner, ir_lanes(&scanner->gpu->emitter, run, i, 1), 1);
+        running[i] = i ? join(scanner, running[i - 1], running[i]) : running[i];
+    }
+}
+
+static LLVMValueRef results_of(const Scanner *scanner, LLVMValueRef run, Total before) {
+    Total running[RUN];
     LLVMValueRef results[RUN];
+    scan_run(scanner, run, running);
     for (int i = 0; i < RUN; i++)
         results[i] = result_of(scanner, join(scanner, before, running[i]));
+    return tn_gpu_join_lanes(scanner->gpu, RUN, results);
+}
+
+// A float32 logsumexp has a shortcut, in which a run's weights are all taken against its largest element.
+static bool has_shortcut(const Scanner *scanner) { return has_weight(scanner) && scanner->dtype == TN_DTYPE_F32; }
+
+static void weigh_run(const Scanner *scanner, LLVMValueRef run, Total *running) {
+    TnEmitter *emitter = &scanner->gpu->emitter;
+    LLVMValueRef largest = tn_emit_horizontal(emitter, TN_MAX, TN_DTYPE_F32, run);
+    LLVMValueRef is_finite =
+        ir_lt(emitter, ir_unary(emitter, "llvm.fabs", largest), ir_real(emitter, largest, INFINITY));
+    LLVMValueRef base = ir_select(emitter, is_finite, largest, ir_real(emitter, largest, 0));
+    LLVMValueRef weights = tn_gpu_decay(emitter, ir_sub(emitter, run, base));
+    for (int i = 0; i < RUN; i++) {
+        LLVMValueRef weight = ir_lanes(emitter, weights, i, 1);
+        running[i] = (Total){largest, i ? ir_add(emitter, running[i - 1].weight, weight) : weight};
+    }
+}
+
+// The shortcut would lose precision where a result is far below the run's largest element, or that is not finite.
+static LLVMValueRef results_by_shortcut(const Scanner *scanner, LLVMValueRef run, Total before, const Total *running) {
+    TnEmitter *emitter = &scanner->gpu->emitter;
+    LLVMValueRef base = tn_emit_combine(emitter, TN_MAX, TN_DTYPE_F32, before.value, running->value), weights[RUN];
+    LLVMValueRef earlier = ir_mul(emitter, before.weight, tn_gpu_decay(emitter, ir_sub(emitter, before.value, base)));
+    LLVMValueRef scale = tn_gpu_decay(emitter, ir_sub(emitter, running->value, base)), quick[RUN];
+    for (int i = 0; i < RUN; i++) {
+        weights[i] = ir_fma(emitter, running[i].weight, scale, earlier);
+        quick[i] = result_of(scanner, (Total){base, weights[i]});
+    }
+    LLVMValueRef results = ir_variable(emitter, tn_gpu_join_lanes(scanner->gpu, RUN, quick));
+    tn_begin_if(emitter,
+                LLVMBuildNot(emitter->builder, ir_lt(emitter, ir_real(emitter, base, 0x1p-10), weights[0]), ""));
+    ir_set(emitter, results, results_of(scanner, run, before));
+    tn_end(emitter);
+    return ir_get(emitter, results);
+}
+
+static void write_run(const Scanner *scanner, LLVMValueRef first, LLVMValueRef results) {
+    TnGpu *gpu = scanner->gpu;
     for (int i = 0; i < RUN; i += scanner->lanes) {
         LLVMValueRef is_live = tn_gpu_bind_clamped(gpu, scanner->axis, ir_plus(gpu, first, i), scanner->lanes,
                                                    sym_is(scanner->segments, 1) ? (int64_t)scanner->size * RUN : 0);
-        tn_gpu_write(gpu, tn_gpu_join_lanes(gpu, scanner->lanes, results + i), is_live);
+        tn_gpu_write(gpu, ir_lanes(&gpu->emitter, results, i, scanner->lanes), is_live);
         tn_end(&gpu->emitter);
     }
     tn_gpu_flush(gpu);
@@ -203,14 +252,13 @@ static Total scan_span(const Scanner *scanner, LLVMValueRef begin, LLVMValueRef 
     Total carry = new_variables(emitter, start), running[RUN];
     LLVMValueRef first = ir_add(emitter, tn_begin_loop(emitter, begin, end, tn_i64(emitter, tile)), own);
     LLVMValueRef run = ir_get(emitter, next), following = read_run(scanner, ir_plus(gpu, first, tile));
-    for (int i = 0; i < RUN; i++) {
-        running[i] = total_of(scanner, ir_lanes(emitter, run, i, 1), 1);
-        running[i] = i ? join(scanner, running[i - 1], running[i]) : running[i];
-    }
+    (has_shortcut(scanner) ? weigh_run : scan_run)(scanner, run, running);
     Prefix prefix = scan_group(scanner, running[RUN - 1]);
-    Total earlier = get_variables(emitter, carry);
+    Total earlier = get_variables(emitter, carry), before = join(scanner, earlier, prefix.before);
     if (writes)
-        write_run(scanner, first, join(scanner, earlier, prefix.before), running);
+        write_run(scanner, first,
+                  has_shortcut(scanner) ? results_by_shortcut(scanner, run, before, running)
+                                        : results_of(scanner, run, before));
     set_variables(emitter, carry, join(scanner, earlier, prefix.all));
     ir_set(emitter, next, following);
     tn_end(emitter);
@@ -240,7 +288,7 @@ static void emit_pass(const Scanner *scanner, TnIndex rows, bool writes) {
     tn_gpu_mark_spread(gpu, scanner->axis);
     TnSym begin = sym_mul(segment, scanner->segment_length);
     LLVMValueRef start = tn_emit_size(emitter, begin), totals = NULL, slot = NULL;
-    // Segments of one block may differ, but all of its threads must reach the same barriers.
+    // The last segment is as long as the others, so that all of a block's threads reach the same barriers.
     LLVMValueRef end = ir_add(emitter, start, tn_emit_size(emitter, scanner->segment_length));
     Total before = empty_total(scanner);
     if (is_segmented) {
