@@ -50,7 +50,7 @@ TnWidths tn_widths(const TnEmitter *emitter, TnScalars nodes, TnSym variable, Tn
             cost += slope && sym_is_constant(slope) && slope->value <= 1 ? 1 : 8;
         }
     }
-    int wide = lanes * (!wants_chains ? 1 : cost <= 8 ? 4 : cost <= 14 ? 2 : 1);
+    int wide = lanes * (!wants_chains ? 1 : cost <= 13 ? 4 : cost <= 18 ? 2 : 1);
     while (wide > lanes && sym_range(tn_extent(emitter->graph, variable)).high < wide)
         wide /= 2;
     return (TnWidths){wide, has_masks ? lanes : 1};

@@ -137,6 +137,9 @@ typedef struct TnWidths {
 // Calls `body` with the variable bound to lanes that together cover the span.
 typedef void TnLoopBody(TnEmitter *emitter, void *data);
 void tn_vector_loop(TnEmitter *emitter, TnSym variable, TnSpan span, TnWidths widths, TnLoopBody *body, void *data);
+// Whether the loops have few enough iterations for a copy of their body for each, which tn_unroll makes.
+bool tn_is_unrollable(TnIndex loops);
+void tn_unroll(TnEmitter *emitter, TnIndex loops, TnLoopBody *body, void *data);
 // Visits a range, not empty, of the loops' iterations, which are numbered in row-major order in units of `unit` of the
 // last loop. It opens scopes that bind the other loops, and gives the last one's span. No loops make one iteration.
 TnSpan tn_begin_range(TnEmitter *emitter, TnIndex loops, int64_t unit, TnSpan range);

@@ -1,7 +1,7 @@
 // Loops over a variable: whole, a vector at a time, and shared among tasks.
 #include "llvm/build.h"
 
-enum { LARGEST_MULTIPLE = 1 << 12 };
+enum { LARGEST_MULTIPLE = 1 << 12, MOST_COPIES = 9 };
 
 // A power of two that divides the size.
 static int64_t known_multiple(TnSym size) {
@@ -23,6 +23,24 @@ TnSpan tn_whole_span(TnEmitter *emitter, TnSym variable) {
 void tn_begin_variable(TnEmitter *emitter, TnSym variable) {
     LLVMValueRef end = tn_emit_size(emitter, tn_extent(emitter->graph, variable));
     tn_bind_scalar(emitter, variable, tn_begin_loop(emitter, tn_i64(emitter, 0), end, tn_i64(emitter, 1)));
+}
+
+bool tn_is_unrollable(TnIndex loops) {
+    TnSym count = index_count(loops);
+    return tn_is_rectangular(loops) && sym_is_constant(count) && count->value > 0 && count->value <= MOST_COPIES;
+}
+
+void tn_unroll(TnEmitter *emitter, TnIndex loops, TnLoopBody *body, void *data) {
+    if (loops.rank == 0) {
+        body(emitter, data);
+        return;
+    }
+    for (int64_t i = 0; i < tn_extent(emitter->graph, loops.at[0])->value; i++) {
+        const TnScopeFrame *outer = emitter->scope;
+        tn_bind_scalar(emitter, loops.at[0], tn_i64(emitter, i));
+        tn_unroll(emitter, index_slice(loops, 1, loops.rank), body, data);
+        tn_end_to(emitter, outer);
+    }
 }
 
 static bool is_empty(TnEmitter *emitter, LLVMValueRef begin, LLVMValueRef end) {

@@ -59,6 +59,34 @@ static void write_inner(TnEmitter *emitter, void *data) {
     tn_end_to(emitter, outer);
 }
 
+// The variables of all the reductions.
+static TnIndex bound_variables(const TnKernel *kernel) {
+    TnIndex variables = {kernel->loops.graph};
+    TnScalars nodes = tn_kernel_nodes(kernel);
+    TN_EACH (node, nodes)
+        variables = index_concat(variables, (TnIndex){variables.graph, (*node)->variable_count, (*node)->variables});
+    return variables;
+}
+
+// Pooling and depthwise convolutions get a second copy of their code, for the windows that miss the padding.
+static void write_row(TnEmitter *emitter, Nest nest, TnSpan span, TnWidths widths) {
+    TnSym last = index_at(nest.shared, -1);
+    TnKernel inside = *nest.kernel;
+    TnScalar condition = NULL;
+    inside.value = nest.vectorized && !nest.inner.rank
+                       ? tn_interior(inside.value, bound_variables(&inside), last, &condition)
+                       : NULL;
+    if (inside.value) {
+        tn_begin_if(emitter, tn_emit(emitter, condition));
+        tn_vector_loop(emitter, last, span,
+                       tn_widths(emitter, tn_kernel_nodes(&inside), last, inside.target->dtype, true), write_inner,
+                       &(Nest){&inside});
+        tn_else(emitter);
+        widths.wide = widths.narrow > 1 ? widths.narrow : widths.wide;
+    }
+    tn_vector_loop(emitter, last, span, widths, write_inner, &nest);
+}
+
 static bool reduces_across_lanes(TnScalars nodes, TnSym variable) {
     TN_EACH (node, nodes)
         if ((*node)->op == TN_S_REDUCE && tn_depends_on(*node, variable))
@@ -101,7 +129,7 @@ TnLaunchShape tn_emit_map(TnEmitter *emitter, const TnKernel *kernel) {
         span = tn_begin_range(emitter, nest.shared, unit, tn_own_tasks(emitter));
     }
     if (nest.shared.rank > 0)
-        tn_vector_loop(emitter, last, span, widths, write_inner, &nest);
+        write_row(emitter, nest, span, widths);
     else
         write_inner(emitter, &nest);
     tn_end_to(emitter, outer);

@@ -9,8 +9,8 @@
 enum {
     LONG_COLUMN = 64,
     COLUMN_AHEAD = 12,
-    RUN_STEPS = 256,    // additions into one float32 accumulator
-    UNROLLED_STEPS = 9, // of a reduction that needs no loop
+    RUN_STEPS = 256,       // additions into one float32 accumulator
+    LONGEST_UNROLLED = 32, // body, in nodes
 };
 
 typedef struct Reducer {
@@ -58,16 +58,6 @@ static void accumulate(TnEmitter *emitter, void *data) {
     ir_set(emitter, local, scope->mask ? ir_select(emitter, scope->mask, after, before) : after);
 }
 
-static bool is_tiny(const TnGraph *graph, TnIndex loops) {
-    int64_t steps = 1;
-    for (int i = 0; i < loops.rank; i++) {
-        TnSym extent = tn_extent(graph, loops.at[i]);
-        if (!sym_is_constant(extent) || extent->value > UNROLLED_STEPS || (steps *= extent->value) > UNROLLED_STEPS)
-            return false;
-    }
-    return true;
-}
-
 // Runs the loops from `level` on. The span is that of the first of them.
 static void run_loops(TnEmitter *emitter, Reducer *reducer, int level, TnSpan span) {
     TnSym variable = reducer->loops.at[level];
@@ -77,20 +67,18 @@ static void run_loops(TnEmitter *emitter, Reducer *reducer, int level, TnSpan sp
         tn_vector_loop(emitter, variable, span, reducer->widths, accumulate, reducer);
         return;
     }
-    int64_t copies = 1;
-    bool is_unrolled = reducer->lanes > 1 && reducer->reduction->depth == 1 && is_last &&
-                       is_tiny(emitter->graph, index_slice(reducer->loops, level, level + 1)) &&
-                       LLVMIsConstant(span.begin) && ir_is_known(span.end, &copies);
-    for (int64_t i = 0; i < copies; i++) {
-        tn_bind_scalar(emitter, variable,
-                       is_unrolled ? tn_i64(emitter, i)
-                                   : tn_begin_loop(emitter, span.begin, span.end, tn_i64(emitter, 1)));
-        if (is_last)
-            accumulate(emitter, reducer);
-        else
-            run_loops(emitter, reducer, level + 1, tn_whole_span(emitter, reducer->loops.at[level + 1]));
-        tn_end_to(emitter, outer);
+    TnIndex rest = index_slice(reducer->loops, level, reducer->loops.rank);
+    if (reducer->lanes > 1 && tn_is_unrollable(rest) && LLVMIsConstant(span.end) && LLVMIsConstant(span.begin) &&
+        tn_nodes(1, reducer->reduction->operands).count <= (is_last ? LONGEST_UNROLLED : LONGEST_UNROLLED / 4)) {
+        tn_unroll(emitter, rest, accumulate, reducer);
+        return;
     }
+    tn_bind_scalar(emitter, variable, tn_begin_loop(emitter, span.begin, span.end, tn_i64(emitter, 1)));
+    if (is_last)
+        accumulate(emitter, reducer);
+    else
+        run_loops(emitter, reducer, level + 1, tn_whole_span(emitter, reducer->loops.at[level + 1]));
+    tn_end_to(emitter, outer);
 }
 
 static LLVMValueRef reduce_run(TnEmitter *emitter, Reducer *reducer, int level, TnSpan span) {

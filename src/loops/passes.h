@@ -48,6 +48,10 @@ double tn_stride(TnScalar offset, TnSym loop);
 // The loops with the smallest stride last.
 TnIndex tn_sorted_by_stride(TnIndex loops, TnScalar offset);
 
+// The value without its tests on the window's positions, and the condition under which all of those hold; or NULL if
+// there is nothing to gain. The condition does not depend on the window, or on `varying` (interior.c).
+TnScalar tn_interior(TnScalar value, TnIndex window, TnSym varying, TnScalar *condition);
+
 // Makes the kernel a contraction, if it has that form (contraction.c).
 void tn_find_contraction(TnKernel *kernel);
 // Readies a contraction for a CPU's register tiles, or makes it a map again if they would not pay (packing.c).
