@@ -145,7 +145,7 @@ static bool read_float(Parser *parser, TnJson *value) {
     char digits[MAX_NUMBER_BYTES], *end;
     size_t length = 0;
     for (const char *at = parser->at; at < parser->end && length < sizeof digits - 1; at++) {
-        if (!is_digit(*at) && !memchr("+-.eE", *at, 5))
+        if (!is_digit(*at) && (!*at || !strchr("+-.eE", *at)))
             break;
         digits[length++] = *at;
     }

@@ -103,8 +103,12 @@ static TnOp *build_op(TnImporter *importer, const char *name, TnValues operands,
         const char *result_name = outputs.items[i] ? tn_import_name_of(importer, outputs.items[i]) : NULL;
         if (result_name)
             tn_import_define(importer, result_name, &op->results[i]);
-        if (result_name && !op->schema && op->kind == TN_OP_OTHER)
-            tn_import_declare(importer, result_name, &op->results[i]);
+        if (!result_name || op->kind != TN_OP_OTHER || is_dialect_op(op))
+            continue;
+        tn_import_declare(importer, result_name, &op->results[i]);
+        // A custom op's rule may be the user's own. It decides the sizes, but must agree with the recorded type.
+        if (op->schema)
+            op->results[i].declared = NULL;
     }
     return op;
 }

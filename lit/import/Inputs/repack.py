@@ -1,7 +1,7 @@
 """repack.py ARCHIVE OUT STATEMENT writes the archive again after a Python statement has changed it.
 
-The statement sees `members` (bytes by name), `graph` (the parsed model.json), `weights` (the parsed config), and may set
-`packing` and `rename`, or `gap`: how many bytes of hole go before the members.
+The statement sees `members` (bytes by name), `graph` (the parsed model.json), `weights` (the parsed config), and may
+set `packing` and `rename`, or `gap`: how many bytes of hole go before the members.
 """
 
 import io
@@ -32,15 +32,9 @@ def replace_inside(name, old, new):
 
 scope = {"members": members, "zipfile": zipfile, "replace_inside": replace_inside}
 scope |= {"packing": zipfile.ZIP_STORED, "rename": str, "gap": 0}
-scope |= {
-    key: json.loads(members[name]) for key, name in PARSED.items() if name in members
-}
+scope |= {key: json.loads(members[name]) for key, name in PARSED.items() if name in members}
 exec(statement, scope)
-members |= {
-    name: json.dumps(scope[key]).encode()
-    for key, name in PARSED.items()
-    if scope.get(key) and name in members
-}
+members |= {name: json.dumps(scope[key]).encode() for key, name in PARSED.items() if scope.get(key) and name in members}
 with (
     open(target, "wb") as file,
     zipfile.ZipFile(file, "w", scope["packing"]) as archive,

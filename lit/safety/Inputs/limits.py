@@ -21,9 +21,7 @@ def cap():
 
 
 def function(*lines, shape="?"):
-    return "\n".join(
-        [f"func.func @main(%x: {TENSOR}<[{shape}],f32>) {{", *lines, "return", "}"]
-    )
+    return "\n".join([f"func.func @main(%x: {TENSOR}<[{shape}],f32>) {{", *lines, "return", "}"])
 
 
 def unbind(size):
@@ -33,11 +31,7 @@ def unbind(size):
 
 def growing_size(step):
     first = f"%n0 = torch.aten.numel %x : {TENSOR}<[?,?],f32> -> !torch.int"
-    lines = [
-        line.format(i=i, j=i + 1) + " : !torch.int, !torch.int -> !torch.int"
-        for i in range(200)
-        for line in step
-    ]
+    lines = [line.format(i=i, j=i + 1) + " : !torch.int, !torch.int -> !torch.int" for i in range(200) for line in step]
     return function("%c = torch.constant.int 3", first, *lines, shape="?,?")
 
 
@@ -49,10 +43,7 @@ def doubling_list():
     ]
     return function(
         *first,
-        *(
-            f"%l{i + 1} = torch.aten.add.t %l{i}, %l{i} : {ints}, {ints} -> {ints}"
-            for i in range(70)
-        ),
+        *(f"%l{i + 1} = torch.aten.add.t %l{i}, %l{i} : {ints}, {ints} -> {ints}" for i in range(70)),
     )
 
 
@@ -60,15 +51,13 @@ def doubling_calls():
     kind = f"({TENSOR}) -> {TENSOR}"
     body = "%y = call @f{j}(%x) : {kind}\n%z = call @f{j}(%y) : {kind}\nreturn %z : {t}"
     head = "func.func @f{i}(%x: {t}) -> {t} {{\n"
-    return "".join(
-        (head + body + "\n}}\n").format(i=i, j=(i + 1) % 60, kind=kind, t=TENSOR)
-        for i in range(60)
-    )
+    return "".join((head + body + "\n}}\n").format(i=i, j=(i + 1) % 60, kind=kind, t=TENSOR) for i in range(60))
 
 
 def nested_loops(depth):
     start = "%r{i} = torch.prim.Loop %n, %t, init(%c{i}) {{\n^bb0(%i{i}: !torch.int, %c{j}: !torch.int):"
-    end = "torch.prim.Loop.condition %t, iter(%i{i} : !torch.int)\n}} : (!torch.int, !torch.bool, !torch.int) -> !torch.int"
+    end = "torch.prim.Loop.condition %t, iter(%i{i} : !torch.int)\n"
+    end += "}} : (!torch.int, !torch.bool, !torch.int) -> !torch.int"
     first = [
         f"%n = torch.aten.numel %x : {TENSOR}<[?],f32> -> !torch.int",
         "%t = torch.constant.bool true",
@@ -107,15 +96,11 @@ CASES = {
     "rank": (function(shape=",".join("1" * 65)), "64"),
     "results": (function('%r:2000000000 = "a.b"() : () -> ()'), "result"),
     "splat": (
-        function(
-            f"%w = torch.vtensor.literal(dense<1.0> : tensor<{HUGE}>) : {TENSOR}<[1000000,1000000],f32>"
-        ),
+        function(f"%w = torch.vtensor.literal(dense<1.0> : tensor<{HUGE}>) : {TENSOR}<[1000000,1000000],f32>"),
         None,
     ),
     "short literal": (
-        function(
-            f'%w = torch.vtensor.literal(dense<"0x0000"> : tensor<{HUGE}>) : {TENSOR}'
-        ),
+        function(f'%w = torch.vtensor.literal(dense<"0x0000"> : tensor<{HUGE}>) : {TENSOR}'),
         "bytes|elements",
     ),
     "pieces": (unbind(10**12), None),
@@ -155,18 +140,10 @@ CASES = {
 failures = []
 for name, (content, message) in CASES.items():
     content = content if isinstance(content, bytes) else content.encode()
-    for command in (
-        [["infer"]]
-        if message
-        else [["infer"], ["view"], ["opt", "--torch-shape-refinement-pipeline"]]
-    ):
-        done = subprocess.run(
-            ["tenon", *command, "-"], input=content, capture_output=True, preexec_fn=cap
-        )
+    for command in [["infer"]] if message else [["infer"], ["view"], ["opt", "--torch-shape-refinement-pipeline"]]:
+        done = subprocess.run(["tenon", *command, "-"], input=content, capture_output=True, preexec_fn=cap)
         first_line = done.stderr.decode().partition("\n")[0]
         is_named = message and any(word in first_line for word in message.split("|"))
         if done.returncode != bool(message) or (message and not is_named):
-            failures.append(
-                f"{name}: {command[0]} gave status {done.returncode}: {first_line}"
-            )
+            failures.append(f"{name}: {command[0]} gave status {done.returncode}: {first_line}")
 sys.exit("\n".join(failures) or None)
