@@ -1,4 +1,5 @@
 // Combines the three sources of a value's info: what its op gives, what the input wrote, and what its uses need.
+#include "dtype_rules/row.h"
 #include "infer/state.h"
 
 const TnInfo *tn_info_of(TnInference *inference, TnValue *value) {
@@ -213,9 +214,11 @@ static const TnInfo *conform(TnInference *inference, const TnInfo *info, const T
     return tuple;
 }
 
+static bool has_users_rule(const TnOp *op) { return op->schema && op->schema->def && op->schema->def->is_opaque; }
+
 static const TnInfo *conform_or_report(TnInference *inference, TnValue *value, const TnInfo *inferred) {
-    // An export recorded its types under assumptions that we do not share.
-    if (inference->module->is_exported && value->op && inferred->kind != TN_INFO_ANY)
+    // An export recorded its types under assumptions that we do not share. They still outrank a user's own rule.
+    if (inference->module->is_exported && value->op && !has_users_rule(value->op) && inferred->kind != TN_INFO_ANY)
         return inferred;
     TnScope scope = tn_facts_enter(inference->pool);
     const TnInfo *info = conform(inference, inferred, value->type);
