@@ -37,19 +37,13 @@ class View(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         path = Path(folder.name, "page.html")
         content = program if isinstance(program, bytes) else program.read_bytes()
-        done = subprocess.run(
-            [TENON, "view", "-", "-o", path], input=content, capture_output=True
-        )
+        done = subprocess.run([TENON, "view", "-", "-o", path], input=content, capture_output=True)
         self.assertEqual(done.returncode, status, done.stderr)
         self.page.open(path.as_uri() + link)
 
     def tearDown(self):
         """No script has failed, and nothing but the page itself was loaded."""
-        self.assertEqual(
-            self.page.seen("Runtime.exceptionThrown")
-            + self.page.seen("Log.entryAdded"),
-            [],
-        )
+        self.assertEqual(self.page.seen("Runtime.exceptionThrown") + self.page.seen("Log.entryAdded"), [])
         self.assertEqual(len(self.page.seen("Network.requestWillBeSent")), 1)
 
     def panel(self):
@@ -59,9 +53,7 @@ class View(unittest.TestCase):
         self.open(FIXTURES / "weights.pt2")
         self.assertEqual(self.page.texts("#scene .type").count("f32[s77, 3]"), 2)
         self.page.click(".title", "block")
-        self.assertEqual(
-            self.page.texts(".folded text"), ["▸ block", "2 ops", "f32[s77, 3]"]
-        )
+        self.assertEqual(self.page.texts(".folded text"), ["▸ block", "2 ops", "f32[s77, 3]"])
         self.page.click(".folded .body")
         self.assertEqual(self.page.texts(".folded"), [])
 
@@ -69,14 +61,9 @@ class View(unittest.TestCase):
         self.open(FIXTURES / "weights.pt2")
         self.page.click("#scene .part", "s77")
         lit = self.page.texts(".node.lit > text:first-of-type")
-        self.assertEqual(
-            lit, ["x", "linear", "relu", "matmul", "add.Tensor", "mul.Tensor"]
-        )
+        self.assertEqual(lit, ["x", "linear", "relu", "matmul", "add.Tensor", "mul.Tensor"])
         self.assertEqual(len(self.page.texts(".edge.lit")), 5)
-        self.assertRegex(
-            self.panel(),
-            r"make_fixtures.py:\d+.*self.shift\) \* self.scale.*dimension 0 of x is s77",
-        )
+        self.assertRegex(self.panel(), r"make_fixtures.py:\d+.*self.shift\) \* self.scale.*dimension 0 of x is s77")
         self.page.press("Escape")
         self.assertEqual(self.page.texts(".lit"), [])
 
@@ -91,9 +78,7 @@ class View(unittest.TestCase):
 
     def test_errors_are_marked(self):
         self.open(ROOT / "lit/infer/errors.mlir", status=1)
-        self.assertEqual(
-            self.page.texts(".node.error > text:first-of-type").count("mm"), 2
-        )
+        self.assertEqual(self.page.texts(".node.error > text:first-of-type").count("mm"), 2)
         self.page.click("#panel .row.error", "written type")
         self.assertEqual(self.page.texts("#panel h1"), ["wrong"])
 
@@ -105,10 +90,7 @@ class View(unittest.TestCase):
 
     def test_links(self):
         self.open(FIXTURES / "arguments.pt2", "#mul.dtype")
-        self.assertRegex(
-            self.panel(),
-            r"Why.*float64.*aten.to.dtype.*make_fixtures.py:\d+scaled = x.to",
-        )
+        self.assertRegex(self.panel(), r"Why.*float64.*aten.to.dtype.*make_fixtures.py:\d+scaled = x.to")
         self.open(FIXTURES / "arguments.pt2", "#%")
         self.assertIn("Using this page", self.panel())
 
@@ -116,7 +98,7 @@ class View(unittest.TestCase):
         for path in [
             *FIXTURES.glob("*.pt2"),
             *(ROOT / f"lit/infer/{name}.mlir" for name in ("loops", "calls", "sizes")),
-            b"",
+            b"module {}",
         ]:
             with self.subTest(path):
                 self.open(path)
@@ -125,20 +107,13 @@ class View(unittest.TestCase):
                 )
 
     def test_names_stay_text(self):
-        maker = [
-            sys.executable,
-            ROOT / "lit/safety/Inputs/hostile_names.py",
-            FIXTURES / "weights.pt2",
-        ]
+        maker = [sys.executable, ROOT / "lit/safety/Inputs/hostile_names.py", FIXTURES / "weights.pt2"]
         self.open(subprocess.check_output(maker))
         self.page.click("#search")
         self.page.type("relu")
         self.page.press("Enter")
         self.assertIn("</script><!--<img", self.page.texts("#panel h1")[0])
-        self.assertEqual(
-            self.page.evaluate("[document.scripts.length, document.images.length]"),
-            [2, 0],
-        )
+        self.assertEqual(self.page.evaluate("[document.scripts.length, document.images.length]"), [2, 0])
 
     def test_a_large_graph_draws_only_what_is_in_view(self):
         self.open(chain(10000), "#t9000")
