@@ -38,10 +38,7 @@ def peer_path() -> Path:
     package = find_spec("torch_mlir")
     if not package or not package.submodule_search_locations:
         sys.exit("torch-mlir is not installed")
-    return (
-        Path(next(iter(package.submodule_search_locations)))
-        / "_mlir_libs/torch-mlir-opt"
-    )
+    return Path(next(iter(package.submodule_search_locations))) / "_mlir_libs/torch-mlir-opt"
 
 
 def write_modules(name: str, is_dynamic: bool, stem: Path) -> None:
@@ -70,9 +67,7 @@ def write_modules(name: str, is_dynamic: bool, stem: Path) -> None:
             imported.operation.print(file=file, binary=True)
 
     def elided() -> str:
-        return str(
-            imported.operation.get_asm(large_elements_limit=64, large_resource_limit=0)
-        )
+        return str(imported.operation.get_asm(large_elements_limit=64, large_resource_limit=0))
 
     stem.with_suffix(".typed").write_text(elided())
     function = imported.body.operations[0]
@@ -82,23 +77,17 @@ def write_modules(name: str, is_dynamic: bool, stem: Path) -> None:
     )
     for op in body.operations:
         for result in op.results:
-            if (
-                str(result.type).startswith("!torch.vtensor")
-                and op.operation.name != "torch.vtensor.literal"
-            ):
+            if str(result.type).startswith("!torch.vtensor") and op.operation.name != "torch.vtensor.literal":
                 result.set_type(unknown)
-    returned = [
-        value.type for value in body.operations[len(body.operations) - 1].operands
-    ]
-    signature = ir.FunctionType.get(
-        [argument.type for argument in body.arguments], returned, imported.context
-    )
+    returned = [value.type for value in body.operations[len(body.operations) - 1].operands]
+    signature = ir.FunctionType.get([argument.type for argument in body.arguments], returned, imported.context)
     function.attributes["function_type"] = ir.TypeAttr.get(signature, imported.context)
     stem.with_suffix(".erased").write_text(elided())
 
 
 def cpu_seconds(*command: str | Path) -> float:
-    times, deadline = [], time.monotonic() + SECONDS_OF_RUNS
+    times: list[float] = []
+    deadline = time.monotonic() + SECONDS_OF_RUNS
     while len(times) < MOST_RUNS and (not times or time.monotonic() < deadline):
         process = subprocess.Popen(command)
         _, status, usage = os.wait4(process.pid, 0)
@@ -111,17 +100,8 @@ def cpu_seconds(*command: str | Path) -> float:
 
 def unknowns(path: Path) -> tuple[int, int, int]:
     """How many of the ops' results have no dtype, and no rank, and how many sizes of the others are `?`."""
-    lines = [
-        line
-        for line in path.read_text().splitlines()
-        if " = torch." in line and "->" in line
-    ]
-    types = [
-        found
-        for line in lines
-        if "List" not in line
-        for found in TENSOR_RESULT.findall(line.rpartition("->")[2])
-    ]
+    lines = [line for line in path.read_text().splitlines() if " = torch." in line and "->" in line]
+    types = [found for line in lines if "List" not in line for found in TENSOR_RESULT.findall(line.rpartition("->")[2])]
     return (
         sum(dtype in ("", "unk") for _, dtype in types),
         sum(shape in ("", "*") for shape, _ in types),
@@ -146,9 +126,7 @@ def measure(tenon: Path, stem: Path) -> bool:
     is_met = report(
         f"{stem.name} refine",
         cpu_seconds(tenon, "opt", TENON_REFINES, erased, "-o", ours),
-        cpu_seconds(
-            peer, "--mlir-disable-threading", PEER_REFINES, erased, "-o", theirs
-        ),
+        cpu_seconds(peer, "--mlir-disable-threading", PEER_REFINES, erased, "-o", theirs),
         REFINE_TARGET,
     )
     left, peer_left = unknowns(ours), unknowns(theirs)
@@ -170,14 +148,10 @@ def measure(tenon: Path, stem: Path) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", metavar="MODEL", help=" or ".join(MODELS))
     parser.add_argument("--tenon", type=Path, default=Path("build/bin/tenon"))
-    parser.add_argument(
-        "--cache", type=Path, help="keep the imported modules here, for the next run"
-    )
+    parser.add_argument("--cache", type=Path, help="keep the imported modules here, for the next run")
     options = parser.parse_args()
     if unknown := set(options.models) - set(MODELS):
         parser.error(f"no such model: {', '.join(sorted(unknown))}")

@@ -42,9 +42,7 @@ def run(tool: Path, *arguments: str | Path, text: str = "") -> str:
     )
     if done.returncode != 0:
         errors = [line for line in done.stderr.splitlines() if "error" in line]
-        raise Failure(
-            f"{tool.name}: {errors[0][:300] if errors else f'status {done.returncode}'}"
-        )
+        raise Failure(f"{tool.name}: {errors[0][:300] if errors else f'status {done.returncode}'}")
     return done.stdout
 
 
@@ -53,18 +51,13 @@ def imported_by_peer(path: Path) -> str | None:
     program = torch.export.load(path)
     # The importer looks for every buffer in the state dict, where those that are not persistent are not.
     program.state_dict.update(
-        {
-            name: program.constants[name]
-            for name in program.graph_signature.non_persistent_buffers
-        }
+        {name: program.constants[name] for name in program.graph_signature.non_persistent_buffers}
     )
     # Its usual decompositions trace the program again, which fails for some dynamic sizes.
     tables: list[dict[object, object] | None] = [None, {}]
     for table in tables:
         with contextlib.suppress(Exception):  # It raises whatever it runs into.
-            module = fx.export_and_import(
-                program, output_type="raw", decomposition_table=table
-            )
+            module = fx.export_and_import(program, output_type="raw", decomposition_table=table)
             text: str = module.operation.get_asm(enable_debug_info=True)
             run(PEER, text=text)
             return text
@@ -104,19 +97,13 @@ def exchange(tenon: Path, path: Path) -> bool:
 
     cells = ["no import", "-", "-"]
     if text is not None:
-        cells[0] = outcome(
-            lambda: lower(run(PEER, TO_BACKEND, text=text)), counts=False
-        )
+        cells[0] = outcome(lambda: lower(run(PEER, TO_BACKEND, text=text)), counts=False)
         cells[1] = outcome(lambda: reads(tenon, text), counts=True)
         cells[2] = outcome(
             lambda: lower(run(tenon, "opt", TO_BACKEND, text=text)),
             counts=cells[0] == "yes",
         )
-    cells.append(
-        outcome(
-            lambda: lower(run(tenon, "opt", TO_BACKEND, path)), counts=cells[0] == "yes"
-        )
-    )
+    cells.append(outcome(lambda: lower(run(tenon, "opt", TO_BACKEND, path)), counts=cells[0] == "yes"))
     print_row(path.stem, *cells)
     for failure in failures:
         print(f"    {failure}")
@@ -128,9 +115,7 @@ def print_row(name: str, *cells: str) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("archives", nargs="+", type=Path, metavar="MODEL.pt2")
     parser.add_argument("--tenon", type=Path, default=Path("build/bin/tenon"))
     options = parser.parse_args()

@@ -34,9 +34,7 @@ class Run:
 
 def runs_of(lines: list[str]) -> list[Run]:
     """The RUN lines that end in FileCheck. Of several with one prefix, the first decides."""
-    script = "\n".join(
-        match[1].strip() for line in lines if (match := RUN.search(line))
-    ).replace("\\\n", " ")
+    script = "\n".join(match[1].strip() for line in lines if (match := RUN.search(line))).replace("\\\n", " ")
     runs: dict[str, Run] = {}
     for line in script.splitlines():
         if piped := re.fullmatch(r"(.*)\|\s*FileCheck\b([^|]*)", line):
@@ -66,9 +64,7 @@ def output_of(run: Run, path: Path, tools: Path) -> list[str]:
             check=False,
         )
     if done.returncode != 0:
-        raise Refusal(
-            f"`{run.command.strip()}` ends with status {done.returncode}:\n{done.stderr}"
-        )
+        raise Refusal(f"`{run.command.strip()}` ends with status {done.returncode}:\n{done.stderr}")
     return done.stdout.splitlines()
 
 
@@ -78,9 +74,7 @@ def functions_in(output: list[str]) -> list[tuple[str, list[str]]]:
     for start, line in enumerate(output):
         if match := FUNCTION.match(line):
             closer = line[: len(line) - len(line.lstrip())] + "}"
-            ends = (
-                i for i in range(start, len(output)) if output[i].startswith(closer)
-            )
+            ends = (i for i in range(start, len(output)) if output[i].startswith(closer))
             functions.append(
                 (
                     match[1],
@@ -132,26 +126,16 @@ def checks_for(prefix: str, name: str, lines: list[str]) -> list[str]:
     label_end = lines[0].index(name) + len(name) + 1
     margin = len(lines[0]) - len(lines[0].lstrip())
     checks = [f"// {prefix}-LABEL: {escaped(lines[0][margin:label_end])}"]
-    checks.append(
-        f"// {prefix}-SAME:      {variables.pattern('(' + lines[0][label_end:])[1:]}"
-    )
-    return checks + [
-        f"// {prefix}-NEXT:  {variables.pattern(line[margin:])}" for line in lines[1:]
-    ]
+    checks.append(f"// {prefix}-SAME:      {variables.pattern('(' + lines[0][label_end:])[1:]}")
+    return checks + [f"// {prefix}-NEXT:  {variables.pattern(line[margin:])}" for line in lines[1:]]
 
 
 def updated(path: Path, tools: Path) -> str:
     lines = path.read_text(encoding="utf-8").splitlines()
     runs = runs_of(lines)
-    old_check = re.compile(
-        rf"\s*//\s*(?:{'|'.join(re.escape(run.prefix) for run in runs)})(?:-[A-Z]+(?:-\d+)?)?:"
-    )
+    old_check = re.compile(rf"\s*//\s*(?:{'|'.join(re.escape(run.prefix) for run in runs)})(?:-[A-Z]+(?:-\d+)?)?:")
     lines = [line for line in lines if not old_check.match(line)]
-    written = [
-        (index, match[1])
-        for index, line in enumerate(lines)
-        if (match := FUNCTION.match(line))
-    ]
+    written = [(index, match[1]) for index, line in enumerate(lines) if (match := FUNCTION.match(line))]
     checks_before: dict[int, list[str]] = {}
     for run in runs:
         functions = functions_in(output_of(run, path.resolve(), tools))
@@ -164,9 +148,7 @@ def updated(path: Path, tools: Path) -> str:
                 (index for index, other in written if other == name and index > place),
                 len(lines),
             )
-            checks_before.setdefault(place, []).extend(
-                checks_for(run.prefix, name, body)
-            )
+            checks_before.setdefault(place, []).extend(checks_for(run.prefix, name, body))
     result = []
     for index, line in enumerate(lines):
         indent = line[: len(line) - len(line.lstrip())]
