@@ -17,9 +17,7 @@ Json = dict[str, Any]
 
 def message(method: str, params: Json, number: int | None = 1) -> bytes:
     identity = {} if number is None else {"id": number}
-    return json.dumps(
-        {"jsonrpc": "2.0", **identity, "method": method, "params": params}
-    ).encode()
+    return json.dumps({"jsonrpc": "2.0", **identity, "method": method, "params": params}).encode()
 
 
 def tensor(*shape: int | str, dtype: str = "float32") -> Json:
@@ -32,22 +30,15 @@ def calls(n: int | str) -> list[tuple[str, list[Any]]]:
         ("aten.linear.default", [tensor(n, 128, 768), tensor(3072, 768), tensor(3072)]),
         ("aten.view.default", [tensor(n, 128, 768), [-1, 12, 64]]),
         ("aten.softmax.int", [tensor(n, 12, 128, 128), -1]),
-        (
-            "aten.conv2d.default",
-            [tensor(n, 3, 224, 224), tensor(64, 3, 7, 7), None, [2, 2], [3, 3]],
-        ),
+        ("aten.conv2d.default", [tensor(n, 3, 224, 224), tensor(64, 3, 7, 7), None, [2, 2], [3, 3]]),
     ]
 
 
 def op_requests(count: int) -> Iterator[bytes]:
     """Half have a symbolic batch size. No size or name comes twice, so nothing can be answered from a cache."""
-    forms = [
-        message("op/infer", {"op": op, "args": args}) + b"\n" for op, args in calls("@")
-    ]
+    forms = [message("op/infer", {"op": op, "args": args}) + b"\n" for op, args in calls("@")]
     for i in range(count):
-        yield forms[i % len(forms)].replace(
-            b'"@"', b'"n%d"' % i if i % 2 else b"%d" % (i + 2)
-        )
+        yield forms[i % len(forms)].replace(b'"@"', b'"n%d"' % i if i % 2 else b"%d" % (i + 2))
 
 
 def mixed_requests(count: int) -> Iterator[bytes]:
@@ -55,10 +46,7 @@ def mixed_requests(count: int) -> Iterator[bytes]:
     ops, text = op_requests(count), program(5)
     for i in range(1, count // 100 + 1):
         yield message("module/open", {"text": text.replace("%v", f"%v{i}_")}) + b"\n"
-        yield (
-            message("module/infer", {"module": i, "inputs": [f"x=f32[n{i}, 64]"]})
-            + b"\n"
-        )
+        yield (message("module/infer", {"module": i, "inputs": [f"x=f32[n{i}, 64]"]}) + b"\n")
         yield message("module/explain", {"module": i, "value": f"v{i}_3"}) + b"\n"
         yield message("module/close", {"module": i}) + b"\n"
         yield message("op/infer", {"op": f"no.op{i}"}) + b"\n"
@@ -69,15 +57,8 @@ def mixed_requests(count: int) -> Iterator[bytes]:
 
 def program(op_count: int) -> str:
     """A chain of ops whose types are all left to be inferred."""
-    first, weight, unknown = (
-        "!torch.vtensor<[?,64],f32>",
-        "!torch.vtensor<[64,64],f32>",
-        "!torch.vtensor",
-    )
-    lines = [
-        f"func.func @main(%x: {first}, %w: {weight}) -> {unknown} {{",
-        "  %one = torch.constant.int 1",
-    ]
+    first, weight, unknown = ("!torch.vtensor<[?,64],f32>", "!torch.vtensor<[64,64],f32>", "!torch.vtensor")
+    lines = [f"func.func @main(%x: {first}, %w: {weight}) -> {unknown} {{", "  %one = torch.constant.int 1"]
     lines.append(f"  %v0 = torch.aten.relu %x : {first} -> {unknown}")
     for i in range(1, op_count):
         forms = [
@@ -90,12 +71,8 @@ def program(op_count: int) -> str:
     return "\n".join([*lines, f"  return %v{op_count - 1} : {unknown}", "}", ""])
 
 
-def start(
-    tenon: str, command: str
-) -> tuple[subprocess.Popen[bytes], IO[bytes], IO[bytes]]:
-    server = subprocess.Popen(
-        [tenon, command], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    )
+def start(tenon: str, command: str) -> tuple[subprocess.Popen[bytes], IO[bytes], IO[bytes]]:
+    server = subprocess.Popen([tenon, command], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert server.stdin and server.stdout
     return server, server.stdin, server.stdout
 
@@ -105,11 +82,7 @@ def cpu_seconds(pid: int) -> float:
 
 
 def resident_megabytes(pid: int) -> float:
-    return (
-        int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-        * os.sysconf("SC_PAGE_SIZE")
-        / 1e6
-    )
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def fake_tensor_rate() -> float | None:
@@ -125,15 +98,8 @@ def fake_tensor_rate() -> float | None:
         return torch.empty(argument["shape"], dtype=getattr(torch, argument["dtype"]))
 
     with FakeTensorMode():
-        work = [
-            (op.split("."), [value(a) for a in args])
-            for n in range(2, 202)
-            for op, args in calls(n)
-        ]
-        bound = [
-            (getattr(getattr(torch.ops.aten, name), overload), args)
-            for (_, name, overload), args in work
-        ]
+        work = [(op.split("."), [value(a) for a in args]) for n in range(2, 202) for op, args in calls(n)]
+        bound = [(getattr(getattr(torch.ops.aten, name), overload), args) for (_, name, overload), args in work]
         for function, args in bound[:5]:
             function(*args)
         begin = time.process_time()
@@ -145,18 +111,12 @@ def fake_tensor_rate() -> float | None:
 def measure_rate(tenon: str, count: int) -> None:
     requests = b"".join(op_requests(count))
     begin, before = time.perf_counter(), os.times()
-    replies = subprocess.run(
-        [tenon, "serve"], input=requests, stdout=subprocess.PIPE, check=True
-    ).stdout
+    replies = subprocess.run([tenon, "serve"], input=requests, stdout=subprocess.PIPE, check=True).stdout
     wall, cpu = time.perf_counter() - begin, sum(os.times()[2:4]) - sum(before[2:4])
     assert replies.count(b'"result"') == count
-    print(
-        f"op/infer, pipelined: {count / wall:,.0f} a second ({count / cpu:,.0f} a second of CPU)"
-    )
+    print(f"op/infer, pipelined: {count / wall:,.0f} a second ({count / cpu:,.0f} a second of CPU)")
     if peer := fake_tensor_rate():
-        print(
-            f"FakeTensor, in process, static sizes: {peer:,.0f} a second of CPU; Tenon is {count / cpu / peer:.0f}x"
-        )
+        print(f"FakeTensor, in process, static sizes: {peer:,.0f} a second of CPU; Tenon is {count / cpu / peer:.0f}x")
 
 
 def measure_memory(tenon: str, count: int) -> None:
@@ -176,10 +136,7 @@ def measure_memory(tenon: str, count: int) -> None:
     sender.join()
     server.communicate()
     assert errors == 3 * count // 100
-    print(
-        "resident memory: "
-        + ", ".join(f"{size:.1f} MB after {done:,}" for done, size in sizes.items())
-    )
+    print("resident memory: " + ", ".join(f"{size:.1f} MB after {done:,}" for done, size in sizes.items()))
 
 
 def measure_edits(tenon: str, op_count: int) -> None:
@@ -193,31 +150,15 @@ def measure_edits(tenon: str, op_count: int) -> None:
         return json.loads(replies.read(length))
 
     exchange(message("initialize", {"capabilities": {}}))
-    exchange(
-        message(
-            "textDocument/didOpen",
-            {"textDocument": {"uri": "u", "text": program(op_count)}},
-            None,
-        )
-    )
+    exchange(message("textDocument/didOpen", {"textDocument": {"uri": "u", "text": program(op_count)}}, None))
     walls, cpus = [], []
     # A line before the return is written again, with a right and a wrong type in turn.
     last = f"  %z = torch.aten.mm %v{op_count - 1}, %x : !torch.vtensor, !torch.vtensor<[?,64],f32> -> !torch.vtensor"
     for i in range(40):
         line = op_count + 2
-        place = {
-            "start": {"line": line, "character": 0},
-            "end": {"line": line + (i > 0), "character": 0},
-        }
-        change = {
-            "range": place,
-            "text": last + ("<[?,65],f32>\n" if i % 2 else "<[?,64],f32>\n"),
-        }
-        content = message(
-            "textDocument/didChange",
-            {"textDocument": {"uri": "u"}, "contentChanges": [change]},
-            None,
-        )
+        place = {"start": {"line": line, "character": 0}, "end": {"line": line + (i > 0), "character": 0}}
+        change = {"range": place, "text": last + ("<[?,65],f32>\n" if i % 2 else "<[?,64],f32>\n")}
+        content = message("textDocument/didChange", {"textDocument": {"uri": "u"}, "contentChanges": [change]}, None)
         begin, before = time.perf_counter(), cpu_seconds(server.pid)
         assert len(exchange(content)["params"]["diagnostics"]) == i % 2
         walls.append(time.perf_counter() - begin)
@@ -225,12 +166,8 @@ def measure_edits(tenon: str, op_count: int) -> None:
         cpus.append(cpu_seconds(server.pid) - before)
     server.communicate()
     for name, first in (("that is right", 0), ("with an error", 1)):
-        wall, cpu = (
-            statistics.median(times[first::2]) * 1e3 for times in (walls, cpus)
-        )
-        print(
-            f"an edit {name} in {op_count:,} ops: diagnostics after {wall:.1f} ms ({cpu:.1f} ms of CPU)"
-        )
+        wall, cpu = (statistics.median(times[first::2]) * 1e3 for times in (walls, cpus))
+        print(f"an edit {name} in {op_count:,} ops: diagnostics after {wall:.1f} ms ({cpu:.1f} ms of CPU)")
 
 
 def main() -> None:

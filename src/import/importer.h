@@ -79,7 +79,7 @@ TnValue *tn_autocast_operand(TnImporter *importer, const TnSchema *schema, TnVal
 const TnJson *tn_import_record(TnImporter *importer, const char *name);
 // Sets `declared`, and the type that follows from it, if the graph has a record for that name.
 void tn_import_declare(TnImporter *importer, const char *name, TnValue *value);
-TnSym tn_import_symbol(TnImporter *importer, const char *name, size_t length);
+TnSym tn_import_symbol(TnImporter *importer, const char *text, size_t length);
 
 // srepr.c. Reads sympy's notation. Returns NULL if the text is malformed; what it cannot express becomes an unknown.
 TnSym tn_import_srepr(TnImporter *importer, const char *text);

@@ -129,7 +129,7 @@ static TnValues operands_in_order(TnImporter *importer, const TnJson *inputs) {
 static const char *dialect_name(TnImporter *importer, const char *name) {
     size_t length = strlen(name) - (tn_ends_with(name, ".default") ? strlen(".default") : 0);
     char *full = tn_arena_alloc(&importer->scratch, sizeof "torch." + length, 1);
-    memcpy(stpcpy(full, "torch."), name, length);
+    *(char *)mempcpy(stpcpy(full, "torch."), name, length) = '\0';
     return full;
 }
 
@@ -162,9 +162,8 @@ static const TnSchema *fit_overload(TnImporter *importer, const TnSchema *schema
     TnTypeKind second = operands->items[1]->type->kind;
     if (!tn_type_is_tensor(operands->items[0]->type) || second < TN_TYPE_INT || second > TN_TYPE_NUMBER)
         return schema;
-    char *name = tn_arena_string(&importer->scratch, schema->name, strlen(schema->name));
-    memcpy(name + (overload - schema->name), ".Scalar",
-           strlen(".Scalar")); // NOLINT(bugprone-not-null-terminated-result)
+    const char *name = tn_arena_format(&importer->scratch, "%.*s.Scalar%s", (int)(overload - schema->name),
+                                       schema->name, overload + strlen(".Tensor"));
     const TnSchema *scalar = find_schema(importer, name);
     bool fits = scalar && scalar->param_count == schema->param_count && scalar->result_count == schema->result_count &&
                 scalar->params[0].type == TN_PARAM_TENSOR && scalar->params[1].type == TN_PARAM_SCALAR;

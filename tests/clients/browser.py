@@ -12,46 +12,18 @@ class Browser:
     def __init__(self, width=1400, height=900):
         self.profile = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.number, self.session, self.unread, self.events = 0, None, b"", []
-        program = (
-            os.environ.get("CHROMIUM") or shutil.which("chromium") or "chromium-browser"
-        )
-        flags = [
-            "--headless",
-            "--remote-debugging-pipe",
-            "--disable-gpu",
-            "--disable-background-networking",
-        ]
-        flags += [
-            "--no-first-run",
-            "--host-resolver-rules=MAP * ~NOTFOUND",
-            f"--user-data-dir={self.profile.name}",
-        ]
+        program = os.environ.get("CHROMIUM") or shutil.which("chromium") or "chromium-browser"
+        flags = ["--headless", "--remote-debugging-pipe", "--disable-gpu", "--disable-background-networking"]
+        flags += ["--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={self.profile.name}"]
         flags += ["--no-sandbox"] * (os.getuid() == 0)
         # Chromium reads commands from descriptor 3 and answers on 4.
-        command = [
-            "sh",
-            "-c",
-            'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1',
-            "-",
-            program,
-            *flags,
-        ]
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
-        )
+        command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "-", program, *flags]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
         target = self.call("Target.createTarget", url="about:blank")["targetId"]
-        self.session = self.call(
-            "Target.attachToTarget", targetId=target, flatten=True
-        )["sessionId"]
+        self.session = self.call("Target.attachToTarget", targetId=target, flatten=True)["sessionId"]
         for domain in ("Page", "Runtime", "Network", "Log"):
             self.call(f"{domain}.enable")
-        self.call(
-            "Emulation.setDeviceMetricsOverride",
-            width=width,
-            height=height,
-            deviceScaleFactor=1,
-            mobile=False,
-        )
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
 
     def close(self):
         self.session = None
@@ -74,10 +46,7 @@ class Browser:
         self.number += 1
         session = {"sessionId": self.session} if self.session else {}
         self.process.stdin.write(
-            json.dumps(
-                {"id": self.number, "method": method, "params": params, **session}
-            ).encode()
-            + b"\0"
+            json.dumps({"id": self.number, "method": method, "params": params, **session}).encode() + b"\0"
         )
         while (message := self.receive()).get("id") != self.number:
             pass
@@ -95,24 +64,15 @@ class Browser:
                 self.receive()
 
     def evaluate(self, expression):
-        result = self.call(
-            "Runtime.evaluate",
-            expression=expression,
-            awaitPromise=True,
-            returnByValue=True,
-        )
+        result = self.call("Runtime.evaluate", expression=expression, awaitPromise=True, returnByValue=True)
         assert "exceptionDetails" not in result, result
         return result["result"].get("value")
 
     def settle(self):
-        self.evaluate(
-            "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
-        )
+        self.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
     def texts(self, selector):
-        return self.evaluate(
-            f"[...document.querySelectorAll({json.dumps(selector)})].map((e) => e.textContent)"
-        )
+        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map((e) => e.textContent)")
 
     def mouse(self, kind, x, y, **more):
         self.call("Input.dispatchMouseEvent", type=f"mouse{kind}", x=x, y=y, **more)

@@ -11,9 +11,7 @@ HERE = Path(__file__).resolve().parent
 
 class Editor(unittest.TestCase):
     def test_neovim(self):
-        tenon = Path(
-            os.environ.get("TENON", HERE.parent.parent / "build/bin/tenon")
-        ).resolve()
+        tenon = Path(os.environ.get("TENON", HERE.parent.parent / "build/bin/tenon")).resolve()
         command = [
             os.environ.get("NVIM_PROGRAM", "nvim"),
             "--headless",
@@ -25,12 +23,5 @@ class Editor(unittest.TestCase):
         ]
         with tempfile.TemporaryDirectory() as home:
             environment = {"PATH": os.environ["PATH"], "HOME": home, "TENON": tenon}
-            done = subprocess.run(
-                command,
-                cwd=home,
-                env=environment,
-                capture_output=True,
-                text=True,
-                timeout=200,
-            )
+            done = subprocess.run(command, cwd=home, env=environment, capture_output=True, text=True, timeout=200)
         self.assertEqual((done.returncode, done.stdout), (0, "passed"), done.stderr)

@@ -35,19 +35,9 @@ READERS = {
 
 def build() -> None:
     compiler = shutil.which("clang-19") or "clang"
-    settings = [
-        "-DCMAKE_BUILD_TYPE=Fuzz",
-        "-DCMAKE_C_FLAGS_FUZZ=-O1 -gline-tables-only",
-    ]
-    settings += [
-        f"-DCMAKE_C_COMPILER={compiler}",
-        "-DTENON_SANITIZE=address,undefined,fuzzer-no-link",
-    ]
-    subprocess.run(
-        ["cmake", "-S", ROOT, "-B", BUILD, "-G", "Ninja", *settings],
-        check=True,
-        stdout=subprocess.DEVNULL,
-    )
+    settings = ["-DCMAKE_BUILD_TYPE=Fuzz", "-DCMAKE_C_FLAGS_FUZZ=-O1 -gline-tables-only"]
+    settings += [f"-DCMAKE_C_COMPILER={compiler}", "-DTENON_SANITIZE=address,undefined,fuzzer-no-link"]
+    subprocess.run(["cmake", "-S", ROOT, "-B", BUILD, "-G", "Ninja", *settings], check=True, stdout=subprocess.DEVNULL)
     subprocess.run(["cmake", "--build", BUILD, "--target", "tenon-fuzz"], check=True)
 
 
@@ -57,11 +47,7 @@ def add_programs(reader: str, corpus: Path) -> None:
         with zipfile.ZipFile(path) as archive:
             members = {name: archive.read(name) for name in archive.namelist()}
         if reader == "graph":
-            graph = next(
-                content
-                for name, content in members.items()
-                if name.endswith("models/model.json")
-            )
+            graph = next(content for name, content in members.items() if name.endswith("models/model.json"))
             (corpus / f"{path.stem}.json").write_bytes(graph)
         elif path.parent == FIXTURES:
             shutil.copy(path, corpus)
@@ -94,26 +80,12 @@ def fuzz(reader: str, seconds: int) -> bool:
     start, times_before, executions, failures = time.monotonic(), os.times(), 0, 0
     while (left := round(seconds - (time.monotonic() - start))) > 0 and failures < 20:
         log = findings / f"{time.time():.0f}.log"
-        flags = [
-            f"-max_total_time={left}",
-            f"-max_len={READERS[reader]}",
-            f"-artifact_prefix={findings}/",
-        ]
+        flags = [f"-max_total_time={left}", f"-max_len={READERS[reader]}", f"-artifact_prefix={findings}/"]
         flags += ["-timeout=60", "-rss_limit_mb=2048", "-print_final_stats=1"]
         with log.open("wb") as output:
-            environment = {
-                **os.environ,
-                "TENON_READER": reader,
-                "UBSAN_OPTIONS": "print_stacktrace=1",
-            }
-            done = subprocess.run(
-                [BUILD / "bin/tenon-fuzz", *flags, corpus],
-                env=environment,
-                stderr=output,
-            )
-        executions += sum(
-            map(int, re.findall(rb"number_of_executed_units: (\d+)", log.read_bytes()))
-        )
+            environment = {**os.environ, "TENON_READER": reader, "UBSAN_OPTIONS": "print_stacktrace=1"}
+            done = subprocess.run([BUILD / "bin/tenon-fuzz", *flags, corpus], env=environment, stderr=output)
+        executions += sum(map(int, re.findall(rb"number_of_executed_units: (\d+)", log.read_bytes())))
         if done.returncode:
             failures += 1
             print(f"{reader}: see {log}", flush=True)
@@ -121,20 +93,13 @@ def fuzz(reader: str, seconds: int) -> bool:
             log.unlink()
     cpu = sum(os.times()[2:4]) - sum(times_before[2:4])
     spent = f"{time.monotonic() - start:.0f} s ({cpu:.0f} s of CPU)"
-    print(
-        f"{reader}: {executions} executions in {spent}, {failures} failures", flush=True
-    )
+    print(f"{reader}: {executions} executions in {spent}, {failures} failures", flush=True)
     return not failures
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "readers",
-        nargs="*",
-        metavar="READER",
-        help=f"of {', '.join(READERS)}; by default all",
-    )
+    parser.add_argument("readers", nargs="*", metavar="READER", help=f"of {', '.join(READERS)}; by default all")
     parser.add_argument("--seconds", type=int, default=600, help="for each reader")
     parser.add_argument("--no-build", action="store_true")
     arguments = parser.parse_args()
@@ -142,9 +107,7 @@ def main() -> int:
         parser.error(f"there is no reader called {', '.join(unknown)}")
     if not arguments.no_build:
         build()
-    results = [
-        fuzz(reader, arguments.seconds) for reader in arguments.readers or READERS
-    ]
+    results = [fuzz(reader, arguments.seconds) for reader in arguments.readers or READERS]
     return 0 if all(results) else 1
 
 

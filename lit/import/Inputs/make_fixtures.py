@@ -49,14 +49,8 @@ class Weights(nn.Module):
 class Flow(nn.Module):
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
         picked = torch.cond(x.sum() > 0, lambda a: a + 1, lambda a: a * 2, (x,))
-        _, doubled = while_loop(
-            lambda i, a: i < 3,
-            lambda i, a: (i + 1, a + a),
-            (torch.tensor(0), x.clone()),
-        )
-        total, sums = scan(
-            lambda carry, row: (carry + row, (carry + row).sum()), torch.zeros(4), x
-        )
+        _, doubled = while_loop(lambda i, a: i < 3, lambda i, a: (i + 1, a + a), (torch.tensor(0), x.clone()))
+        total, sums = scan(lambda carry, row: (carry + row, (carry + row).sum()), torch.zeros(4), x)
         with torch.no_grad():
             squares = map_over(lambda row: row * row, x)
         return picked + 1, doubled, total, sums, squares
@@ -68,13 +62,7 @@ class Autocast(nn.Module):
             product = x @ y
             with torch.autocast("cpu", enabled=False):
                 exact = x @ x.t()
-            return (
-                product,
-                exact,
-                product.prod(),
-                x.double() @ y.double(),
-                torch.einsum("ij->j", x),
-            )
+            return (product, exact, product.prod(), x.double() @ y.double(), torch.einsum("ij->j", x))
 
 
 class Guards(nn.Module):
@@ -102,19 +90,8 @@ class Arguments(nn.Module):
         first, second = x.split(2, dim=1)
         filled = first.masked_fill(second > 0, float("-inf"))
         scaled = x.to(torch.float64) * (x.shape[0] / 2)
-        image = (
-            x[None, None]
-            .contiguous(memory_format=torch.channels_last)
-            .clone(memory_format=torch.channels_last)
-        )
-        return (
-            filled,
-            scaled,
-            image,
-            x[:, torch.tensor([3, 0])],
-            x.max(dim=1).indices,
-            (x * 2j).imag,
-        )
+        image = x[None, None].contiguous(memory_format=torch.channels_last).clone(memory_format=torch.channels_last)
+        return (filled, scaled, image, x[:, torch.tensor([3, 0])], x.max(dim=1).indices, (x * 2j).imag)
 
 
 class Custom(nn.Module):
@@ -128,20 +105,13 @@ def write_program(name: str, program: Any) -> None:
     saved = io.BytesIO()
     torch.export.save(program, saved)
     folders = [f"{HERE}/", f"{Path(torch.__file__).parent.parent}/"]
-    with (
-        zipfile.ZipFile(saved) as source,
-        zipfile.ZipFile(HERE / f"{name}.pt2", "w") as target,
-    ):
+    with zipfile.ZipFile(saved) as source, zipfile.ZipFile(HERE / f"{name}.pt2", "w") as target:
         for member in source.namelist():
             content = source.read(member)
             for folder in folders:
                 content = content.replace(folder.encode(), b"")
             if "sample_inputs" not in member and "serialization_id" not in member:
-                packing = (
-                    zipfile.ZIP_DEFLATED
-                    if member.endswith(".json")
-                    else zipfile.ZIP_STORED
-                )
+                packing = zipfile.ZIP_DEFLATED if member.endswith(".json") else zipfile.ZIP_STORED
                 target.writestr(zipfile.ZipInfo(member), content, packing)
 
 
@@ -150,10 +120,7 @@ def write_case(name: str, model: nn.Module, inputs: dict[str, Tensor]) -> None:
     with torch.no_grad():
         results = model(*(tensor.clone() for tensor in inputs.values()))
     results = results if isinstance(results, tuple) else (results,)
-    outputs = {
-        f"output{i}": result.clone(memory_format=torch.contiguous_format)
-        for i, result in enumerate(results)
-    }
+    outputs = {f"output{i}": result.clone(memory_format=torch.contiguous_format) for i, result in enumerate(results)}
     save_file(outputs, HERE / f"{name}.out.safetensors")
 
 
@@ -161,54 +128,23 @@ def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     if torch.__version__.startswith("2.8."):
-        program = torch.export.export(
-            Weights(), (torch.zeros(5, 4),), dynamic_shapes=({0: Dim("n", max=64)},)
-        )
+        program = torch.export.export(Weights(), (torch.zeros(5, 4),), dynamic_shapes=({0: Dim("n", max=64)},))
         write_program("weights_2.8", program)
         return
-    for name, model in {
-        "weights": Weights(),
-        "flow": Flow(),
-        "arguments": Arguments(),
-        "custom": Custom(),
-    }.items():
-        write_program(
-            name,
-            torch.export.export(
-                model, (torch.randn(5, 4),), dynamic_shapes=({0: Dim("n", max=64)},)
-            ),
-        )
+    for name, model in {"weights": Weights(), "flow": Flow(), "arguments": Arguments(), "custom": Custom()}.items():
+        write_program(name, torch.export.export(model, (torch.randn(5, 4),), dynamic_shapes=({0: Dim("n", max=64)},)))
         if name != "custom":
-            write_case(
-                name, model, {"x": torch.randn(1 if name == "weights" else 3, 4)}
-            )
-    write_program(
-        "autocast",
-        torch.export.export(Autocast(), (torch.randn(2, 3), torch.randn(3, 4).half())),
-    )
-    write_program(
-        "state", torch.export.export(State(), (torch.randn(3),)).run_decompositions()
-    )
-    sizes = (
-        {"IDs": {0: Dim.AUTO, 1: Dim.AUTO}},
-        {0: 2 * Dim("k", max=10) + 1, 1: Dim.AUTO},
-        None,
-    )
+            write_case(name, model, {"x": torch.randn(1 if name == "weights" else 3, 4)})
+    write_program("autocast", torch.export.export(Autocast(), (torch.randn(2, 3), torch.randn(3, 4).half())))
+    write_program("state", torch.export.export(State(), (torch.randn(3),)).run_decompositions())
+    sizes = ({"IDs": {0: Dim.AUTO, 1: Dim.AUTO}}, {0: 2 * Dim("k", max=10) + 1, 1: Dim.AUTO}, None)
     arguments = ({"IDs": torch.randn(6, 8)}, torch.randn(5, 8), 3)
-    write_program(
-        "guards", torch.export.export(Guards(), arguments, dynamic_shapes=sizes)
-    )
+    write_program("guards", torch.export.export(Guards(), arguments, dynamic_shapes=sizes))
 
     grid = numpy.arange(6).reshape(2, 3)
     numpy.save(HERE / "rows.npy", grid.astype("<i2"))
-    numpy.save(
-        HERE / "columns_big_endian.npy", numpy.asfortranarray(grid.astype(">i2"))
-    )
-    tensors = {
-        "grid": torch.tensor(grid).short(),
-        "flag": torch.tensor(True),
-        "none": torch.zeros(0, 2).bfloat16(),
-    }
+    numpy.save(HERE / "columns_big_endian.npy", numpy.asfortranarray(grid.astype(">i2")))
+    tensors = {"grid": torch.tensor(grid).short(), "flag": torch.tensor(True), "none": torch.zeros(0, 2).bfloat16()}
     save_file(tensors, HERE / "tensors.safetensors", metadata={"note": "ignored"})
 
 

@@ -23,10 +23,7 @@ func.func private @helper() {
 
 def position(text, offset):
     lines = re.split("\r\n|\r|\n", text[:offset])
-    return {
-        "line": len(lines) - 1,
-        "character": len(lines[-1].encode("utf-16-le", "surrogatepass")) // 2,
-    }
+    return {"line": len(lines) - 1, "character": len(lines[-1].encode("utf-16-le", "surrogatepass")) // 2}
 
 
 def span(text, marked):
@@ -37,14 +34,9 @@ def span(text, marked):
 
 
 def apply_edits(text, edits):
-    offsets = {
-        tuple(position(text, offset).values()): offset
-        for offset in range(len(text) + 1)
-    }
+    offsets = {tuple(position(text, offset).values()): offset for offset in range(len(text) + 1)}
     spans = [
-        [offsets[tuple(edit["range"][end].values())] for end in ("start", "end")]
-        + [edit["newText"]]
-        for edit in edits
+        [offsets[tuple(edit["range"][end].values())] for end in ("start", "end")] + [edit["newText"]] for edit in edits
     ]
     for start, end, new in sorted(spans, reverse=True):
         text = text[:start] + new + text[end:]
@@ -53,9 +45,7 @@ def apply_edits(text, edits):
 
 class Session(unittest.TestCase):
     def setUp(self):
-        self.server = subprocess.Popen(
-            ["tenon", "lsp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
+        self.server = subprocess.Popen(["tenon", "lsp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.addCleanup(self.server.communicate)
 
     def write(self, content, header=b"Content-Length: %d\r\n\r\n"):
@@ -63,20 +53,12 @@ class Session(unittest.TestCase):
         self.server.stdin.flush()
 
     def read(self):
-        length = int(
-            re.fullmatch(rb"Content-Length: (\d+)\r\n", self.server.stdout.readline())[
-                1
-            ]
-        )
+        length = int(re.fullmatch(rb"Content-Length: (\d+)\r\n", self.server.stdout.readline())[1])
         self.assertEqual(self.server.stdout.readline(), b"\r\n")
         return json.loads(self.server.stdout.read(length))
 
     def notify(self, method, params=None, **more):
-        self.write(
-            json.dumps(
-                {"jsonrpc": "2.0", "method": method, "params": params or {}, **more}
-            ).encode()
-        )
+        self.write(json.dumps({"jsonrpc": "2.0", "method": method, "params": params or {}, **more}).encode())
 
     def request(self, method, params=None):
         self.notify(method, params, id=1)
@@ -87,37 +69,24 @@ class Session(unittest.TestCase):
         self.text = text
         self.request("initialize", {"capabilities": capabilities or {}})
         self.notify("initialized")
-        self.notify(
-            "textDocument/didOpen",
-            {"textDocument": {"uri": URI, "version": 1, "text": text}},
-        )
+        self.notify("textDocument/didOpen", {"textDocument": {"uri": URI, "version": 1, "text": text}})
         return self.read()["params"]["diagnostics"]
 
     def change(self, marked, new):
         edit = {"range": span(self.text, marked), "text": new}
         self.text = apply_edits(self.text, [{"range": edit["range"], "newText": new}])
-        self.notify(
-            "textDocument/didChange",
-            {"textDocument": {"uri": URI, "version": 2}, "contentChanges": [edit]},
-        )
+        self.notify("textDocument/didChange", {"textDocument": {"uri": URI, "version": 2}, "contentChanges": [edit]})
         published = self.read()["params"]
         self.assertEqual(published["version"], 2)
         return published["diagnostics"]
 
     def ask(self, feature, marked, **more):
         place = span(self.text, marked)["start"]
-        return self.request(
-            f"textDocument/{feature}", {**DOCUMENT, "position": place, **more}
-        )
+        return self.request(f"textDocument/{feature}", {**DOCUMENT, "position": place, **more})
 
     def ask_about_all(self, feature, **more):
-        whole = {
-            "start": position(self.text, 0),
-            "end": position(self.text, len(self.text)),
-        }
-        return self.request(
-            f"textDocument/{feature}", {**DOCUMENT, "range": whole, **more}
-        )
+        whole = {"start": position(self.text, 0), "end": position(self.text, len(self.text))}
+        return self.request(f"textDocument/{feature}", {**DOCUMENT, "range": whole, **more})
 
     def test_life_cycle(self):
         self.assertEqual(self.request("textDocument/hover"), -32002)
@@ -136,26 +105,18 @@ class Session(unittest.TestCase):
         self.assertEqual(self.server.wait(), 1)
 
     def test_headers_and_broken_content(self):
-        self.write(
-            b"{",
-            b"content-length: %d\r\nContent-Type: application/vscode-jsonrpc; charset=utf-8\r\n\r\n",
-        )
+        self.write(b"{", b"content-length: %d\r\nContent-Type: application/vscode-jsonrpc; charset=utf-8\r\n\r\n")
         self.assertEqual(self.read()["error"]["code"], -32700)
         self.assertEqual(self.open(), [])
 
     def test_diagnostics_follow_edits(self):
         self.open()
         (error,) = self.change(
-            "mm |%y, %x : !torch.vtensor, !torch.vtensor<[?,4],f32>|",
-            "%y, %s : !torch.vtensor, !torch.str",
+            "mm |%y, %x : !torch.vtensor, !torch.vtensor<[?,4],f32>|", "%y, %s : !torch.vtensor, !torch.str"
         )
         self.assertEqual((error["severity"], error["range"]["start"]["line"]), (1, 3))
         self.assertEqual(
-            self.change(
-                "|%s : !torch.vtensor, !torch.str|",
-                "%x : !torch.vtensor, !torch.vtensor<[?,4],f32>",
-            ),
-            [],
+            self.change("|%s : !torch.vtensor, !torch.str|", "%x : !torch.vtensor, !torch.vtensor<[?,4],f32>"), []
         )
         (error,) = self.change("torch.aten.t |%x|", "%absent")
         self.assertEqual(error["range"], span(self.text, "|%absent|"))
@@ -163,9 +124,7 @@ class Session(unittest.TestCase):
         self.assertEqual(self.read()["params"]["diagnostics"], [])
 
     def test_inference_goes_on_after_a_syntax_error(self):
-        text = TEXT.replace(
-            "// A comment that must survive.", "%a = torch.aten.relu %x :"
-        )
+        text = TEXT.replace("// A comment that must survive.", "%a = torch.aten.relu %x :")
         text = text.replace("%x :\n", "%x : !torch.vtensor<[\n").replace(
             "-> !torch.vtensor\n  call", "-> !torch.vtensor<[5,4],f32>\n  call"
         )
@@ -176,9 +135,7 @@ class Session(unittest.TestCase):
         self.assertIn("\nnote: ", messages[1])
 
     def test_notes_are_related_information_if_the_client_shows_it(self):
-        capabilities = {
-            "textDocument": {"publishDiagnostics": {"relatedInformation": True}}
-        }
+        capabilities = {"textDocument": {"publishDiagnostics": {"relatedInformation": True}}}
         (error,) = self.open(TEXT.replace("aten.mm", "aten.bmm"), capabilities)
         self.assertNotIn("note: ", error["message"])
         self.assertTrue(error["relatedInformation"])
@@ -187,30 +144,16 @@ class Session(unittest.TestCase):
         self.open()
         hover = self.ask("hover", "return |%z|")
         self.assertEqual(hover["range"], span(TEXT, "return |%z|"))
-        self.assertRegex(
-            hover["contents"]["value"], r"(?s)f32\[4, 4\].*dimension 1 of %x is 4"
-        )
-        self.assertIn(
-            "aten::mm(Tensor self, Tensor mat2)",
-            self.ask("hover", "torch.|aten.mm|")["contents"]["value"],
-        )
+        self.assertRegex(hover["contents"]["value"], r"(?s)f32\[4, 4\].*dimension 1 of %x is 4")
+        self.assertIn("aten::mm(Tensor self, Tensor mat2)", self.ask("hover", "torch.|aten.mm|")["contents"]["value"])
         self.assertIsNone(self.ask("hover", "|comment|"))
 
     def check_navigation(self, text):
         self.assertEqual(self.open(text), [])
-        self.assertEqual(
-            self.ask("definition", "mm |%y|"),
-            [{"uri": URI, "range": span(text, "|%y| =")}],
-        )
-        self.assertEqual(
-            self.ask("definition", "call |@helper|")[0]["range"],
-            span(text, "private |@helper|"),
-        )
+        self.assertEqual(self.ask("definition", "mm |%y|"), [{"uri": URI, "range": span(text, "|%y| =")}])
+        self.assertEqual(self.ask("definition", "call |@helper|")[0]["range"], span(text, "private |@helper|"))
         uses = self.ask("references", "(|%x|", context={"includeDeclaration": False})
-        self.assertCountEqual(
-            [use["range"] for use in uses],
-            [span(text, "aten.t |%x|"), span(text, "%y, |%x|")],
-        )
+        self.assertCountEqual([use["range"] for use in uses], [span(text, "aten.t |%x|"), span(text, "%y, |%x|")])
 
     def test_navigation(self):
         self.check_navigation(TEXT)
@@ -226,37 +169,25 @@ class Session(unittest.TestCase):
 
     def test_inlay_hints(self):
         self.open()
-        hints = {
-            hint["label"]: hint["position"] for hint in self.ask_about_all("inlayHint")
-        }
+        hints = {hint["label"]: hint["position"] for hint in self.ask_about_all("inlayHint")}
         self.assertEqual(hints["f32[4, d0]"], span(TEXT, "|%y| =")["end"])
         self.assertEqual(hints["f32[4, 4]"], span(TEXT, "|%z| =")["end"])
 
     def test_code_action_writes_refined_types(self):
         self.open()
-        self.assertEqual(
-            self.ask_about_all("codeAction", context={"only": ["quickfix", "ref"]}), []
-        )
+        self.assertEqual(self.ask_about_all("codeAction", context={"only": ["quickfix", "ref"]}), [])
         (action,) = self.ask_about_all("codeAction", context={"only": ["refactor"]})
         turned, square = "!torch.vtensor<[4,?],f32>", "!torch.vtensor<[4,4],f32>"
         types = iter([square, turned, turned, square, square])
         expected = re.sub("!torch.vtensor(?!<)", lambda _: next(types), TEXT)
         self.assertEqual(apply_edits(TEXT, action["edit"]["changes"][URI]), expected)
-        self.notify(
-            "textDocument/didChange",
-            {**DOCUMENT, "contentChanges": [{"text": expected}]},
-        )
+        self.notify("textDocument/didChange", {**DOCUMENT, "contentChanges": [{"text": expected}]})
         self.assertEqual(self.read()["params"]["diagnostics"], [])
         self.assertEqual(self.ask_about_all("codeAction"), [])
 
     def test_parts_of_a_split_file_are_independent(self):
-        self.assertEqual(
-            self.open(TEXT + "// -----\n" + TEXT.replace("%z", "%again")), []
-        )
-        self.assertEqual(
-            self.ask("definition", "return |%again|")[0]["range"],
-            span(self.text, "|%again| ="),
-        )
+        self.assertEqual(self.open(TEXT + "// -----\n" + TEXT.replace("%z", "%again")), [])
+        self.assertEqual(self.ask("definition", "return |%again|")[0]["range"], span(self.text, "|%again| ="))
 
 
 unittest.main()

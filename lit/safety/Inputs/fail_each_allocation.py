@@ -15,9 +15,7 @@ number = refusals = 0
 while True:
     (folder / "out").unlink(missing_ok=True)
     done = subprocess.run(
-        command,
-        env={**os.environ, "LD_PRELOAD": library, "FAIL_AT": str(number)},
-        capture_output=True,
+        command, env={**os.environ, "LD_PRELOAD": library, "FAIL_AT": str(number)}, capture_output=True
     )
     if done.returncode == 77:
         break
@@ -25,11 +23,7 @@ while True:
     if done.returncode == 0:
         assert left == {"out": expected}, number
     else:
-        assert done.returncode == 1 and b"memory" in done.stderr and not left, (
-            number,
-            done,
-            list(left),
-        )
+        assert done.returncode == 1 and b"memory" in done.stderr and not left, (number, done, list(left))
         refusals += 1
     number += 1 + number // 150 * number // 20
 assert refusals > 20, refusals

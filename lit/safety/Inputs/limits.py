@@ -37,13 +37,9 @@ def growing_size(step):
 
 def doubling_list():
     ints = "!torch.list<int>"
-    first = [
-        "%c = torch.constant.int 1",
-        f"%l0 = torch.prim.ListConstruct %c : (!torch.int) -> {ints}",
-    ]
+    first = ["%c = torch.constant.int 1", f"%l0 = torch.prim.ListConstruct %c : (!torch.int) -> {ints}"]
     return function(
-        *first,
-        *(f"%l{i + 1} = torch.aten.add.t %l{i}, %l{i} : {ints}, {ints} -> {ints}" for i in range(70)),
+        *first, *(f"%l{i + 1} = torch.aten.add.t %l{i}, %l{i} : {ints}, {ints} -> {ints}" for i in range(70))
     )
 
 
@@ -64,9 +60,7 @@ def nested_loops(depth):
         "%c0 = torch.constant.int 0",
     ]
     return function(
-        *first,
-        *(start.format(i=i, j=i + 1) for i in range(depth)),
-        *(end.format(i=i) for i in reversed(range(depth))),
+        *first, *(start.format(i=i, j=i + 1) for i in range(depth)), *(end.format(i=i) for i in reversed(range(depth)))
     )
 
 
@@ -105,21 +99,11 @@ CASES = {
     ),
     "pieces": (unbind(10**12), None),
     "squared size": (
-        growing_size(
-            [
-                "%a{i} = torch.aten.add.int %n{i}, %c",
-                "%n{j} = torch.aten.mul.int %a{i}, %n{i}",
-            ]
-        ),
+        growing_size(["%a{i} = torch.aten.add.int %n{i}, %c", "%n{j} = torch.aten.mul.int %a{i}, %n{i}"]),
         None,
     ),
     "divided size": (
-        growing_size(
-            [
-                "%a{i} = torch.aten.floordiv.int %n{i}, %c",
-                "%n{j} = torch.aten.mul.int %a{i}, %n{i}",
-            ]
-        ),
+        growing_size(["%a{i} = torch.aten.floordiv.int %n{i}, %c", "%n{j} = torch.aten.mul.int %a{i}, %n{i}"]),
         None,
     ),
     "doubling list": (doubling_list(), None),
@@ -128,10 +112,7 @@ CASES = {
     "JSON nesting": ("[" * 100000, "nested more than 512"),
     "recorded rank": (graph(*["Integer(1)"] * 65), "more than 64 dimensions"),
     "recorded nesting": (graph("Abs(" * 100000), "nested too deeply"),
-    "recorded power": (
-        graph("Pow(Add(Symbol('a'), Symbol('b')), Integer(1000000000))"),
-        None,
-    ),
+    "recorded power": (graph("Pow(Add(Symbol('a'), Symbol('b')), Integer(1000000000))"), None),
     "recorded product": (graph(f"Mul({SUMS})"), None),
     "zip bomb": (archive(BOMB), "unpacks to more than"),
     "gzip bomb": (gzip.compress(BOMB), "unpacks to more than"),
