@@ -105,21 +105,22 @@ static void gather_rows(TnEmitter *emitter, const Product *product, TnSpan rows)
     tn_end_to(emitter, outer);
 }
 
-static void find_rows(TnEmitter *emitter, Product *product, TnSpan rows, TnSym block_rows) {
+// Returns whether they have to be gathered there.
+static bool place_rows(TnEmitter *emitter, Product *product, TnSpan rows, TnSym block_rows) {
     const TnContraction *contraction = product->contraction;
     TnSym stride = tn_direct_row_stride(contraction);
     if (stride) {
         product->first_row = tn_i64(emitter, 0);
         product->lhs = origin_of(emitter, contraction->lhs, index_concat(contraction->m, contraction->k));
         product->row_stride = tn_emit_size(emitter, stride);
-        return;
+        return false;
     }
     int lanes = tn_register_lanes(emitter, product->dtype);
     stride = sym_mul(sym_ceildiv(product->depth, lanes), lanes);
     product->first_row = rows.begin;
     product->lhs = tn_scratch(emitter, sym_mul(sym_mul(block_rows, stride), tn_dtype_bytes(product->dtype)));
     product->row_stride = tn_emit_size(emitter, stride);
-    gather_rows(emitter, product, rows);
+    return true;
 }
 
 // What the kernel computes from the product on.
@@ -225,28 +226,43 @@ static void produce_product(TnEmitter *emitter, const TnKernel *kernel, TnSpan r
     Product product = product_of(emitter, kernel, block_rows);
     TnSym row = tn_loop(emitter->graph, index_count(contraction->m));
     TnSpan rows = tn_begin_range(emitter, index_append(contraction->batch, row), 1, range);
-    find_rows(emitter, &product, rows, block_rows);
+    if (place_rows(emitter, &product, rows, block_rows))
+        gather_rows(emitter, &product, rows);
     LLVMValueRef panels = tn_emit_size(emitter, sym_ceildiv(product.columns, contraction->panel_width));
     finish_panel(emitter, &product, rows, tn_begin_loop(emitter, tn_i64(emitter, 0), panels, tn_i64(emitter, 1)));
     tn_end_to(emitter, outer);
 }
 
-// Runs the producers on the block's rows. A local array's address is set so that those rows fall in scratch.
-static void produce(TnEmitter *emitter, const TnKernel *kernel, TnSpan rows, TnSym block_rows) {
-    const TnContraction *contraction = &kernel->contraction;
+// Its address is set so that the rows from `first_row` on fall in scratch.
+static void place_local(TnEmitter *emitter, TnArray local, LLVMValueRef first_row, TnSym block_rows) {
+    LLVMValueRef block =
+        tn_scratch(emitter, sym_mul(sym_mul(block_rows, row_length(local)), tn_dtype_bytes(local->dtype)));
+    LLVMValueRef before = ir_mul(emitter, first_row, tn_emit_size(emitter, sym_neg(row_length(local))));
+    tn_map_put(&emitter->arguments, local, tn_address(emitter, block, local->dtype, before));
+}
+
+// Runs the producers on the block's rows and gathers those, unless `prepared` says that this thread last did just that.
+static void prepare_block(TnEmitter *emitter, Product *product, TnSpan rows, TnSym block_rows, LLVMValueRef prepared) {
+    const TnKernel *kernel = product->kernel;
+    const TnContraction *contraction = product->contraction;
     LLVMValueRef passed = tn_emit_size(emitter, sym_mul(index_number(contraction->batch), index_count(contraction->m)));
     TnSpan range = {ir_add(emitter, passed, rows.begin), ir_add(emitter, passed, rows.end), 1};
+    TN_EACH (producer, kernel->producers)
+        place_local(emitter, (*producer)->target, range.begin, block_rows);
+    bool gathers = place_rows(emitter, product, rows, block_rows);
+    if (!gathers && !kernel->producers.count)
+        return;
+    tn_begin_if(emitter, ir_ne(emitter, tn_load_lanes(emitter, prepared, TN_DTYPE_I64, 1, NULL), range.end));
+    tn_store_lanes(emitter, prepared, TN_DTYPE_I64, range.end, NULL);
     TN_EACH (producer, kernel->producers) {
-        TnArray local = (*producer)->target;
-        LLVMValueRef block =
-            tn_scratch(emitter, sym_mul(sym_mul(block_rows, row_length(local)), tn_dtype_bytes(local->dtype)));
-        LLVMValueRef before = ir_mul(emitter, range.begin, tn_emit_size(emitter, sym_neg(row_length(local))));
-        tn_map_put(&emitter->arguments, local, tn_address(emitter, block, local->dtype, before));
         if ((*producer)->kind == TN_KERNEL_CONTRACTION)
             produce_product(emitter, *producer, range, block_rows);
         else
             tn_emit_map_rows(emitter, *producer, range);
     }
+    if (gathers)
+        gather_rows(emitter, product, rows);
+    tn_end(emitter);
 }
 
 // The rows of some tiles.
@@ -266,6 +282,7 @@ TnLaunchShape tn_emit_contraction(TnEmitter *emitter, const TnKernel *kernel) {
     TnSym rows = tn_task_count(contraction->m, 1), tiles = sym_ceildiv(rows, contraction->tile_rows);
     TnSym blocks = sym_ceildiv(tiles, limit), block_tiles = sym_ceildiv(tiles, sym_max(blocks, 1));
     TnSym block_rows = sym_mul(sym_min(tiles, limit), contraction->tile_rows);
+    LLVMValueRef prepared = tn_scratch(emitter, sym_int(rows, sizeof(int64_t)));
     Product product = product_of(emitter, kernel, block_rows);
     TnSym panels = sym_ceildiv(tn_task_count(contraction->n, 1), contraction->panel_width);
     TnSym block = tn_loop(graph, blocks), panel = tn_loop(graph, panels), tile = tn_loop(graph, block_tiles);
@@ -274,8 +291,7 @@ TnLaunchShape tn_emit_contraction(TnEmitter *emitter, const TnKernel *kernel) {
     TnSpan own = tn_begin_range(emitter, tasks, 1, tn_own_tasks(emitter));
     LLVMValueRef first_tile = ir_mul(emitter, tn_emit_size(emitter, block), tn_emit_size(emitter, block_tiles));
     TnSpan own_rows = rows_of(emitter, contraction, first_tile, tn_whole_span(emitter, tile));
-    produce(emitter, kernel, own_rows, block_rows);
-    find_rows(emitter, &product, own_rows, block_rows);
+    prepare_block(emitter, &product, own_rows, block_rows, prepared);
     own = tn_begin_range(emitter, index_of(graph, 2, (TnSym[]){panel, tile}), 1, own);
     finish_panel(emitter, &product, rows_of(emitter, contraction, first_tile, own), tn_emit_size(emitter, panel));
     tn_end_to(emitter, outer);

@@ -1,7 +1,10 @@
 // Emits a kernel's LLVM IR: scalar expressions as explicit vectors, and the loops around them.
 //
 // A kernel is `void (const int64_t *arguments, int64_t begin, int64_t end, char *scratch, TnFailure *)`, and does the
-// tasks from begin to below end. Emission keeps a stack of scopes: loops, conditionals, and bindings of loop variables.
+// tasks from begin to below end. A thread may call it several times in one launch, with the same scratch, whose first
+// int64 starts as 0.
+//
+// Emission keeps a stack of scopes: loops, conditionals, and bindings of loop variables.
 // tn_emit puts a value in the innermost scope that binds one of its variables, ahead of any loop or conditional opened
 // since, and remembers it there. So nothing invariant is computed twice, and LLVM needs no pass to find that out. It
 // follows that a binding which is only valid under a condition must be made inside that conditional.

@@ -9,6 +9,8 @@
 #include <time.h>
 
 enum {
+    PIECES = 5, // of a thread's share, if it has enough work
+    WORK_FOR_PIECES = 1 << 20,
     LINE_BYTES = 64,
     HUGE_PAGE_BYTES = 2 << 20,
     WORK_PER_THREAD = 1 << 16, // less takes about as long as waking a thread
@@ -71,35 +73,56 @@ static const OpenMp *shared_openmp(void) {
     return atomic_load(&state) == OPENED && openmp.parallel ? &openmp : NULL;
 }
 
-// Each thread's memory is a line for its failure, and then its scratch.
+// Each thread's memory is a Worker, and then its scratch.
 typedef struct Team {
     const OpenMp *openmp;
     const TnLaunch *launch;
     Kernel *kernel;
-    int workers;
+    int workers, pieces;
     char *memory;
     int64_t stride;
 } Team;
 
-static TnFailure *failure_of(const Team *team, int worker) {
-    return (TnFailure *)(team->memory + worker * team->stride);
+// The first line of a thread's memory.
+typedef struct Worker {
+    TnFailure failure;
+    atomic_bool is_taken[PIECES];
+} Worker;
+
+static Worker *worker_at(const Team *team, int number) { return (Worker *)(team->memory + number * team->stride); }
+
+// Where a piece of a share starts. Each piece is half of what is left, so that the last ones can even out the finish.
+static int64_t piece_start(const Team *team, int share, int piece) {
+    int64_t each = team->launch->tasks / team->workers, extra = team->launch->tasks % team->workers;
+    int64_t length = each + (share < extra), left = piece == team->pieces ? 0 : length >> piece;
+    return share * each + (share < extra ? share : extra) + length - left;
 }
 
-static void do_share(const Team *team, int worker, int workers) {
-    int64_t each = team->launch->tasks / workers, extra = team->launch->tasks % workers;
-    int64_t begin = worker * each + (worker < extra ? worker : extra);
-    TnFailure *failure = failure_of(team, worker);
-    team->kernel(team->launch->arguments, begin, begin + each + (worker < extra), (char *)failure + LINE_BYTES,
-                 failure);
+// Unless another thread has taken it.
+static void do_piece(const Team *team, Worker *worker, int share, int piece) {
+    if (atomic_exchange_explicit(&worker_at(team, share)->is_taken[piece], true, memory_order_relaxed))
+        return;
+    int64_t begin = piece_start(team, share, piece), end = piece_start(team, share, piece + 1);
+    if (begin < end)
+        team->kernel(team->launch->arguments, begin, end, (char *)worker + LINE_BYTES, &worker->failure);
 }
 
-// OpenMP may give fewer threads than were asked for, as it does inside another parallel region.
+// A thread does its own share from the front. Then it helps the others from the back, since cores differ in speed.
+// OpenMP may also give fewer threads than were asked for, as it does inside another parallel region.
 static void join_in(void *data) {
     const Team *team = data;
-    int worker = team->openmp->thread_number(), present = team->openmp->team_size();
-    int workers = present < team->workers ? present : team->workers;
-    if (worker < workers)
-        do_share(team, worker, workers);
+    int own = team->openmp->thread_number();
+    if (own >= team->workers)
+        return;
+    Worker *worker = worker_at(team, own);
+    for (int piece = 0; piece < team->pieces; piece++)
+        do_piece(team, worker, own, piece);
+    if (team->pieces == 1 && team->openmp->team_size() >= team->workers)
+        return;
+    for (int other = (own + 1) % team->workers; other != own; other = (other + 1) % team->workers)
+        for (int piece = team->pieces - 1; piece >= 0; piece--)
+            if (!atomic_load_explicit(&worker_at(team, other)->is_taken[piece], memory_order_relaxed))
+                do_piece(team, worker, other, piece);
 }
 
 static bool run_kernel(TnFrame *frame, const TnLaunch *launch) {
@@ -109,6 +132,7 @@ static bool run_kernel(TnFrame *frame, const TnLaunch *launch) {
     if (team.openmp) {
         frame->threads = frame->threads > 0 ? frame->threads : team.openmp->default_threads();
         team.workers = useful < frame->threads ? (int)useful : frame->threads;
+        team.pieces = launch->work / team.workers < WORK_FOR_PIECES ? 1 : PIECES;
     }
     int64_t lines = launch->scratch_bytes > 0 ? launch->scratch_bytes / LINE_BYTES + 2 : 1, bytes = 0;
     if (__builtin_mul_overflow(lines, (int64_t)LINE_BYTES * team.workers, &bytes) ||
@@ -118,15 +142,15 @@ static bool run_kernel(TnFrame *frame, const TnLaunch *launch) {
     team.memory = frame->scratch.data;
     team.stride = lines * LINE_BYTES;
     for (int i = 0; i < team.workers; i++)
-        failure_of(&team, i)->check = 0;
+        memset(worker_at(&team, i), 0, LINE_BYTES + (lines > 1) * sizeof(int64_t));
     // The team keeps its size even if some have no work, since a smaller one would make OpenMP end threads.
     if (team.workers > 1)
         team.openmp->parallel(join_in, &team, (unsigned)frame->threads, 0);
     else
-        do_share(&team, 0, 1);
+        team.kernel(launch->arguments, 0, launch->tasks, team.memory + LINE_BYTES, &worker_at(&team, 0)->failure);
     for (int i = 0; i < team.workers; i++)
-        if (failure_of(&team, i)->check)
-            return tn_fail_check(frame, failure_of(&team, i));
+        if (worker_at(&team, i)->failure.check)
+            return tn_fail_check(frame, &worker_at(&team, i)->failure);
     return true;
 }
 
