@@ -1,5 +1,5 @@
-// The functions of <math.h>. Those that models spend time in are inline for float32, within 3 ULPs; the rest call the C
-// library a lane at a time. scripts/fit_polynomials.py makes the coefficients.
+// The functions of <math.h>. Those that models spend time in are inline for float32, within 3 ULPs; math_wide.c has
+// more, and the rest call the C library a lane at a time. scripts/fit_polynomials.py makes the coefficients.
 #include "llvm/build.h"
 #include "llvm/gpu/hooks.h"
 
@@ -218,6 +218,14 @@ static LLVMValueRef emit_wave(TnEmitter *emitter, LLVMValueRef x, bool is_cosine
 static LLVMValueRef emit_sin(TnEmitter *emitter, LLVMValueRef x) { return emit_wave(emitter, x, false); }
 static LLVMValueRef emit_cos(TnEmitter *emitter, LLVMValueRef x) { return emit_wave(emitter, x, true); }
 
+static LLVMValueRef emit_remainder(TnEmitter *emitter, LLVMValueRef *operands) {
+    LLVMValueRef is_exact, result = ir_variable(emitter, tn_emit_near_remainder(emitter, operands, &is_exact));
+    tn_begin_if(emitter, tn_any_lane(emitter, LLVMBuildNot(emitter->builder, is_exact, "")));
+    ir_set(emitter, result, call_library(emitter, "fmod", TN_DTYPE_F32, 2, operands));
+    tn_end(emitter);
+    return ir_get(emitter, result);
+}
+
 static const struct {
     const char *name;
     LLVMValueRef (*emit)(TnEmitter *emitter, LLVMValueRef x);
@@ -228,5 +236,8 @@ LLVMValueRef tn_emit_math(TnEmitter *emitter, const char *function, TnDtype dtyp
     for (size_t i = 0; dtype == TN_DTYPE_F32 && i < TN_COUNT_OF(inline_functions); i++)
         if (strcmp(function, inline_functions[i].name) == 0)
             return inline_functions[i].emit(emitter, operands[0]);
-    return call_library(emitter, function, dtype, count, operands);
+    if (dtype == TN_DTYPE_F32 && strcmp(function, "fmod") == 0)
+        return emit_remainder(emitter, operands);
+    LLVMValueRef wide = tn_emit_wide_math(emitter, function, dtype, operands);
+    return wide ? wide : call_library(emitter, function, dtype, count, operands);
 }

@@ -2,7 +2,7 @@
 #include "llvm/build.h"
 #include "llvm/cost.h"
 
-enum { ENTRY_BYTES = 16, SORT_COST = 100 };
+enum { ENTRY_BYTES = 16, SORT_COST = 100, MOST_INSERTED = 128 };
 
 // -0 is equal to 0, and NaN is above everything.
 LLVMValueRef tn_sort_key(TnEmitter *emitter, const TnKernel *kernel) {
@@ -67,6 +67,32 @@ static LLVMValueRef sort_entries(TnEmitter *emitter, LLVMValueRef entries, LLVMV
     return ir_get(emitter, source);
 }
 
+static void write_entry(TnEmitter *emitter, LLVMValueRef entries, LLVMValueRef number, LLVMValueRef key,
+                        LLVMValueRef position) {
+    tn_store_lanes(emitter, field_at(emitter, entries, number, 0), TN_DTYPE_I64, key, NULL);
+    tn_store_lanes(emitter, field_at(emitter, entries, number, 1), TN_DTYPE_I64, position, NULL);
+}
+
+// Keeps the first `count` entries of the order. Most of a long row lose to the last of them, and cost one comparison.
+// For one that does not, each later entry moves down, without a branch.
+static void insert_entry(TnEmitter *emitter, LLVMValueRef entries, int64_t count, LLVMValueRef key,
+                         LLVMValueRef position) {
+    LLVMValueRef one = tn_i64(emitter, 1), last = tn_i64(emitter, count - 1), end = ir_min(emitter, position, last);
+    LLVMValueRef has_room = ir_le(emitter, position, last);
+    tn_begin_if(emitter,
+                ir_binary(emitter, LLVMOr, has_room, ir_lt(emitter, key, read_field(emitter, entries, last, 0))));
+    LLVMValueRef place = ir_variable(emitter, end);
+    LLVMValueRef number = ir_sub(emitter, end, tn_begin_loop(emitter, one, ir_add(emitter, end, one), one));
+    LLVMValueRef moves = ir_lt(emitter, key, read_field(emitter, entries, number, 0));
+    LLVMValueRef target = ir_add(emitter, number, ir_cast(emitter, LLVMZExt, moves, emitter->i64));
+    write_entry(emitter, entries, target, read_field(emitter, entries, number, 0),
+                read_field(emitter, entries, number, 1));
+    ir_set(emitter, place, ir_select(emitter, moves, number, ir_get(emitter, place)));
+    tn_end(emitter);
+    write_entry(emitter, entries, ir_get(emitter, place), key, position);
+    tn_end(emitter);
+}
+
 TnLaunchShape tn_emit_sort(TnEmitter *emitter, const TnKernel *kernel) {
     const TnScopeFrame *outer = emitter->scope;
     emitter->stops_at_failure = true;
@@ -78,13 +104,19 @@ TnLaunchShape tn_emit_sort(TnEmitter *emitter, const TnKernel *kernel) {
     const TnScopeFrame *row = emitter->scope;
     tn_begin_variable(emitter, kernel->axis);
     LLVMValueRef position = emitter->scope->value.first, key = tn_sort_key(emitter, kernel);
-    tn_store_lanes(emitter, field_at(emitter, entries, position, 0), TN_DTYPE_I64, key, NULL);
-    tn_store_lanes(emitter, field_at(emitter, entries, position, 1), TN_DTYPE_I64, position, NULL);
+    int64_t kept = kernel->kept_count <= MOST_INSERTED ? kernel->kept_count : 0;
+    if (kept)
+        insert_entry(emitter, entries, kept, key, position);
+    else
+        write_entry(emitter, entries, position, key, position);
     tn_end_to(emitter, row);
-    LLVMValueRef sorted = sort_entries(emitter, entries, spare, tn_emit_size(emitter, length));
+    LLVMValueRef sorted = kept ? entries : sort_entries(emitter, entries, spare, tn_emit_size(emitter, length));
     tn_begin_variable(emitter, kernel->axis);
+    position = emitter->scope->value.first;
+    if (kept)
+        tn_begin_if(emitter, ir_lt(emitter, position, tn_i64(emitter, kept)));
     tn_store_at(emitter, tn_array_base(emitter, kernel->target), TN_DTYPE_I64, kernel->offset,
-                read_field(emitter, sorted, emitter->scope->value.first, 1), NULL);
+                read_field(emitter, sorted, position, 1), NULL);
     tn_end_to(emitter, outer);
     return shape;
 }

@@ -31,6 +31,7 @@ typedef struct TnArrayNode {
     TN_VECTOR(TnWrite) writes;
     int axis;
     bool is_descending;
+    int64_t kept_count; // of a sort: only this many positions of each row are read, unless it is 0
     const TnTensorData *data;
     const TnOp *op;
     const struct TnSteps *steps; // that compute it

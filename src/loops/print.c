@@ -159,6 +159,8 @@ static void print_part(TnText *text, const TnKernel *whole, const TnKernel *kern
     static const char *const kinds[] = {"map", "scan", "sort", "contraction"};
     Printer printer = {text, kernel->value->graph, whole};
     tn_text_format(text, "%s%s", kinds[kernel->kind], kernel->is_descending ? " descending" : "");
+    if (kernel->kept_count)
+        tn_text_format(text, " first %d", (int)kernel->kept_count);
     for (int i = 0; i < kernel->loops.rank; i++) {
         tn_text_format(text, "%s%s", i ? ", " : " for ", kernel->serial_loops >> i & 1 ? "serial " : "");
         print_loop(&printer, kernel->loops.at[i]);

@@ -35,6 +35,7 @@ typedef struct TnKernel {
     TnScalar offset, value, when;
     TnCombine combine;
     bool is_descending;
+    int64_t kept_count; // as a sort array has it
     TnContraction contraction;
     // Of a contraction: kernels that fill local arrays with the rows that it is about to read, in order.
     TN_VECTOR(struct TnKernel *) producers;

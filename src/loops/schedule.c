@@ -179,8 +179,9 @@ TnScalars tn_kernel_nodes(const TnKernel *kernel) {
 TnKernel *tn_schedule(TnArray array, const TnWrite *write) {
     TnGraph *graph = array->graph;
     TnKernel *kernel = TN_NEW(&graph->arena, TnKernel);
-    *kernel = (TnKernel){kernel_kind(array->kind), .target = array->home ? array->home : array,
-                         .combine = write->combine, .is_descending = array->is_descending};
+    *kernel =
+        (TnKernel){kernel_kind(array->kind), .target = array->home ? array->home : array, .combine = write->combine,
+                   .is_descending = array->is_descending, .kept_count = array->kept_count};
     kernel->axis = kernel->kind == TN_KERNEL_MAP ? NULL : write->loops.at[array->axis];
     TnScalar values[] = {offset_in(kernel->target, write->at), write->value, write->when};
     Nest nest = {{graph}, 0, TN_COUNT_OF(values), values};

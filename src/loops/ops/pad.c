@@ -17,10 +17,27 @@ static TnIndex source_of(TnElement *e, const char *amounts, TnArray self, TnInde
     return index;
 }
 
-static TnScalar pad(TnElement *e) {
+static TnScalar pad_with_constant(TnElement *e) {
     TnArray self = s_array(e, "self");
-    TnIndex at = source_of(e, "#1", self, e->index);
-    return e->row->variant == CONSTANT ? s_load_or(self, at, s_arg(e, "value")) : s_load(self, at);
+    return s_load_or(self, source_of(e, "pad", self, e->index), s_arg(e, "value"));
+}
+
+// Each row is written in three parts, so that the middle one is a plain copy and only the edges are gathered.
+static TnScalar pad_from_edges(TnElement *e) {
+    TnArray self = s_array(e, "self");
+    TnSym before = s_int_at(e, "padding", 0), length = e->sizes[e->rank - 1];
+    TnSym ends[] = {s_sym(e, 0), before, sym_add(before, s_size(self, -1)), length};
+    TnWrite parts[3];
+    for (int i = 0; i < 3; i++) {
+        ends[i + 1] = sym_min(sym_max(ends[i + 1], 0), length);
+        TnIndex loops =
+            index_append(tn_loops(e->graph, e->rank - 1, e->sizes), s_loop(e, sym_sub(ends[i + 1], ends[i])));
+        TnIndex at = index_with(loops, -1, sym_add(index_at(loops, -1), ends[i])),
+                from = source_of(e, "padding", self, at);
+        parts[i] =
+            (TnWrite){loops, at, s_load(self, i == 1 ? index_with(from, -1, sym_sub(index_at(at, -1), before)) : from)};
+    }
+    return s_load(s_scatter(e->index, e->result_dtype, NULL, 3, parts), e->index);
 }
 
 static TnScalar pad_backward(TnElement *e) {
@@ -31,12 +48,12 @@ static TnScalar pad_backward(TnElement *e) {
 }
 
 #define PADDING(name, edge) \
-    {"aten." name ".default", pad, .variant = (edge)}, { \
+    {"aten." name ".default", pad_from_edges, .variant = (edge)}, { \
         "aten." name "_backward.default", pad_backward, .variant = (edge) \
     }
 
 static const TnLowering rows[] = {
-    {"aten.constant_pad_nd.default", pad, .variant = CONSTANT},
+    {"aten.constant_pad_nd.default", pad_with_constant, .variant = CONSTANT},
     PADDING("reflection_pad1d", REFLECTED),
     PADDING("reflection_pad2d", REFLECTED),
     PADDING("reflection_pad3d", REFLECTED),

@@ -7,7 +7,10 @@
 static const void *sorted_positions(TnElement *e) {
     TnArray self = s_array(e, "self");
     TnIndex loops = s_loops_over(self);
-    return s_argsort(loops, s_load(self, loops), s_axis(e, "dim", self->rank), s_flag(e, e->row->data));
+    TnArray positions = s_argsort(loops, s_load(self, loops), s_axis(e, "dim", self->rank), s_flag(e, e->row->data));
+    if (s_has(e, "k") && sym_is_constant(s_int(e, "k")))
+        positions->kept_count = s_constant(e, "k");
+    return positions;
 }
 
 // The first result has the values and the second their positions. For topk both take only the start of each row.
