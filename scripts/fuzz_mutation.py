@@ -16,9 +16,10 @@ from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
-Tensor = torch.Tensor
 TYPE = "!torch.tensor"
+FORMATS = {0: torch.contiguous_format, 2: torch.channels_last}
 
 
 class Program:
@@ -50,8 +51,10 @@ class Program:
         name, _, overload = op.partition(".")
         function = getattr(getattr(torch.ops.aten, name), overload or "default")
         values = [self.tensors[arg] if isinstance(arg, str) else arg for arg in args]
-        count = sum(not param.kwarg_only for param in function._schema.arguments)  # the others keep their defaults
-        result = function(*values[:count])
+        if name == "contiguous":
+            result = function(values[0], memory_format=FORMATS[values[1]])
+        else:  # keyword arguments keep their defaults
+            result = function(*values[: sum(not param.kwarg_only for param in function._schema.arguments)])
         names, types = zip(*map(self.operand, args), strict=True)
         text = f'torch.operator "torch.aten.{op}"({", ".join(names)}) : ({", ".join(types)}) -> {TYPE}'
         self.tensors[self.emit(text)] = result
@@ -78,7 +81,7 @@ def regrouped(rng: random.Random, count: int) -> list[int]:
 
 def overlaps_itself(x: Tensor) -> bool:
     places = torch.arange(x.untyped_storage().size() // 4).as_strided(x.shape, x.stride(), x.storage_offset())
-    return len(set(places.flatten().tolist())) < x.numel()
+    return len(set(places.flatten().tolist())) < int(x.numel())
 
 
 def add_op(rng: random.Random, program: Program) -> None:
@@ -108,7 +111,12 @@ def add_op(rng: random.Random, program: Program) -> None:
         lambda: ("cumsum", dim(), None),
         lambda: ("sum.dim_IntList", [dim()], False, None),
     ]
-    writes = [("add_.Scalar", rng.randint(1, 9), 1), ("neg_",), ("fill_.Scalar", 7), ("tril_", 0)]
+    writes: list[tuple[Any, ...]] = [
+        ("add_.Scalar", rng.randint(1, 9), 1),
+        ("neg_",),
+        ("fill_.Scalar", 7),
+        ("tril_", 0),
+    ]
     is_write = rng.random() < 0.35 and not overlaps_itself(x)
     op, *rest = rng.choice(writes) if is_write else rng.choice(views)()
     program.call(op, name, *rest)
@@ -134,7 +142,7 @@ def judge(tenon: str, folder: Path, seed: int) -> str:
     for number, (name, expected) in enumerate(program.tensors.items()):
         found = outputs.get(f"output{number}")
         if found is None or found.shape != expected.shape or not torch.allclose(found, expected):
-            print(f"seed {seed}: {name} is {found}, not {expected}\n{text}")
+            print(f"seed {seed}: {name} differs\n{text}")
             return "wrong"
     return "right"
 

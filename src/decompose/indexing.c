@@ -63,7 +63,7 @@ static TnTensor take_along(TnRewrite *op) {
         return t_gather(t_flatten(x), 0, t_flatten(indices));
     int dim = t_axis(op, "dim", x);
     TnInts sizes = t_result_sizes(op, 0);
-    indices = t_where(t_lt(indices, 0), t_remainder(indices, sym_max(t_size(x, dim), 1)), indices);
+    indices = t_remainder(indices, sym_max(t_size(x, dim), 1)); // as in PyTorch, every index wraps around
     return t_gather(t_expand(x, ints_with(sizes, dim, t_size(x, dim))), dim, t_expand(indices, sizes));
 }
 

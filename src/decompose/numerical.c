@@ -61,31 +61,31 @@ static TnTensor weighted(TnTensor a, TnTensor x, TnTensor b, TnTensor y, TnTenso
     return t_add(t_add(t_mul(a, x), t_mul(b, y)), t_mul(c, z));
 }
 
-// The slope at the first sample, of the line or the parabola through the first ones. With `direction` -1, at the last.
+// The slope at the first sample, of the line or the parabola through the first ones. With `direction` -1,
+// the slope backwards at the last.
 static TnTensor edge_slope(TnRewrite *op, TnTensor y, int axis, TnTensor gaps, int direction) {
     int first = direction < 0 ? -1 : 0;
-    TnTensor y0 = at(y, axis, first), y1 = at(y, axis, first + direction),
-             near = t_mul(at(gaps, axis, first), direction);
+    TnTensor y0 = at(y, axis, first), y1 = at(y, axis, first + direction), near = at(gaps, axis, first);
     if (t_constant(op, "edge_order") == 1)
         return t_div(t_sub(y1, y0), near);
-    TnTensor far = t_mul(at(gaps, axis, first + direction), direction), both = t_add(near, far);
-    return weighted(t_div(t_neg(t_add(near, both)), t_mul(near, both)), y0, t_div(both, t_mul(near, far)), y1,
-                    t_div(t_neg(near), t_mul(far, both)), at(y, axis, first + 2 * direction));
+    TnTensor far = at(gaps, axis, first + direction), both = t_add(near, far);
+    return weighted(t_neg(t_div(t_add(near, both), t_mul(near, both))), y0, t_div(both, t_mul(near, far)), y1,
+                    t_neg(t_div(near, t_mul(far, both))), at(y, axis, first + 2 * direction));
 }
 
 // `spacing` is a number, or the samples' coordinates.
 static TnTensor slopes(TnRewrite *op, TnTensor y, int axis, TnTerm spacing) {
     TnTensor gaps, inner, before = trimmed(y, axis, 0, 2), after = trimmed(y, axis, 2, 0);
     if (t_is_tensor(spacing)) {
-        gaps = t_along(t_cast(steps_along(spacing, 0), t_dtype(y)), axis, t_rank(y));
+        gaps = t_along(steps_along(t_widen(spacing), 0), axis, t_rank(y));
         TnTensor left = trimmed(gaps, axis, 0, 1), right = trimmed(gaps, axis, 1, 0), both = t_add(left, right);
-        inner = weighted(t_div(t_neg(right), t_mul(left, both)), before, t_div(t_sub(right, left), t_mul(left, right)),
+        inner = weighted(t_neg(t_div(right, t_mul(left, both))), before, t_div(t_sub(right, left), t_mul(left, right)),
                          trimmed(y, axis, 1, 1), t_div(left, t_mul(right, both)), after);
     } else {
         gaps = t_along(t_full(INTS_OF(op, 2), spacing, t_dtype(y)), axis, t_rank(y));
         inner = t_div(t_div(t_sub(after, before), spacing), 2);
     }
-    return t_cat(T_LIST(op, edge_slope(op, y, axis, gaps, 1), inner, edge_slope(op, y, axis, gaps, -1)), axis);
+    return t_cat(T_LIST(op, edge_slope(op, y, axis, gaps, 1), inner, t_neg(edge_slope(op, y, axis, gaps, -1))), axis);
 }
 
 static TnTerm gradient(TnRewrite *op) {
@@ -146,12 +146,15 @@ static TnTensor cumprod_backward(TnRewrite *op) {
     int dim = t_axis(op, "dim", x);
     if (sym_is(t_size(x, dim), 1))
         return grad;
+    // PyTorch trusts the output that it is given only if there is no zero.
+    TnTensor output =
+        t_where(t_any(t_eq(x, 0), t_all_axes(x), false), T_CALL(op, "aten.cumprod", x, dim), t_arg(op, "output"));
     TnTensor zeros_so_far = t_cumsum(t_eq(x, 0), dim), is_before = t_eq(zeros_so_far, 0);
     TnTensor is_first = t_and(t_eq(x, 0), t_eq(zeros_so_far, 1));
-    TnTensor early = t_div(sum_from_end(t_where(is_before, t_mul(grad, t_arg(op, "output")), 0), dim), x);
+    TnTensor early = t_div(sum_from_end(t_where(is_before, t_mul(grad, output), 0), dim), x);
     TnTensor is_between = t_eq(zeros_so_far, 1), factors = t_where(t_and(is_between, t_ne(x, 0)), x, 1);
     TnTensor later = t_where(is_between, t_mul(grad, T_CALL(op, "aten.cumprod", factors, dim)), 0);
-    TnTensor earlier = t_pad(t_arg(op, "output"), dim, t_int(op, 1), t_int(op, -1), 1);
+    TnTensor earlier = t_pad(output, dim, t_int(op, 1), t_int(op, -1), 1);
     TnTensor at_zero = t_mul(t_sum(later, t_axis_set(x, dim), true), earlier);
     return t_where(is_before, early, t_where(is_first, at_zero, 0));
 }

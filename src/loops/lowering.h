@@ -1,4 +1,4 @@
-// The vocabulary of lowerings. docs/backend.md shows how to write one.
+// The vocabulary of lowerings. docs/lowerings.md shows how to write one.
 //
 // A lowering gives one element of an op's result, at `e->index`. It runs once for each result, and only builds
 // expressions: loops, fusion, vectors and threads are the driver's. What it returns is cast to the result's dtype.

@@ -56,6 +56,7 @@ void tn_alias_move(TnMemory *memory, TnAlias *from, TnAlias *to) {
         tn_memory_fail(memory, "%s changes the sizes or the storage of a tensor from outside its branch or loop",
                        current_op(memory)->name);
     from->moved_to = to;
+    tn_storage_doubt_others(memory, from->storage); // one of them may be this very tensor
 }
 
 void tn_alias_remember(TnMemory *memory, TnAlias *alias, TnValue *value) {

@@ -50,6 +50,14 @@ static TnAlias *view_of_storage(const Visit *visit, TnAlias *source, TnView view
     return tn_alias_view(memory, NULL, block, TN_COPY_ARRAY(&memory->arena, TnView, &view, 1), layout);
 }
 
+// With nothing to do, these give back the very tensor and not a view, so a later `t_` or `unsqueeze_` changes both.
+static bool returns_argument(const Visit *visit, TnSharing sharing) {
+    if (is_named(visit->op, "aten.flatten.using_ints"))
+        return t_result_sizes(visit->rewrite, 0).count == visit->operands[0]->layout.rank;
+    return sharing != TN_SHARES_ALWAYS && sharing != TN_SHARES_IF_STRIDES_ALLOW &&
+           !is_named(visit->op, "aten.ravel.default");
+}
+
 // NULL if the rewrite has stopped or the pass has failed. `value` is NULL for an item of a list.
 static TnAlias *view_result(const Visit *visit, TnSharing sharing, TnAlias *source, const TnView *view,
                             TnValue *value) {
@@ -63,6 +71,10 @@ static TnAlias *view_result(const Visit *visit, TnSharing sharing, TnAlias *sour
     TnVerdict shares = shares_memory(visit, sharing, source->layout, exists);
     if (t_stopped(visit->rewrite))
         return NULL;
+    if (shares == TN_YES && value && returns_argument(visit, sharing)) {
+        bind(memory, value, source);
+        return source;
+    }
     if (shares == TN_YES)
         return tn_alias_view(memory, value, source, view, layout);
     // `contiguous` has its format either way.

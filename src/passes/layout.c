@@ -181,13 +181,14 @@ static Family family_of(const TnSchema *schema) {
         "linalg_", "fft",   "stft",  "einsum", "tensordot", "attention", "nonzero", "argwhere", "where.default",
         "lstm",    "gru",   "rnn_",  "svd",    ".qr",       "geqrf",     "lu_",     "cholesky", "inverse",
         "solve",   "ormqr", "orgqr", "rot90",  "trilinear", ".bilinear", NULL};
-    static const char *const contiguous[] = {"mm.",       "matmul.",  ".linear.",      "softmax", "layer_norm",
-                                             "embedding", ".gather.", "index_select.", ".new_",   ".cum",
-                                             "conv1d",    ".tril.",   ".triu.",        ".repeat", ".tile.",
-                                             "one_hot.",  NULL};
+    static const char *const contiguous[] = {
+        "mm.",           "matmul.",  ".linear.", "softmax", "layer_norm", "embedding", ".gather.",
+        "index_select.", ".new_",    ".cum",     "conv1d",  ".tril.",     ".triu.",    ".repeat",
+        ".tile.",        "one_hot.", ".sum.",    ".mean.",  ".amax.",     ".amin.",    NULL};
     static const char *const image[] = {".conv",      "._conv",   "pool2d",  "pool3d", "batch_norm",
                                         "group_norm", "upsample", "shuffle", "pad",    NULL};
-    static const char *const pointwise[] = {".clone.", "_like.", "_to_copy.", ".to.", "type_as.", "dropout.", NULL};
+    static const char *const pointwise[] = {".clone.",  "_like.",   "_to_copy.", ".to.",
+                                            "type_as.", "dropout.", ".flip.",    NULL};
     const TnSchema *base = tn_schema_base(schema) ? tn_schema_base(schema) : schema;
     if (mentions(schema->name, irregular))
         return IRREGULAR;

@@ -52,7 +52,18 @@ CASES = [
     ),
     *(
         call(op, edges())
-        for op in "relu6 selu celu hardshrink hardsigmoid hardswish mish softplus log_sigmoid rrelu".split()
+        for op in [
+            "relu6",
+            "selu",
+            "celu",
+            "hardshrink",
+            "hardsigmoid",
+            "hardswish",
+            "mish",
+            "softplus",
+            "log_sigmoid",
+            "rrelu",
+        ]
     ),
     call("softplus", rand(20, dtype=F16), 3, 2),
     call("threshold", edges(), 0.5, -7),
@@ -61,7 +72,7 @@ CASES = [
     *(
         call(f"{op}_backward", rand(21), rand(21, low=-4, high=4), *rest)
         for op, *rest in [
-            *([name] for name in "sigmoid tanh silu hardsigmoid hardswish mish gelu logit".split()),
+            *([name] for name in ["sigmoid", "tanh", "silu", "hardsigmoid", "hardswish", "mish", "gelu", "logit"]),
             ("logit", 0.2),
             ("threshold", 0.5),
             ("hardtanh", -1, 2),

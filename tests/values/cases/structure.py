@@ -8,7 +8,7 @@ PAIR = [rand(3), rand(3, dtype=I32)]
 
 CASES = [
     call("cat", [X, rand(0), rand(3, 2, dtype=F64)], -1),
-    *(call(op, PAIR) for op in "stack hstack vstack dstack column_stack flatten_dense_tensors".split()),
+    *(call(op, PAIR) for op in ["stack", "hstack", "vstack", "dstack", "column_stack", "flatten_dense_tensors"]),
     call("block_diag", [X, rand(2), rand()]),
     call("_chunk_cat", [X, rand(4)], 0, 2),
     call("pad_sequence", [rand(2, 3), rand(4, 3)], False, 9, "left"),
