@@ -13,7 +13,7 @@ CASES = [
     call("_chunk_cat", [X, rand(4)], 0, 2),
     call("pad_sequence", [rand(2, 3), rand(4, 3)], False, 9, "left"),
     call("meshgrid.indexing", [rand(2), rand(3), rand(4)], indexing="xy"),
-    call("cartesian_prod", [rand(2), rand(3)]),
+    *(call("cartesian_prod", [rand(count), rand(3)]) for count in (2, 0)),
     *(call("combinations", rand(4), 3, repeats) for repeats in (False, True)),
     *(call("pad", IMAGE, [2, -1, 0, 3], mode) for mode in ("constant", "reflect", "replicate", "circular")),
     call("constant_pad_nd", rand(0, 2, dtype=I32), [1, 1, 2, 0], 7),
