@@ -1,0 +1,96 @@
+// Each way of making a GPU kernel, run on the simulator, must give what the CPU's kernels do. Those are compared with
+// PyTorch in tests/values, and a real GPU's by scripts/check_gpu.py.
+#include "support/element.h"
+#include "tests/backend/program.h"
+#include "tests/gpu/notation.h"
+#include "tests/suite.h"
+
+#include <math.h>
+
+#define ATTEND(mask, causal, grouped) "scaled_dot_product_attention $0 $1 $2 " mask " 0.0 " causal " none " grouped
+
+static const char *const examples[] = {
+    // Maps: lanes and a rest, broadcasting, views, and a variant for sizes that are aligned and one for any.
+    "f32[66003] f32[66003] : add.Tensor $0 $1 2 : $2",
+    "bf16[130,1024] f16[1024] : mul.Tensor $0 $1; gt.Scalar $2 0.1 : $3",
+    "f16[?6,?64] f16[?6,1] : sub.Tensor $0 $1 1; glu $2 1 : $3",
+    "f16[?6,?62] f16[?6,1] : sub.Tensor $0 $1 1; glu $2 1 : $3",
+    "f32[?5,?12] f32[?5,?1] : add.Tensor $0 $1 1 : $2",
+    "f32[9,?16] : constant_pad_nd $0 [3,1,1,0] 2.0; flip $1 [1]; t $2; cat [$3,$3] 1 : $4",
+    "f32[?0,4] : exp $0; sum $0 none : $1 $2",
+    "f32[300] : mul.Scalar $0 90.0; exp $1; tanh $1; erf $0; log $2; mul.Scalar $0 1.0e30; sin $6; cos $1 : $3 $4 $5 "
+    "$7 $8",
+    // Reductions: within a warp, across warps, in a loop, down columns, in parts, and each thread's own.
+    "f16[37,24] : softmax.int $0 1 none; mul.Scalar $1 24 : $2",
+    "f32[9,2048] f32[2048] : layer_norm $0 [2048] $1 $1 1.0e-05 false : $2",
+    "f32[?3,?1501] : log_softmax.int $0 1 none : $1",
+    "f32[100,70] : sum.dim_IntList $0 [0] false none; argmax $0 0 false : $1 $2",
+    "f64[70001] : mean $0 none; amax $0 [0] false; gt.Scalar $0 0.999; any $3 : $1 $2 $4",
+    "f32[2,8,9,9] : group_norm $0 2 none none 1.0e-05 false; max_pool2d $1 [3,3] [2,2] [1,1] [1,1] false : $2",
+    // Scans: along rows and across them, short and in segments.
+    "f32[16,32] : logcumsumexp $0 0; logcumsumexp $0 1 : $1 $2",
+    "bf16[20,30] : mul.Scalar $0 80.0; logcumsumexp $1 0; logcumsumexp $1 1 : $2 $3",
+    "f32[3,9000] : logcumsumexp $0 1 : $1",
+    "i64[40001] : cumsum $0 0 none : $1",
+    "i32[1100,20] : cumsum $0 0 none : $1",
+    "f32[?5,?77] : *cummax $0 1; cumprod $0 0 none : $1 $2 $3",
+    // Sorts and scatters.
+    "f16[3,301] : *sort.stable $0 true 1 true : $1 $2",
+    "i32[?2100] : *sort.stable $0 true 0 false : $2",
+    "f32[10,6] i64[200,6] f32[200,6] : scatter.src $0 0 $1 $2; scatter_add $0 0 $1 $2 : $3 $4",
+    "i8[10,3] i64[?90,3] i8[?90,3] : scatter_add $0 0 $1 $2; scatter_reduce.two $0 0 $1 $2 'amin true : $3 $4",
+    "f32[20,30] : gt.Scalar $0 0.5; nonzero $1 : $2",
+    // Products in ordinary arithmetic.
+    "f32[70,37] f32[66,37] f32[66] : linear $0 $1 $2; relu $3 : $3 $4",
+    "i64[2,20,12] i64[2,12,8] : bmm $0 $1 : $2",
+    "f32[1,100] f32[100,9] : mm $0 $1 : $2",
+};
+
+// These run as code for warpgroups, and as code for warps.
+static const char *const tensor_examples[] = {
+    "f16[70,584] f16[40,584] f16[40] : linear $0 $1 $2; gelu $3 'none : $4",
+    "bf16[2,72,64] bf16[2,72,72] : transpose.int $0 1 2; bmm $2 $1 : $3",
+    "f16[?33,?21] f16[?21,19] : mm $0 $1; t $2; contiguous $3 0 : $4",
+    "f16[1,8,7,7] f16[16,8,3,3] : conv2d $0 $1 none [1,1] [1,1] [1,1] 1 : $2",
+    "f16[1,2,70,64] f16[1,1,70,64] f16[1,1,70,64] : " ATTEND("none", "true", "true") " : $3",
+    "bf16[1,2,?9,80] bf16[1,2,?131,80] bf16[1,2,?131,24] f32[?9,1] : gt.Scalar $3 0.0; " ATTEND("$4", "false",
+                                                                                                "false") " : $5",
+};
+
+static double tolerance_of(TnDtype dtype) {
+    return dtype == TN_DTYPE_BF16 ? 1e-2 : dtype == TN_DTYPE_F16 ? 2e-3 : dtype == TN_DTYPE_F32 ? 2e-5 : 1e-12;
+}
+
+static void compare(const char *notation, const char *gpu) {
+    TnArena arena = {0};
+    Example example = read_example(&arena, notation);
+    Program *reference = program_compile(example.text, (TnCompileOptions){0});
+    Program *program = program_compile(example.text, (TnCompileOptions){TN_CUDA_TRIPLE, gpu});
+    program_must_run(reference, example.inputs, 1);
+    program_must_run(program, example.inputs, 1);
+    for (int i = 0; i < backend()->signature(program->executable)->output_count; i++) {
+        TnTensorData output = program_output(program, i), expected = program_output(reference, i);
+        int64_t count = tn_count_elements(expected.rank, expected.sizes);
+        ck_assert_int_eq(tn_count_elements(output.rank, output.sizes), count);
+        for (int64_t at = 0; at < count; at++) {
+            double got = program_element(program, i, at), wanted = program_element(reference, i, at);
+            if (got != wanted && !(fabs(got - wanted) <= tolerance_of(output.dtype) * (1 + fabs(wanted))))
+                ck_abort_msg("%s: element %lld of output %d is %g, not %g", notation, (long long)at, i, got, wanted);
+        }
+    }
+    program_free(program);
+    program_free(reference);
+    tn_arena_free(&arena);
+}
+
+START_TEST(kernels_match_the_cpu) { compare(examples[_i], NULL); }
+END_TEST
+
+START_TEST(tensor_cores_match_the_cpu) { compare(tensor_examples[_i / 2], _i % 2 ? "sm_80" : "sm_90a"); }
+END_TEST
+
+TEST_FILE(kernels) {
+    tcase_add_checked_fixture(tests, start_compiler, stop_compiler);
+    tcase_add_loop_test(tests, kernels_match_the_cpu, 0, TN_COUNT_OF(examples));
+    tcase_add_loop_test(tests, tensor_cores_match_the_cpu, 0, 2 * TN_COUNT_OF(tensor_examples));
+}

@@ -1,0 +1,281 @@
+// The driver's functions. Work is done at once, on the calling thread.
+//
+// SIMULATED_GPU is the compute capability, such as 80; 0 stands for no GPU. SIMULATED_BYTES is its memory. With
+// SIMULATED_TRACE, each launch and copy is printed.
+#include "runtime/cuda/driver.h"
+#include "tests/gpu/simulator/simulator.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define DECLARE(name, symbol, ...) __attribute__((visibility("default"))) CuResult symbol(__VA_ARGS__);
+TN_DRIVER_FUNCTIONS(DECLARE)
+
+enum { INVALID_VALUE = 1, NO_CONTEXT = 201, INVALID_PTX = 218, ILLEGAL_ADDRESS = 700, PLAIN_SHARED_BYTES = 48 << 10 };
+
+typedef struct Allocation {
+    struct Allocation *next;
+    unsigned char *start;
+    size_t bytes;
+    bool is_host;
+} Allocation;
+
+typedef struct Graph {
+    TnArena arena;
+    TN_VECTOR(Launch) launches;
+    int users;
+} Graph;
+
+static Allocation *allocations;
+static size_t used_bytes;
+static Graph *capturing;
+static _Thread_local int context_depth;
+
+static long setting(const char *name, long usual) { return getenv(name) ? strtol(getenv(name), NULL, 10) : usual; }
+static long capability(void) { return setting("SIMULATED_GPU", 90); }
+
+static void trace(const char *what, const char *name) {
+    if (getenv("SIMULATED_TRACE"))
+        fprintf(stderr, "%s%s\n", what, name);
+}
+
+// It moves to the front, where the next search is likely to want it.
+static Allocation *find_allocation(uintptr_t address) {
+    for (Allocation **link = &allocations; *link; link = &(*link)->next) {
+        Allocation *found = *link;
+        if (address - (uintptr_t)found->start < found->bytes) {
+            *link = found->next;
+            found->next = allocations;
+            return allocations = found;
+        }
+    }
+    return NULL;
+}
+
+bool is_allocated(uint64_t address, uint64_t bytes) {
+    const Allocation *allocation = find_allocation(address);
+    return allocation && address + bytes <= (uintptr_t)allocation->start + allocation->bytes;
+}
+
+static CuResult allocate(void **memory, size_t bytes, bool is_host) {
+    if (!context_depth)
+        return NO_CONTEXT;
+    if (used_bytes + bytes > (size_t)setting("SIMULATED_BYTES", 1L << 30) || posix_memalign(memory, 256, bytes))
+        return CU_OUT_OF_MEMORY;
+    Allocation *allocation = tn_alloc(1, sizeof *allocation);
+    *allocation = (Allocation){allocations, memset(*memory, 0xff, bytes), bytes, is_host};
+    allocations = allocation;
+    used_bytes += bytes;
+    return 0;
+}
+
+CuResult cuMemAlloc_v2(void **memory, size_t bytes) { return allocate(memory, bytes, false); }
+
+CuResult cuMemHostAlloc(void **memory, size_t bytes, unsigned flags) {
+    return flags == CU_HOST_PORTABLE_AND_MAPPED ? allocate(memory, bytes, true) : INVALID_VALUE;
+}
+
+CuResult cuMemFree_v2(void *memory) {
+    Allocation *allocation = find_allocation((uintptr_t)memory);
+    if (!allocation || allocation->start != memory || !context_depth)
+        abort();
+    allocations = allocation->next;
+    used_bytes -= allocation->bytes;
+    free(memory);
+    free(allocation);
+    return 0;
+}
+
+CuResult cuMemFreeHost(void *memory) { return cuMemFree_v2(memory); }
+
+CuResult cuMemcpyAsync(void *to, const void *from, size_t bytes, CuHandle stream) {
+    (void)stream;
+    bool is_to_device = is_allocated((uintptr_t)to, bytes), is_from_device = is_allocated((uintptr_t)from, bytes);
+    if (!is_to_device && !is_from_device)
+        return INVALID_VALUE;
+    trace("copy ", !is_from_device ? "in" : is_to_device ? "within" : "out");
+    memcpy(to, from, bytes);
+    return 0;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the driver's own signature
+CuResult cuPointerGetAttributes(unsigned count, int *attributes, void **values, const void *memory) {
+    const Allocation *allocation = find_allocation((uintptr_t)memory);
+    for (unsigned i = 0; i < count; i++) {
+        if (attributes[i] == CU_POINTER_CONTEXT)
+            *(const void **)values[i] = allocation ? (void *)&allocations : NULL;
+        else
+            *(int *)values[i] = attributes[i] == CU_POINTER_MEMORY_TYPE && allocation ? 2 - allocation->is_host : 0;
+    }
+    return 0;
+}
+
+CuResult cuInit(unsigned flags) { return flags ? INVALID_VALUE : capability() ? 0 : CU_NO_DEVICE; }
+
+CuResult cuDriverGetVersion(int *version) {
+    *version = 12080;
+    return 0;
+}
+
+CuResult cuGetErrorString(CuResult error, const char **text) {
+    *text = error == ILLEGAL_ADDRESS ? "a kernel has faulted" : "the simulator refuses";
+    return 0;
+}
+
+CuResult cuDeviceGetAttribute(int *value, int attribute, int device) {
+    *value = (int)(attribute == CU_CAPABILITY_MAJOR ? capability() / 10 : capability() % 10);
+    return device ? INVALID_VALUE : 0;
+}
+
+CuResult cuCtxGetDevice(int *device) {
+    *device = 0;
+    return context_depth ? 0 : NO_CONTEXT;
+}
+
+CuResult cuDevicePrimaryCtxRetain(CuHandle *context, int device) {
+    *context = (void *)&allocations;
+    return device ? INVALID_VALUE : 0;
+}
+
+CuResult cuCtxPushCurrent_v2(CuHandle context) {
+    context_depth += context != NULL;
+    return context ? 0 : INVALID_VALUE;
+}
+
+CuResult cuCtxPopCurrent_v2(CuHandle *context) {
+    *context = (void *)&allocations;
+    if (context_depth-- == 0)
+        abort();
+    return 0;
+}
+
+CuResult cuModuleUnload(CuHandle module) {
+    tn_arena_free(&((Kernel *)module)->arena);
+    free(module);
+    return 0;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the driver's own signature
+CuResult cuModuleLoadDataEx(CuHandle *module, const void *code, unsigned count, int *keys, void **values) {
+    if (!context_depth)
+        return NO_CONTEXT;
+    Kernel *kernel = tn_alloc(1, sizeof *kernel);
+    const char *target = strstr(code, ".target sm_"), *error = parse_kernel(kernel, code);
+    if (!target || strtol(target + strlen(".target sm_"), NULL, 10) > capability())
+        error = "the code is for a later GPU";
+    kernel->most_shared_bytes = PLAIN_SHARED_BYTES;
+    if (error && count == 2 && keys[0] == CU_JIT_ERROR_LOG)
+        snprintf(values[0], (size_t)values[1], "%s", error);
+    *module = error ? NULL : kernel;
+    return error ? cuModuleUnload(kernel) + INVALID_PTX : 0;
+}
+
+CuResult cuModuleGetFunction(CuHandle *function, CuHandle module, const char *name) {
+    *function = module;
+    return strcmp(name, ((Kernel *)module)->name) ? INVALID_VALUE : 0;
+}
+
+CuResult cuFuncSetAttribute(CuHandle function, int attribute, int value) {
+    ((Kernel *)function)->most_shared_bytes = value;
+    return attribute != CU_FUNCTION_MAX_SHARED_BYTES || value > (capability() == 90 ? 227 : 99) << 10 ? INVALID_VALUE
+                                                                                                      : 0;
+}
+
+CuResult cuLaunchKernelEx(const CuLaunchConfig *config, CuHandle function, void **arguments, void **extra) {
+    const Kernel *kernel = function;
+    if (!context_depth || extra || !config->grid[0] || (int)config->block[0] > kernel->most_threads ||
+        (int)config->shared_bytes > kernel->most_shared_bytes)
+        return INVALID_VALUE;
+    uint64_t parameters[kernel->parameter_count];
+    for (int i = 0; i < kernel->parameter_count; i++)
+        parameters[i] = *(uint64_t *)arguments[i];
+    Launch launch = {kernel, config->grid[0], config->block[0], config->shared_bytes, parameters};
+    if (!capturing) {
+        trace("launch ", kernel->name);
+        return run_launch(&launch) ? 0 : ILLEGAL_ADDRESS;
+    }
+    launch.parameters = TN_COPY_ARRAY(&capturing->arena, uint64_t, parameters, kernel->parameter_count);
+    TN_PUSH(&capturing->arena, capturing->launches, launch);
+    return 0;
+}
+
+CuResult cuStreamBeginCapture_v2(CuHandle stream, int mode) {
+    if (!stream || mode != CU_CAPTURE_RELAXED || capturing)
+        return INVALID_VALUE;
+    capturing = tn_alloc(1, sizeof *capturing);
+    capturing->users = 1;
+    return 0;
+}
+
+CuResult cuStreamEndCapture(CuHandle stream, CuHandle *graph) {
+    *graph = capturing;
+    capturing = NULL;
+    return stream ? 0 : INVALID_VALUE;
+}
+
+CuResult cuStreamIsCapturing(CuHandle stream, int *status) {
+    *status = stream && capturing;
+    return 0;
+}
+
+CuResult cuGraphInstantiateWithFlags(CuHandle *executable, CuHandle graph, unsigned long long flags) {
+    ((Graph *)graph)->users++;
+    *executable = graph;
+    return flags ? INVALID_VALUE : 0;
+}
+
+CuResult cuGraphDestroy(CuHandle graph) {
+    if (--((Graph *)graph)->users == 0) {
+        tn_arena_free(&((Graph *)graph)->arena);
+        free(graph);
+    }
+    return 0;
+}
+
+CuResult cuGraphExecDestroy(CuHandle executable) { return cuGraphDestroy(executable); }
+
+CuResult cuGraphLaunch(CuHandle executable, CuHandle stream) {
+    (void)stream;
+    trace("replay a graph", "");
+    TN_EACH (launch, ((Graph *)executable)->launches)
+        if (!run_launch(launch))
+            return ILLEGAL_ADDRESS;
+    return 0;
+}
+
+CuResult cuCtxSynchronize(void) { return context_depth ? 0 : NO_CONTEXT; }
+
+CuResult cuStreamSynchronize(CuHandle stream) {
+    (void)stream;
+    return cuCtxSynchronize();
+}
+
+CuResult cuStreamCreate(CuHandle *stream, unsigned flags) {
+    *stream = tn_alloc(1, 1);
+    return flags > CU_STREAM_NON_BLOCKING ? INVALID_VALUE : 0;
+}
+
+CuResult cuStreamDestroy_v2(CuHandle stream) {
+    free(stream);
+    return 0;
+}
+
+// An event holds a count of the events so far, each of which takes a millisecond.
+CuResult cuEventCreate(CuHandle *event, unsigned flags) {
+    *event = tn_alloc(1, sizeof(float));
+    return flags ? INVALID_VALUE : 0;
+}
+
+CuResult cuEventDestroy_v2(CuHandle event) { return cuStreamDestroy_v2(event); }
+
+CuResult cuEventRecord(CuHandle event, CuHandle stream) {
+    static float count;
+    (void)stream;
+    *(float *)event = ++count;
+    return 0;
+}
+
+CuResult cuEventElapsedTime(float *milliseconds, CuHandle start, CuHandle end) {
+    *milliseconds = *(float *)end - *(float *)start;
+    return 0;
+}

@@ -1,0 +1,303 @@
+// Runs blocks one after another. A thread runs alone until it needs its warp or its block.
+#include "tests/gpu/simulator/simulator.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct Copy {
+    uint64_t to, batch;
+    unsigned char bytes[16];
+} Copy;
+
+typedef struct Thread {
+    const Instruction *next;
+    uint64_t *registers;
+    TN_VECTOR(Copy) copies; // that have not landed
+    uint64_t batches;
+} Thread;
+
+typedef struct Block {
+    const Launch *launch;
+    Thread *threads;
+    unsigned char *shared;
+    const char *fault;
+    int fault_line;
+} Block;
+
+static void fail(Block *block, const Instruction *in, const char *fault) {
+    block->fault_line = block->fault ? block->fault_line : in->line;
+    block->fault = block->fault ? block->fault : fault;
+}
+
+static uint64_t get(const Thread *thread, int number) {
+    Operand operand = thread->next->operands[number];
+    return (operand.slot < 0 ? 0 : thread->registers[operand.slot]) + operand.constant;
+}
+
+static void set(Thread *thread, int number, uint64_t value) {
+    thread->registers[thread->next->operands[number].slot] = value;
+}
+
+// After a fault it gives the start of the shared memory, which always has room.
+static unsigned char *locate(Block *block, const Instruction *in, bool is_shared, uint64_t address, uint64_t bytes) {
+    address = is_shared ? (uint32_t)address : address;
+    if (address % bytes)
+        fail(block, in, "an access is misaligned");
+    else if (is_shared ? address + bytes > block->launch->shared_bytes : !is_allocated(address, bytes))
+        fail(block, in, "an access is out of bounds");
+    return block->fault ? block->shared : is_shared ? block->shared + address : (unsigned char *)(uintptr_t)address;
+}
+
+static void load_or_store(Block *block, Thread *thread) {
+    const Instruction *in = thread->next;
+    bool is_load = in->opcode == OP_ld;
+    size_t bytes = (size_t)tn_dtype_bytes(in->type), count = (size_t)in->count - 1;
+    uint64_t address = get(thread, is_load ? (int)count : 0);
+    unsigned char *memory = HAS(in, param) ? (unsigned char *)block->launch->parameters + address
+                                           : locate(block, in, HAS(in, shared), address, bytes * count);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t value = is_load ? 0 : get(thread, (int)i + 1);
+        memcpy(is_load ? (void *)&value : memory + i * bytes, is_load ? memory + i * bytes : (void *)&value, bytes);
+        if (is_load)
+            set(thread, (int)i, fitted(in->type, value));
+    }
+}
+
+static void update_atomically(Block *block, Thread *thread) {
+    const Instruction *in = thread->next;
+    size_t bytes = (size_t)tn_dtype_bytes(in->type);
+    unsigned char *memory = locate(block, in, false, get(thread, 1), bytes);
+    uint64_t values[4] = {0, fitted(in->type, get(thread, 2))};
+    memcpy(values, memory, bytes);
+    uint64_t result = !HAS(in, cas) ? compute(&(Instruction){HAS(in, max) ? OP_max : OP_add, .type = in->type}, values)
+                      : values[0] == values[1] ? get(thread, 3)
+                                               : values[0];
+    memcpy(memory, &result, bytes);
+    set(thread, 0, values[0]);
+}
+
+static void copy_later(Block *block, Thread *thread) {
+    const Instruction *in = thread->next;
+    if (HAS(in, commit_group)) {
+        thread->batches++;
+    } else if (HAS(in, wait_group)) {
+        int kept = 0;
+        TN_EACH (copy, thread->copies) {
+            if (copy->batch + get(thread, 0) < thread->batches)
+                memcpy(block->shared + copy->to, copy->bytes, sizeof copy->bytes);
+            else
+                thread->copies.items[kept++] = *copy;
+        }
+        thread->copies.count = kept;
+    } else {
+        Copy copy = {(uint64_t)(locate(block, in, true, get(thread, 0), sizeof copy.bytes) - block->shared),
+                     thread->batches};
+        if (in->count < 4 || (uint32_t)get(thread, 3))
+            memcpy(copy.bytes, locate(block, in, false, get(thread, 1), sizeof copy.bytes), sizeof copy.bytes);
+        // Until it lands, its place may hold anything.
+        memset(block->shared + copy.to, 0xff, sizeof copy.bytes);
+        TN_PUSH(NULL, thread->copies, copy);
+    }
+}
+
+// Packs or unpacks the parts of a register.
+static void move_parts(Thread *thread) {
+    const Instruction *in = thread->next;
+    int count = in->first_group, width = 8 * tn_dtype_bytes(in->type) / count;
+    uint64_t whole = in->starts_with_group ? get(thread, count) : 0, mask = (1ULL << width) - 1;
+    for (int i = 0; i < count; i++) {
+        if (in->starts_with_group)
+            set(thread, i, whole >> i * width & mask);
+        else
+            whole |= (get(thread, i + 1) & mask) << i * width;
+    }
+    if (!in->starts_with_group)
+        set(thread, 0, whole);
+}
+
+static void do_arithmetic(Thread *thread) {
+    uint64_t operands[4] = {0};
+    for (int i = 1; i < thread->next->count; i++)
+        operands[i - 1] = get(thread, i);
+    set(thread, 0, compute(thread->next, operands));
+}
+
+// Stops before an instruction that other threads take part in, or at the end.
+static void run_alone(Block *block, Thread *thread) {
+    for (; !block->fault; thread->next++) {
+        const Instruction *in = thread->next;
+        if (in->guard >= 0 && (thread->registers[in->guard] != 0) == in->is_negated)
+            continue;
+        switch (in->opcode) {
+        case OP_ret:
+        case OP_bar:
+        case OP_shfl:
+        case OP_ldmatrix:
+        case OP_mma:
+        case OP_wgmma: return;
+        case OP_fence:
+        case OP_griddepcontrol: break;
+        case OP_bra: thread->next = block->launch->kernel->code.items + in->operands->constant - 1; break;
+        case OP_ld:
+        case OP_st: load_or_store(block, thread); break;
+        case OP_atom: update_atomically(block, thread); break;
+        case OP_cp: copy_later(block, thread); break;
+        default: (in->first_group ? move_parts : do_arithmetic)(thread);
+        }
+    }
+}
+
+static void shuffle(Thread *warp) {
+    const Instruction *in = warp->next;
+    uint64_t values[WARP];
+    for (int lane = 0; lane < WARP; lane++)
+        values[lane] = get(&warp[lane], 1);
+    for (int lane = 0; lane < WARP; lane++) {
+        int operand = (int)get(&warp[lane], 2), control = (int)get(&warp[lane], 3), segment = control >> 8;
+        int first = lane & segment, limit = first | (control & (WARP - 1) & ~segment);
+        int source = HAS(in, up) ? lane - operand : HAS(in, bfly) ? lane ^ operand : first | (operand & ~segment);
+        set(&warp[lane], 0, values[(HAS(in, up) ? source >= limit : source <= limit) ? source : lane]);
+    }
+}
+
+static uint64_t shared_half(Block *block, const Instruction *in, uint64_t address) {
+    uint16_t bits = 0;
+    memcpy(&bits, locate(block, in, true, address, 2), 2);
+    return bits;
+}
+
+static void load_matrices(Block *block, Thread *warp) {
+    const Instruction *in = warp->next;
+    uint64_t rows[WARP];
+    for (int lane = 0; lane < WARP; lane++)
+        locate(block, in, true, rows[lane] = get(&warp[lane], 4), 16);
+    for (int lane = 0; lane < WARP; lane++) {
+        for (int matrix = 0; matrix < 4; matrix++) {
+            uint64_t pair = 0;
+            for (int i = 0; i < 2; i++) {
+                int row = lane / 4, column = lane % 4 * 2 + i;
+                uint64_t address =
+                    HAS(in, trans) ? rows[8 * matrix + column] + 2UL * row : rows[8 * matrix + row] + 2UL * column;
+                pair |= shared_half(block, in, address) << 16 * i;
+            }
+            set(&warp[lane], matrix, pair);
+        }
+    }
+}
+
+// An element of a factor that is spread over a warp's registers, from operand `first`.
+static uint64_t fragment_half(const Thread *warp, int first, int row, int k, bool is_left) {
+    int number = first + (is_left ? row / 8 + k / 8 * 2 : k / 8);
+    return get(&warp[row % 8 * 4 + k % 8 / 2], number) >> 16 * (k % 2) & 0xffff;
+}
+
+// An element of a factor in shared memory, with the 128-byte swizzle.
+static uint64_t described_half(Block *block, const Instruction *in, uint64_t descriptor, int row, int k,
+                               bool is_transposed) {
+    uint64_t leading = (descriptor >> 16 & 0x3fff) << 4, stride = (descriptor >> 32 & 0x3fff) << 4;
+    uint64_t address = ((descriptor & 0x3fff) << 4) +
+                       (is_transposed ? row / 64 * leading + k / 8 * stride + k % 8 * 128UL + row % 64 * 2UL
+                                      : row / 8 * stride + row % 8 * 128UL + k * 2UL);
+    if (descriptor >> 62 != 1)
+        fail(block, in, "the simulator lacks that swizzle");
+    return shared_half(block, in, address ^ (address >> 7 & 7) << 4);
+}
+
+// The warp's 16 rows of an mma or a wgmma.
+static void multiply_matrices(Block *block, Thread *warp) {
+    enum { SIDE = 16, WIDEST = 256 };
+    const Instruction *in = warp->next;
+    bool is_group = in->opcode == OP_wgmma;
+    int sums = in->first_group, first_row = (int)(warp - block->threads) / WARP % 4 * SIDE;
+    bool is_left_described = is_group && in->count == sums + 7;
+    int right_operand = sums + (is_left_described ? 1 : 4);
+    double left[SIDE][SIDE], right[WIDEST][SIDE];
+    for (int k = 0; k < SIDE; k++) {
+        for (int row = 0; row < SIDE; row++)
+            left[row][k] =
+                real_of(in->source_type, is_left_described ? described_half(block, in, get(warp, sums), first_row + row,
+                                                                            k, get(warp, in->count - 2))
+                                                           : fragment_half(warp, sums, row, k, true));
+        for (int column = 0; column < 2 * sums; column++)
+            right[column][k] =
+                real_of(in->source_type, is_group ? described_half(block, in, get(warp, right_operand), column, k,
+                                                                   get(warp, in->count - 1))
+                                                  : fragment_half(warp, right_operand, column, k, false));
+    }
+    for (int lane = 0; lane < WARP; lane++) {
+        for (int i = 0; i < sums; i++) {
+            double sum = real_of(TN_DTYPE_F32, get(&warp[lane], is_group ? i : right_operand + 2 + i));
+            for (int k = 0; k < SIDE; k++)
+                sum += left[lane / 4 + i % 4 / 2 * 8][k] * right[i / 4 * 8 + lane % 4 * 2 + i % 2][k];
+            set(&warp[lane], i, bits_of(TN_DTYPE_F32, sum));
+        }
+    }
+}
+
+// Runs until the warp is at a barrier or has ended.
+static void run_warp(Block *block, Thread *warp) {
+    while (!block->fault) {
+        for (int lane = 0; lane < WARP; lane++) {
+            run_alone(block, &warp[lane]);
+            if (warp[lane].next != warp->next && (warp[lane].next->opcode != OP_ret || warp->next->opcode != OP_ret))
+                fail(block, warp->next, "a warp's threads have parted");
+        }
+        const Instruction *in = warp->next;
+        if (block->fault || in->opcode == OP_bar || in->opcode == OP_ret)
+            return;
+        if (in->opcode == OP_shfl)
+            shuffle(warp);
+        else if (in->opcode == OP_ldmatrix)
+            load_matrices(block, warp);
+        else if (in->opcode == OP_mma || HAS(in, mma_async))
+            multiply_matrices(block, warp);
+        for (int lane = 0; lane < WARP; lane++)
+            warp[lane].next++;
+    }
+}
+
+static void run_block(Block *block, unsigned number) {
+    const Launch *launch = block->launch;
+    memset(block->shared, 0xff, launch->shared_bytes);
+    for (unsigned i = 0; i < launch->threads; i++) {
+        Thread *thread = &block->threads[i];
+        thread->next = launch->kernel->code.items;
+        thread->registers[REGISTER_THREAD] = i;
+        thread->registers[REGISTER_BLOCK] = number;
+        thread->copies.count = 0;
+    }
+    while (!block->fault) {
+        for (unsigned i = 0; i < launch->threads; i += WARP)
+            run_warp(block, &block->threads[i]);
+        const Instruction *in = block->threads->next;
+        for (unsigned i = 0; i < launch->threads; i++) {
+            const Instruction *own = block->threads[i].next++;
+            if (own != in && (own->opcode == OP_bar || in->opcode == OP_bar))
+                fail(block, in, "a thread has missed a barrier");
+        }
+        if (in->opcode == OP_ret)
+            return;
+    }
+}
+
+// The blocks run last to first, since no order may matter.
+bool run_launch(const Launch *launch) {
+    enum { WIDEST_ACCESS = 32 };
+    size_t count = (size_t)launch->kernel->register_count;
+    uint64_t *registers = tn_alloc(launch->threads * count, sizeof *registers);
+    Block block = {launch, tn_alloc(launch->threads, sizeof(Thread)),
+                   tn_alloc(launch->shared_bytes + WIDEST_ACCESS, 1)};
+    for (unsigned i = 0; i < launch->threads; i++)
+        block.threads[i].registers = registers + i * count;
+    for (unsigned number = launch->blocks; number-- > 0 && !block.fault;)
+        run_block(&block, number);
+    if (block.fault)
+        fprintf(stderr, "simulator: in %s at line %d, %s\n", launch->kernel->name, block.fault_line, block.fault);
+    for (unsigned i = 0; i < launch->threads; i++)
+        free(block.threads[i].copies.items);
+    free(block.threads);
+    free(block.shared);
+    free(registers);
+    return !block.fault;
+}
