@@ -7,6 +7,7 @@ substituted. lit provides `config` and `lit_config`.
 """
 
 import os
+import shutil
 import sys
 
 import lit.formats
@@ -29,5 +30,14 @@ config.substitutions += [
     ("%source", os.path.dirname(config.test_source_root)),
     ("%build", config.tenon_build),
 ]
+simulator = os.path.join(config.tenon_build, "tests", "simulator")
+config.substitutions.append(("%simulated", f"env LD_LIBRARY_PATH={simulator}"))
+if os.path.exists(os.path.join(simulator, "libcuda.so.1")):
+    config.available_features.add("gpu-simulator")
+config.environment["PATH"] += os.pathsep + "/usr/local/cuda/bin"
+if shutil.which("ptxas", path=config.environment["PATH"]):
+    config.available_features.add("ptxas")
+if os.path.exists("/usr/local/cuda/nvvm/libdevice/libdevice.10.bc"):
+    config.available_features.add("libdevice")
 if config.sanitizers:
     config.available_features.add("sanitized")

@@ -62,16 +62,28 @@ static bool is_row_reduction(TnScalar value, TnCombine combine) {
     return value->op == TN_S_REDUCE && value->combine == combine && value->variable_count == 1;
 }
 
+// A gap so wide that its exponential underflows may have been replaced by -infinity.
+static TnScalar unflushed(TnScalar gap) {
+    enum { NEGLIGIBLE = -80 };
+    if (gap->op != TN_S_SELECT || gap->operands[0]->op != TN_S_LT || !is_constant(gap->operands[1], -INFINITY))
+        return gap;
+    TnScalar tested = gap->operands[0]->operands[0], limit = gap->operands[0]->operands[1];
+    return tested == gap->operands[2] && limit->op == TN_S_CONSTANT && limit->real <= NEGLIGIBLE ? tested : gap;
+}
+
 // exp(score - max(scores)), kept in a row or not
 static bool is_weight(const Softmax *softmax, TnScalar value, TnSym column) {
     if (value->op == TN_S_PICK)
         return value->operands[1]->sym == column &&
                tn_extent(value->graph, column) == tn_extent(value->graph, value->operands[0]->variables[0]) &&
                is_weight(softmax, value->operands[0]->operands[0], value->operands[0]->variables[0]);
-    if (value->op != TN_S_MATH || strcmp(value->function, "exp") != 0 || value->operands[0]->op != TN_S_SUB)
+    if (value->op != TN_S_MATH || strcmp(value->function, "exp") != 0)
         return false;
-    TnScalar score = value->operands[0]->operands[0], tested = NULL;
-    TnScalar largest = past_exception(softmax, value->operands[0]->operands[1], -INFINITY, &tested);
+    TnScalar gap = unflushed(value->operands[0]);
+    if (gap->op != TN_S_SUB)
+        return false;
+    TnScalar score = gap->operands[0], tested = NULL;
+    TnScalar largest = past_exception(softmax, gap->operands[1], -INFINITY, &tested);
     return largest && (!tested || tested == largest) && is_element(score, softmax->scores, softmax->rows, column) &&
            is_row_reduction(largest, TN_MAX) &&
            is_element(largest->operands[0], softmax->scores, softmax->rows, largest->variables[0]);

@@ -24,7 +24,7 @@ static bool make_room(TnLaunches *launches, int64_t length) {
     return true;
 }
 
-static CuResult launch_one(const TnCuda *cuda, int64_t *words, CuHandle stream) {
+static CuResult launch_one(const TnCuda *cuda, int64_t *words, bool may_overlap, CuHandle stream) {
     const TnCudaKernel *kernel = &cuda->code->kernels[words[0]];
     void *arguments[words[2]];
     for (int i = 0; i < words[2]; i++)
@@ -34,14 +34,14 @@ static CuResult launch_one(const TnCuda *cuda, int64_t *words, CuHandle stream) 
                              (unsigned)kernel->shared_bytes,
                              stream,
                              &(CuLaunchAttribute){CU_LAUNCH_OVERLAPS, {1}},
-                             kernel->overlaps && cuda->driver->version >= OVERLAPS_IN_GRAPHS};
+                             kernel->overlaps && may_overlap};
     return cuda->driver->launch(&config, cuda->kernels[words[0]].function, arguments, NULL);
 }
 
 static CuResult launch_all(const TnCuda *cuda, const TnLaunches *launches, CuHandle stream) {
     CuResult result = 0;
     for (int64_t at = 0; at < launches->length && !result; at += HEAD_WORDS + launches->words[at + 2])
-        result = launch_one(cuda, launches->words + at, stream);
+        result = launch_one(cuda, launches->words + at, at > 0 && cuda->driver->version >= OVERLAPS_IN_GRAPHS, stream);
     return result;
 }
 

@@ -98,7 +98,7 @@ static bool decode(Instruction *instruction, const char *name) {
             }
         }
     }
-    return opcode >= 0 && !strstr(name, "x2");
+    return opcode >= 0 && !strstr(name, "16x2");
 }
 
 static bool read_operands(Parser *parser, Instruction *instruction) {
