@@ -101,7 +101,7 @@ SMALL: dict[str, Any] = {
     "use_cache": False,
 }
 WAVEFORM = {"conv_dim": [16] * 3, "conv_kernel": [10, 3, 2], "conv_stride": [5, 2, 2], "num_feat_extract_layers": 3}
-STAGES = {"hidden_sizes": [8, 16, 24, 32], "depths": [1, 1, 1, 1]}
+STAGES = {"hidden_sizes": [8, 16, 24, 32], "depths": [1, 1, 1, 1], "num_stages": 4, "num_encoder_blocks": 4}
 WINDOWS = {"embed_dim": 16, "depths": [2, 2], "num_heads": [2, 4], "window_size": 4, "patch_size": 2}
 LATENT = {"q_lora_rank": 16, "kv_lora_rank": 16, "qk_rope_head_dim": 8, "qk_nope_head_dim": 8, "v_head_dim": 8}
 BACKBONE = {"model_type": "resnet", "embedding_size": 8, "out_features": ["stage2", "stage3", "stage4"], **STAGES}
@@ -291,7 +291,7 @@ def with_gradients(model: nn.Module, inputs: tuple[Tensor, ...]) -> nn.Module:
             found = torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True)
         return (torch.cat([gradient.flatten() for gradient in found]),)
 
-    graph = make_fx(gradients)(*inputs)
+    graph = make_fx(gradients, tracing_mode="fake", _allow_non_fake_inputs=True)(*inputs)
     return Flattened(graph, list(Flattened.PARAMETERS[: len(inputs)]))
 
 
