@@ -187,6 +187,24 @@ static void learn_rank_from_uses(const TnApplication *application, const TnInfo 
     arguments[source] = tn_info_tensor(application->arena, arguments[source]->dtypes, expected->rank, sizes);
 }
 
+static bool has_imaginary_part(const TnInfo *info) {
+    return info->kind == TN_INFO_COMPLEX && info->imaginary && info->imaginary->kind == TN_SYM_FLOAT_CONSTANT &&
+           info->imaginary->real != 0;
+}
+
+// A kernel converts its Scalars to the dtype that it computes in, and refuses to drop an imaginary part.
+static const char *lost_imaginary_part(const TnApplication *application, const TnInfo *dtypes) {
+    const TnInfo *result = item_for(dtypes, 0);
+    if (!result || result->kind != TN_INFO_TENSOR || (result->dtypes & ~REAL_NUMBERS))
+        return NULL;
+    for (int p = 0; p < application->schema->param_count; p++)
+        if (application->schema->params[p].type == TN_PARAM_SCALAR && has_imaginary_part(application->arguments[p]))
+            return tn_arena_format(application->arena, "%s must be real for a result of %s, but it is complex",
+                                   application->schema->params[p].name,
+                                   tn_dtype_set_text(application->arena, result->dtypes));
+    return NULL;
+}
+
 static void run_rules(const TnApplication *application, const TnInfo **arguments, TnOutcome *outcome) {
     const TnSchema *schema = application->schema;
     if (schema->def->value) {
@@ -202,6 +220,8 @@ static void run_rules(const TnApplication *application, const TnInfo **arguments
     learn_rank_from_uses(application, arguments);
     if (schema->def->dtype)
         dtypes = tn_call_explore(application, RULE_DTYPE, arguments, outcome);
+    if (!outcome->error)
+        outcome->error = lost_imaginary_part(application, dtypes);
     if (schema->def->shape && !outcome->error)
         shapes = tn_call_explore(application, RULE_SHAPE, arguments, outcome);
     assemble(application, dtypes, shapes, outcome->results);

@@ -28,6 +28,11 @@ static TnShape softmax_backward_shape(TnCall *call) {
     return grad;
 }
 
+static TnDtype masked_softmax_dtype(TnCall *call) {
+    require_dtype(call, "mask", BOOLS);
+    return dtype_of_self(call);
+}
+
 #define SOFTMAX(schema) \
     OP(schema, RULES(.dtype = dtype_given_or_self, .accepts = FLOATS, .shape = shape_along_dim), CHECK_ALONG_DIM(""), \
        CHECK("T[2, 3], 0, U"))
@@ -55,5 +60,11 @@ static const TnOpDef rows[] = {
         "aten::_softmax_backward_data(Tensor grad_output, Tensor output, int dim, ScalarType input_dtype) -> Tensor"),
     SOFTMAX_BACKWARD("aten::_log_softmax_backward_data(Tensor grad_output, Tensor output, int dim, ScalarType "
                      "input_dtype) -> Tensor"),
+    OP("aten::_masked_softmax(Tensor self, Tensor mask, int? dim=None, int? mask_type=None) -> Tensor",
+       RULES(.dtype = masked_softmax_dtype, .accepts = FLOATS, .shape = shape_along_dim),
+       CHECK("T[n, 3], <bool|f32>[n, 3], 1, 2")),
+    OP("aten::_masked_softmax_backward(Tensor grad_output, Tensor output, Tensor mask, int? dim=None) -> Tensor",
+       RULES(.dtype = masked_softmax_dtype, .accepts = FLOATS, .shape = softmax_backward_shape),
+       CHECK("T[n, 3], T[n, 3], bool[n, 3], 1")),
 };
 FAMILY(softmax, rows);

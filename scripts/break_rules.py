@@ -59,10 +59,9 @@ def build_broken(fault: Fault, commands: list[str], build: Path, folder: Path) -
     compile_command = next(line for line in commands if "TN_KEEP_CHECKS" in line and line.endswith(str(fault.path)))
     object_file = re.findall(r" -o (\S+)", compile_command)[0]
     (folder / "broken.c").write_text(fault.source())
-    script = " && ".join([
-        compile_command.replace(object_file, str(folder / "broken.o")).replace(f"-c {fault.path}", f"-w -c {folder}/broken.c"),
-        re.sub(r" -o \S+", f" -o {folder}/test-rules", commands[-1].replace(object_file, str(folder / "broken.o"))),
-    ])  # fmt: skip
+    link_command = re.sub(r" -o \S+", f" -o {folder}/test-rules", commands[-1])
+    compile_command = compile_command.replace(f"-c {fault.path}", f"-w -c {folder}/broken.c")
+    script = f"{compile_command} && {link_command}".replace(object_file, str(folder / "broken.o"))
     return subprocess.run(script, shell=True, cwd=build, capture_output=True, check=False).returncode == 0
 
 

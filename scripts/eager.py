@@ -16,16 +16,16 @@ import torch
 
 Item = TypeVar("Item")
 DTYPES = [
-    getattr(torch, name)
-    for name in "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128".split()
-]
+    torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64,
+    torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64, torch.complex128,
+]  # fmt: skip
 SPARE_BYTES = 1 << 30
 # A dtype that only the CPU kernel lacks, or test data that does not suit.
 INCONCLUSIVE = re.compile(
     r"(not implemented for|[Uu]nsupported dtype|Low precision dtypes not supported\. Got|tensors of type:) "
     r"'?(Half|BFloat16|ComplexHalf|BComplex32|Float8|UInt16|UInt32|UInt64)"
     r"|ZeroDivisionError|allocate memory|bad_alloc|INTERNAL ASSERT|itensor_view_from_dense|primitive descriptor"
-    r"|offsets\[0\] has to be 0|source < number of ones"
+    r"|no NVIDIA driver|offsets\[0\] has to be 0|source < number of ones"
 )
 
 

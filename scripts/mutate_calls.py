@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Makes calls that no test holds, and records what eager PyTorch answers, for scripts/compare_rules.py.
 
-They start from the calls that scripts/collect_calls.py found, or else from the rows' own checks. Each then has up to two of
-its dtypes, sizes, ranks, ints, flags or numbers changed at random. A line of the output is an `op/infer` request with
-`types` or `error`, and `grown` if the call still works when every size of 2 or more grows by 3.
+They start from the calls that scripts/collect_calls.py found, or else from the rows' own checks. Each then has up to
+two of its dtypes, sizes, ranks, ints, flags or numbers changed at random. A line of the output is an `op/infer`
+request with `types` or `error`, and `grown` if the call still works when every size of 2 or more grows by 3.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from typing import Any
 
 import torch
 from eager import DTYPES, find_op, isolated_map, says_nothing_of_types
-from oracle import ERROR, EXPECT, UNANSWERED, arguments_of, read
+from oracle import EXPECT, arguments_of, read
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 Arguments = dict[str, Any]  # by the schema's names
@@ -30,8 +30,9 @@ Mutation = Callable[[Arguments, random.Random], Arguments]
 GROWTH = 3
 # Errors that another tensor of the same type would not cause.
 ABOUT_DATA = re.compile(
-    r"out of (bounds|range) for dimension|index out of range in self|Target .* out of|target out of range|invalid (max )?index"
-    r"|should be between 0 and 1|single memory location|out of bounds for storage|tried to access index|non-negative class"
+    r"out of (bounds|range) for dimension|index out of range in self|Target .* out of|target out of range"
+    r"|should be between 0 and 1|single memory location|out of bounds for storage|tried to access index"
+    r"|invalid (max )?index|non-negative class"
     r"|view size is not compatible|[Pp]ivots|invalid multinomial|probability tensor|must be sorted|can not be negative"
     r"|Could not run|Class values must|Index -?\d+ is out of bounds|offsets\["
 )
@@ -153,19 +154,19 @@ def from_check(op: Any, call: Any) -> Arguments:
 
 
 def seeds_from_rows(build: Path) -> dict[str, list[Callable[[], Arguments]]]:
-    """The calls of the rows' checks that PyTorch accepts."""
+    """The calls of the rows' checks from which PyTorch makes tensors, less the `out` overloads."""
     recorded = {key: answers for path in EXPECT.glob("*.txt") for key, answers in read(path).items()}
     seeds: dict[str, list[Callable[[], Arguments]]] = defaultdict(list)
     for check in map(json.loads, subprocess.check_output(build / "tests/list-calls", text=True).splitlines()):
         for call, answer in zip(check["calls"], recorded.get((check["op"], check["check"]), []), strict=False):
-            if answer not in (ERROR, UNANSWERED) and "[" in answer and not re.search(r"q(u?)int|float8", call[0]):
+            if check["family"] != "out" and "[" in answer and not re.search(r"q(u?)int|float8", call[0]):
                 seeds[check["op"]].append(partial(from_check, find_op(check["op"]), call))
     return seeds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("only", nargs="?", default=r"^aten\.(?!_foreach|.*[._]out$)", help="regex on the op's name")
+    parser.add_argument("only", nargs="?", default=r"^aten\.", help="regex on the op's name")
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--count", type=int, default=40, help="calls to make for each op")
     parser.add_argument("--seed", type=int, default=0)

@@ -28,10 +28,10 @@ HEADER = "# Recorded from eager PyTorch on CPU by scripts/oracle.py, which descr
 ERROR, UNANSWERED = "error", "unanswered"
 SHORT_NAMES = {
     "bool": "bool", "u8": "uint8", "i8": "int8", "i16": "int16", "i32": "int32", "i64": "int64", "f16": "float16",
-    "bf16": "bfloat16", "f32": "float32", "f64": "float64", "c32": "complex32", "c64": "complex64", "c128": "complex128",
+    "bf16": "bfloat16", "f32": "float32", "f64": "float64", "c32": "complex32", "c64": "complex64",
     "u16": "uint16", "u32": "uint32", "u64": "uint64", "qint8": "qint8", "quint8": "quint8", "qint32": "qint32",
     "f8e5m2": "float8_e5m2", "f8e4m3fn": "float8_e4m3fn", "f8e5m2fnuz": "float8_e5m2fnuz",
-    "f8e4m3fnuz": "float8_e4m3fnuz", "f8e8m0fnu": "float8_e8m0fnu", "bc32": "bcomplex32",
+    "f8e4m3fnuz": "float8_e4m3fnuz", "f8e8m0fnu": "float8_e8m0fnu", "bc32": "bcomplex32", "c128": "complex128",
 }  # fmt: skip
 NAME_OF_DTYPE = {getattr(torch, long): short for short, long in SHORT_NAMES.items()}
 

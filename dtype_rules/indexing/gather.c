@@ -118,7 +118,13 @@ static TnShape index_update_shape(TnCall *call) {
     return self;
 }
 
-static TnShape index_select_backward_shape(TnCall *call) { return arg_sizes(call, "self_sizes"); }
+static TnShape index_select_backward_shape(TnCall *call) {
+    TnShape self = arg_sizes(call, "self_sizes");
+    int dim = arg_axis(call, "dim", self);
+    if (self.rank > 1)
+        require_shape(call, "grad", shape_with(self, dim, index_length(call)));
+    return self;
+}
 
 static TnShape take_shape(TnCall *call) {
     TnShape index = arg_shape(call, "index");
@@ -204,7 +210,8 @@ static const TnOpDef rows[] = {
        RULES(.dtype = index_op_dtype, .shape = index_select_shape), CHECK("T[2, 3], 1, U[4]"),
        CHECK("f32[<|n, 3|2, 0>], <0|-1|2>, i64[<|0|m|2, 2>]")),
     OP("aten::index_select_backward(Tensor grad, SymInt[] self_sizes, int dim, Tensor index) -> Tensor",
-       MOVES(index_select_backward_shape), CHECK("T[n, 4], [n, 3], 1, i64[4]")),
+       RULES(.dtype = gather_dtype, .shape = index_select_backward_shape), CHECK("T[n, 4], [n, 3], 1, <i64|i16>[4]"),
+       CHECK("f32[n, <4|3>], [n, 3], <1|2>, i64[4]")),
     OP("aten::index_add(Tensor self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor",
        RULES(.dtype = index_op_dtype, .shape = index_update_shape), CHECK_INDEX_UPDATE("")),
     IN_PLACE("aten::index_add_(Tensor(a!) self, int dim, Tensor index, Tensor source, *, Scalar alpha=1) -> Tensor(a!)",

@@ -90,8 +90,22 @@ static TnDtype index_dtype(TnCall *call) {
 
 static TnShape index_shape(TnCall *call) { return subscripted(call, arg_shape(call, "self")); }
 
+// Putting one element through one mask is masked_fill, which converts it.
+static bool is_masked_fill(TnCall *call) {
+    const TnInfo *indices = arg_info(call, "indices");
+    if (!has_arg(call, "accumulate") || arg_bool(call, "accumulate"))
+        return false;
+    for (int i = 0, masks = 0; indices->kind == TN_INFO_LIST && i < indices->length; i++) {
+        const char *item = arg_item(call, "indices", i);
+        if (has_arg(call, item) && (masks++ || !arg_dtype_in(call, item, BOOLS)))
+            return false;
+    }
+    return holds(call, sym_eq(arg_numel(call, "values"), 1));
+}
+
 static TnDtype index_put_dtype(TnCall *call) {
-    require_same_dtype(call, "values", "self");
+    if (!is_masked_fill(call))
+        require_same_dtype(call, "values", "self");
     return index_dtype(call);
 }
 
@@ -197,6 +211,7 @@ static const TnOpDef rows[] = {
     OP("aten::index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor",
        RULES(.dtype = index_put_dtype, .shape = index_put_shape), CHECK("T[2, 3], [i64[2]], U[3]"),
        CHECK("f32[2, 3], [T[2]], f32[3]"), CHECK_MASKS(", f32[]"),
+       CHECK("T[2, 3], [<bool[2]|None, bool[3]|i64[2]>], i64[<|1>], <False|True>"),
        CHECK("f32[n, 3, 4], [<i64[m]|None, i64[m]>], f32[<|4|m, 1, 4|5>], <True|False>")),
     ALIAS("aten::_unsafe_index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False) -> Tensor",
           "aten.index_put.default"),

@@ -3,22 +3,6 @@
 
 // Dtypes.
 
-static void require_real_factors(TnCall *call, TnDtype result) {
-    static const char *const factors[] = {"beta", "alpha"};
-    for (int i = 0; i < 2 && !tn_dtype_in(result, COMPLEXES); i++) {
-        const TnInfo *factor = arg_info(call, factors[i]);
-        const TnSym imaginary = factor->kind == TN_INFO_COMPLEX ? factor->imaginary : NULL;
-        if (imaginary && imaginary->kind == TN_SYM_FLOAT_CONSTANT && imaginary->real != 0)
-            reject(call, "%s must be real for %s tensors, but it is complex", factors[i], tn_dtype_name(result));
-    }
-}
-
-static TnDtype added_product_dtype(TnCall *call) {
-    TnDtype dtype = dtype_all_same(call);
-    require_real_factors(call, dtype);
-    return dtype;
-}
-
 // The `.dtype` overloads can keep the float32 in which 16-bit floats accumulate.
 static TnDtype out_dtype_of(TnCall *call, const char *left, const char *right) {
     require_same_dtype(call, right, left);
@@ -73,7 +57,6 @@ static TnDtype addr_dtype(TnCall *call) {
         if (kind > TN_INFO_INT && !tn_dtype_in(dtype, INEXACT))
             reject(call, "%s must be an integer for a result of %s, but it is not", factors[i], tn_dtype_name(dtype));
     }
-    require_real_factors(call, dtype);
     return dtype;
 }
 
@@ -219,7 +202,6 @@ static TnShape multi_dot_shape(TnCall *call) { return chain_product(call, true);
 static TnShape chain_matmul_shape(TnCall *call) { return chain_product(call, false); }
 
 #define PRODUCT(shape_rule) .dtype = dtype_all_same, .accepts = NUMBERS, .shape = shape_rule
-#define ADDED_PRODUCT(shape_rule) .dtype = added_product_dtype, .accepts = NUMBERS, .shape = shape_rule
 #define DOT(schema) OP(schema, RULES(PRODUCT(dot_shape)), CHECK("T[3], U[3]"), CHECK("f32[<|3|n|3, 3>], f32[<3|4>]"))
 
 static const TnOpDef rows[] = {
@@ -241,29 +223,29 @@ static const TnOpDef rows[] = {
        CHECK("f32[<|k|n, k>], f32[<|k|1, 1, k>]"),
        CHECK_REJECTS("f32[2, 3], f32[4, 5]", "dimension 1 of input must match dimension 1 of weight")),
     OP("aten::addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-       RULES(ADDED_PRODUCT(addmm_shape)), CHECK("T[2, 4], T[2, 3], T[3, 4]"),
+       RULES(PRODUCT(addmm_shape)), CHECK("T[2, 4], T[2, 3], T[3, 4]"),
        CHECK("<f32|f64>[<|m|n, 1|n, m|1, n, m>], f32[n, k], f32[k, m]"),
        CHECK("f32[2, 4], f32[2, 3], f32[3, 4], alpha=S")),
     IN_PLACE("aten::addmm_(Tensor(a!) self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor(a!)",
              "aten.addmm"),
     OP("aten::_addmm_activation(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1, bool "
        "use_gelu=False) -> Tensor",
-       RULES(.dtype = added_product_dtype, .accepts = REAL_NUMBERS, .shape = addmm_shape),
+       RULES(.dtype = dtype_all_same, .accepts = REAL_NUMBERS, .shape = addmm_shape),
        CHECK("T[2, 4], T[2, 3], T[3, 4]"), CHECK("f32[<m|n, m|1, n, m>], f32[n, k], f32[k, m]")),
     OP("aten::baddbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-       RULES(ADDED_PRODUCT(baddbmm_shape)), CHECK("T[2, 2, 4], T[2, 2, 3], T[2, 3, 4]"),
+       RULES(PRODUCT(baddbmm_shape)), CHECK("T[2, 2, 4], T[2, 2, 3], T[2, 3, 4]"),
        CHECK("f32[<|m|b, n, m>], f32[b, n, k], f32[<b|1>, k, m]")),
     IN_PLACE(
         "aten::baddbmm_(Tensor(a!) self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor(a!)",
         "aten.baddbmm"),
     OP("aten::addbmm(Tensor self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-       RULES(ADDED_PRODUCT(addbmm_shape)), CHECK("T[2, 4], T[2, 2, 3], T[2, 3, 4]"),
+       RULES(PRODUCT(addbmm_shape)), CHECK("T[2, 4], T[2, 2, 3], T[2, 3, 4]"),
        CHECK("f32[n, m], f32[b, n, k], f32[<b|1>, k, m]")),
     IN_PLACE(
         "aten::addbmm_(Tensor(a!) self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor(a!)",
         "aten.addbmm"),
     OP("aten::addmv(Tensor self, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-       RULES(ADDED_PRODUCT(addmv_shape)), CHECK("T[2], T[2, 3], T[3]"), CHECK("f32[<|1|n|n, 1>], f32[n, k], f32[k]")),
+       RULES(PRODUCT(addmv_shape)), CHECK("T[2], T[2, 3], T[3]"), CHECK("f32[<|1|n|n, 1>], f32[n, k], f32[k]")),
     IN_PLACE("aten::addmv_(Tensor(a!) self, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor(a!)",
              "aten.addmv"),
     OP("aten::addr(Tensor self, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",

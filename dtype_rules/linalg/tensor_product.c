@@ -72,14 +72,6 @@ static TnShape cross_shape(TnCall *call) {
     return broadcast(shape_with(self, axis, three), "self", shape_with(other, axis, three), "other");
 }
 
-// The bias is added out of place, so it promotes.
-static TnDtype bilinear_dtype(TnCall *call) {
-    require_same_dtype(call, "input2", "input1");
-    require_same_dtype(call, "weight", "input1");
-    dtype_of_self(call);
-    return PROMOTE(call, "input1", "bias");
-}
-
 static TnShape bilinear_shape(TnCall *call) {
     TnShape weight = arg_shape_of_rank(call, "weight", 3), input = arg_shape_at_least(call, "input1", 1);
     require_matching(input, "input1", -1, weight, "weight", 1);
@@ -129,7 +121,7 @@ static const TnOpDef rows[] = {
        RULES(.dtype = dtype_all_same, .accepts = NUMBERS, .shape = cross_shape), CHECK("T[2, 3], T[2, 3]"),
        CHECK("f32[<2|3>, <2|3>], f32[<1|3>, <1|3>], <None|1>")),
     OP("aten::bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
-       RULES(.dtype = bilinear_dtype, .accepts = NUMBERS, .shape = bilinear_shape),
+       RULES(.dtype = dtype_all_same, .accepts = NUMBERS, .shape = bilinear_shape),
        CHECK("T[2, 3], T[2, 4], T[5, 3, 4], T[5]"),
        CHECK("f32[<|b, >n], f32[<|b, >m], f32[k, n, <m|1>], <None|f32[k]|f32[1]>")),
     OP("aten::_trilinear(Tensor i1, Tensor i2, Tensor i3, int[] expand1, int[] expand2, int[] expand3, int[] sumdim, "

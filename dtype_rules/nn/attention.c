@@ -194,6 +194,16 @@ static TnShape multi_head_shape(TnCall *call) {
 
 static TnShape encoder_layer_shape(TnCall *call) { return arg_embedded(call, "src", "num_heads"); }
 
+// [batch, length, 3 * width] becomes a query, a key and a value of [batch, heads, length, width / heads].
+static TnShape split_heads_shape(TnCall *call) {
+    TnShape qkv = arg_shape_of_rank(call, "qkv", 3);
+    TnSym heads = arg_int_from(call, "num_heads", 1), parts = sym_mul(heads, 3), features = shape_at(qkv, 2);
+    REQUIRE(call, sym_divisible(features, parts),
+            "the last size of qkv must be a multiple of 3 * num_heads, %s, but it is %s", sym_text(parts),
+            sym_text(features));
+    return SHAPE(call, shape_at(qkv, 0), heads, shape_at(qkv, 1), sym_floordiv(features, parts));
+}
+
 #define QKV "f16[b, 4, n, 8], f16[b, 4, m, 8], f16[b, 4, m, 8]"
 #define OUT "f16[b, 4, n, 8]"
 #define CUDA_BACKWARD(schema, rest, bias_gradient) \
@@ -288,5 +298,8 @@ static const TnOpDef rows[] = {
        RULES(.dtype = projected_dtype, .accepts = FLOATS, .shape = encoder_layer_shape),
        CHECK("<f32|f64>[b, n, <4|6>], 4, 2, " PROJECTIONS
              ", True, False, 0.1, f32[4], f32[4], f32[4], f32[4], f32[8, 4], f32[8], f32[4, 8], f32[4]")),
+    OP("aten::_transform_bias_rescale_qkv(Tensor qkv, Tensor qkv_bias, int num_heads) -> (Tensor, Tensor, Tensor)",
+       RULES(.dtype = dtype_of_self, .accepts = FLOATS, .shape = split_heads_shape),
+       CHECK("T[b, n, 12], T[12], <2|3>")),
 };
 FAMILY(attention, rows);

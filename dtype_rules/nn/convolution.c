@@ -23,6 +23,12 @@ static TnDtype convolution_dtype(TnCall *call) {
     return dtype;
 }
 
+static TnDtype conv_kernel_dtype(TnCall *call) {
+    if (has_arg(call, "dilation"))
+        require_dtype(call, "self", FLOATS | TN_ONLY(I64));
+    return convolution_dtype(call);
+}
+
 static TnDtype conv_tbc_dtype(TnCall *call) {
     require_same_dtype(call, "weight", "self");
     return dtype_of_self(call);
@@ -140,6 +146,20 @@ static TnShape conv_shape(TnCall *call) {
     return convolve(input, arg_weight(call), has_arg(call, "output_padding"));
 }
 
+static TnShape conv_kernel_shape(TnCall *call) {
+    TnShape weight = arg_weight(call);
+    require_same_shape(arg_ints(call, "kernel_size"), "kernel_size", shape_slice(weight, 2, weight.rank),
+                       "the kernel in weight");
+    return conv_shape(call);
+}
+
+// Each channel is a group.
+static TnShape depthwise_shape(TnCall *call) {
+    TnShape input = arg_shape_of_rank(call, "self", 4), weight = arg_shape_of_rank(call, "weight", 4);
+    require_size(weight, "weight", 1, size_of(call, 1));
+    return convolve(input, shape_with(weight, 1, shape_at(input, 1)), false);
+}
+
 static TnShape conv_padding_shape(TnCall *call) {
     TnShape input = arg_image(call, "input", spatial_dims(call));
     return convolve_padded_by_name(input, arg_weight(call));
@@ -183,7 +203,7 @@ static TnShape im2col_shape(TnCall *call) {
 
 static TnShape col2im_shape(TnCall *call) {
     TnWindow window = arg_window(call, arg_ints_from(call, "kernel_size", 2, 1));
-    TnShape self = arg_shape_in(call, "self", 2, 3), image = arg_ints_from(call, "output_size", 2, 0);
+    TnShape self = arg_shape_in(call, "self", 2, 3), image = arg_output_sizes(call, 2, 0);
     require_filled(self, "self", -2);
     TnSym rows = shape_at(self, -2), area = shape_numel(window.kernel);
     REQUIRE(call, sym_divisible(rows, area),
@@ -216,8 +236,8 @@ static TnShape col2im_shape(TnCall *call) {
 
 // The kernels behind the ops above, which take the kernel's size again.
 #define CONV_KERNEL(schema, dims, kernel) \
-    OP(schema, RULES(.dtype = convolution_dtype, .accepts = REAL_NUMBERS, .shape = conv_shape, SPATIAL(dims)), \
-       CHECK("<f32|i64|c64>[b, 2, " kernel "], <f32|i64>[2, 2, " kernel "], [" kernel "], None, [" kernel \
+    OP(schema, RULES(.dtype = conv_kernel_dtype, .accepts = REAL_NUMBERS, .shape = conv_kernel_shape, SPATIAL(dims)), \
+       CHECK("<f32|i32|i64|c64>[b, 2, " kernel "], <f32|i32|i64>[2, 2, " kernel "], [" kernel "], None, [" kernel \
              "], [" kernel "]"))
 #define CUDNN_CONVOLUTION(schema, rest, result) \
     OP(schema, RULES(.dtype = convolution_dtype, .accepts = FLOATS, .shape = library_convolution_shape), \
@@ -337,5 +357,9 @@ static const TnOpDef rows[] = {
        "dilation, SymInt groups) -> Tensor",
        RULES(.dtype = convolution_dtype, .accepts = FLOATS, .shape = library_convolution_shape),
        CHECK("f32[b, 2, n, m], f32[4, 2, 3, 3], f32[4], [1, 1], [2, 1], [1, 1], 1")),
+    OP("aten::_conv_depthwise2d(Tensor self, Tensor weight, SymInt[2] kernel_size, Tensor? bias, SymInt[2] stride, "
+       "SymInt[2] padding, SymInt[2] dilation) -> Tensor",
+       RULES(.dtype = convolution_dtype, .accepts = FLOATS, .shape = depthwise_shape),
+       CHECK_STATES("f16[b, 4, 8, 8], f16[8, 1, 3, 3], [3, 3], None, [2, 1], [1, 0], [1, 1]", "f16[b, 8, 4, 6]")),
 };
 FAMILY(convolution, rows);

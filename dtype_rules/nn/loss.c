@@ -126,6 +126,7 @@ static TnDtype classified_dtype(TnCall *call, TnDtypeSet classes) {
     require_same_dtype(call, "weight", "self");
     require_same_dtype(call, "grad_output", "self");
     require_same_dtype(call, "is_target", "self");
+    require_same_dtype(call, "total_weight", "self");
     return accepted(call, "self", arg_dtype(call, "self"));
 }
 
@@ -295,6 +296,13 @@ static TnShape ctc_losses(TnCall *call) {
             sym_text(shape_at(scores, -1)), sym_text(blank));
     require_lengths(call, "input_lengths", shape_numel(batch));
     require_lengths(call, "target_lengths", shape_numel(batch));
+    const TnInfo *times = arg_info(call, "input_lengths");
+    for (int i = 0; times->kind == TN_INFO_LIST && i < times->length; i++) {
+        TnSym time = arg_int(call, arg_item(call, "input_lengths", i));
+        REQUIRE(call, sym_le(time, shape_at(scores, 0)),
+                "input_lengths must be at most the %s time steps, but one is %s", sym_text(shape_at(scores, 0)),
+                sym_text(time));
+    }
     if (is_ranked(call, "targets") && arg_shape_in(call, "targets", 1, 2).rank == 2)
         require_size(arg_shape(call, "targets"), "targets", 0, shape_numel(batch));
     return batch;

@@ -72,6 +72,13 @@ TnShape arg_ints_from(TnCall *call, const char *name, int count, int64_t minimum
     return stopped(call) ? scalar_shape(call) : list;
 }
 
+TnShape arg_output_sizes(TnCall *call, int count, int64_t minimum) {
+    int length = arg_ints(call, "output_size").rank;
+    if (length != count)
+        reject(call, "output_size must have %d item%s, but it has %d", count, count == 1 ? "" : "s", length);
+    return arg_ints_from(call, "output_size", count, minimum);
+}
+
 void require_positive_real(TnCall *call, const char *name, bool allows_zero) {
     double value;
     if (arg_known_real(call, name, &value) && !(value > 0 || (allows_zero && value == 0)))

@@ -44,7 +44,7 @@ static TnDtype pool_backward_dtype(TnCall *call) {
     return accepted(call, "self", arg_dtype(call, "self"));
 }
 
-static TnShape arg_output_size(TnCall *call) { return arg_ints_from(call, "output_size", spatial_dims(call), 0); }
+static TnShape arg_output_size(TnCall *call) { return arg_output_sizes(call, spatial_dims(call), 0); }
 
 static TnShape adaptive_max_shape(TnCall *call) {
     TnShape self = arg_image(call, "self", spatial_dims(call));

@@ -184,9 +184,9 @@ static TnShape unpack_shape(TnCall *call) {
            "f64", rows) "], False, 1, 0.0, False, <True|False>, True"), \
        CHECK("f64[n, b, 3], " hx("f64[1, b, 2]") ", [" WEIGHTS( \
            "f64", rows) ", f64[" rows "], f64[<" rows "|5>]], True, 1, 0.0, False, False, False"))
-#define PACKED_LAYER(schema, gates, hx, rows) \
+#define PACKED_LAYER(schema, gates, dtypes, hx, rows) \
     OP(schema, \
-       RULES(.dtype = layer_dtype, .accepts = INEXACT, .shape = packed_layer_shape, .is_random = true, GATES(gates)), \
+       RULES(.dtype = layer_dtype, .accepts = dtypes, .shape = packed_layer_shape, .is_random = true, GATES(gates)), \
        CHECK("f32[3, <3|4>], i64[2]{2, 1}, " hx("f32[1, 2, 2]") ", [" WEIGHTS("f32", \
                                                                               rows) "], False, 1, 0.0, False, False"))
 #define CELL(schema, gates, dtype_rule, dtypes, hx, rows) \
@@ -209,16 +209,16 @@ static const TnOpDef rows[] = {
           LSTM, INEXACT, TWO_STATES, "8"),
     PACKED_LAYER("aten::rnn_tanh.data(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, "
                  "int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor)",
-                 RNN, ONE_STATE, "2"),
+                 RNN, INEXACT, ONE_STATE, "2"),
     PACKED_LAYER("aten::rnn_relu.data(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, "
                  "int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor)",
-                 RNN, ONE_STATE, "2"),
+                 RNN, REAL_NUMBERS, ONE_STATE, "2"),
     PACKED_LAYER("aten::gru.data(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, bool has_biases, int "
                  "num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor)",
-                 GRU, ONE_STATE, "6"),
+                 GRU, INEXACT, ONE_STATE, "6"),
     PACKED_LAYER("aten::lstm.data(Tensor data, Tensor batch_sizes, Tensor[] hx, Tensor[] params, bool has_biases, int "
                  "num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, Tensor, Tensor)",
-                 LSTM, TWO_STATES, "8"),
+                 LSTM, INEXACT, TWO_STATES, "8"),
     OP("aten::mkldnn_rnn_layer(Tensor input, Tensor weight0, Tensor weight1, Tensor weight2, Tensor weight3, Tensor "
        "hx_, Tensor cx_, bool reverse, int[] batch_sizes, int mode, int hidden_size, int num_layers, bool has_biases, "
        "bool bidirectional, bool batch_first, bool train) -> (Tensor, Tensor, Tensor, Tensor)",

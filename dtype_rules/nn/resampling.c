@@ -14,7 +14,7 @@ static TnShape resized(TnShape input, const char *name, TnShape sizes) {
 static TnShape upsample_shape(TnCall *call) {
     int dims = spatial_dims(call);
     TnShape self = arg_shape_of_rank(call, "self", dims + 2);
-    return resized(self, "self", arg_ints_expanded(call, "output_size", dims));
+    return resized(self, "self", arg_output_sizes(call, dims, 1));
 }
 
 // PyTorch truncates a product of doubles. For a factor with few binary digits that is exact, and stays an integer form.
@@ -63,7 +63,7 @@ static TnShape upsample_backward_shape(TnCall *call) {
     int dims = spatial_dims(call);
     TnShape input = arg_ints_from(call, "input_size", dims + 2, 0);
     require_filled(input, "input_size", 2);
-    require_shape(call, "grad_output", with_spatial(input, arg_ints_from(call, "output_size", dims, 1)));
+    require_shape(call, "grad_output", with_spatial(input, arg_output_sizes(call, dims, 1)));
     return input;
 }
 
@@ -141,7 +141,7 @@ static TnShape affine_grid_backward_shape(TnCall *call) {
 // The plain op, its `.vec` overload and its backward op.
 #define UPSAMPLING(dims, dtypes, corners, plain, vec, backward) \
     OP(plain, RULES(UPSAMPLE_RULES(dims, dtypes, upsample_shape)), \
-       CHECK("T[1, 2, " FROM_##dims "], [" TO_##dims "]" corners), \
+       CHECK("T[1, 2, " FROM_##dims "], [<3|" TO_##dims ">]" corners), \
        CHECK("f32[<b, c|0, c|b, 0|c>, " FROM_##dims "], [" TO_##dims "]" corners)), \
         OP(vec, RULES(UPSAMPLE_RULES(dims, dtypes, upsample_vec_shape)), \
            CHECK("f32[b, c, " FROM_##dims "], <None|[" TO_##dims "]>" corners ", <None|[2.0" BY_##dims "]>"), \

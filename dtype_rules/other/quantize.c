@@ -1,4 +1,5 @@
 // Quantisation: the quantised dtypes, their simulation in floating point, and the decomposed ops on plain integers.
+#include "dtype_rules/scalars/numbers.h"
 #include "dtype_rules/structure/structure.h"
 
 static void require_quant_range(TnCall *call) {
@@ -48,8 +49,13 @@ static TnDtype masked_gradient_dtype(TnCall *call) {
 }
 
 static TnShape learnable_backward_shape(TnCall *call) {
-    TnShape self = arg_shape(call, "self"), scale = arg_shape(call, "scale");
-    return SHAPES(call, self, scale, arg_shape(call, "zero_point"));
+    TnShape self = arg_shape(call, "self"), parameters = SHAPE(call, size_of(call, 1));
+    if (has_arg(call, "axis")) {
+        parameters = SHAPE(call, shape_at(self, arg_existing_axis(call, "axis", self)));
+        require_shape(call, "scale", parameters);
+        require_shape(call, "zero_point", parameters);
+    }
+    return SHAPES(call, self, parameters, parameters);
 }
 
 static TnShape observed_shape(TnCall *call) {
@@ -113,6 +119,16 @@ static TnShape token_qparams_shape(TnCall *call) { return shape_with(arg_shape(c
 static TnDtype token_qparams_dtype(TnCall *call) {
     TnDtype input = dtype_of_self(call);
     return input == TN_DTYPE_F16 ? TN_DTYPE_F32 : input;
+}
+
+static const TnInfo *scale_value(TnCall *call) {
+    require_dtype(call, "self", TN_QUANTIZED);
+    return float_result(call, NULL);
+}
+
+static const TnInfo *zero_point_value(TnCall *call) {
+    require_dtype(call, "self", TN_QUANTIZED);
+    return run_time_result(call, TN_INFO_INT, TN_ANY_INT);
 }
 
 #define FAKE(dtype_rule, shape_rule) RULES(.dtype = (dtype_rule), .accepts = FLOATS, .shape = (shape_rule))
@@ -252,5 +268,7 @@ static const TnOpDef rows[] = {
           "quantized_decomposed.choose_qparams_per_token_asymmetric.default"),
     OP("quantized_decomposed::convert_element_type.no_fuse(Tensor input, ScalarType dtype) -> Tensor",
        RULES(.dtype = dtype_given_or_self, .shape = shape_of_self), CHECK("f32[n, 4], U")),
+    OP("aten::q_scale(Tensor self) -> float", RULES(.value = scale_value), CHECK("<qint8|f32>[3]")),
+    OP("aten::q_zero_point(Tensor self) -> int", RULES(.value = zero_point_value), CHECK("<quint8|i8>[3]")),
 };
 FAMILY(quantize, rows);

@@ -27,6 +27,8 @@ static TnDtype native_dropout_dtypes(TnCall *call) {
     return DTYPES(call, dtype_of_self(call), TN_DTYPE_BOOL);
 }
 
+static TnDtype fused_dropout_dtypes(TnCall *call) { return DTYPES(call, dtype_of_self(call), TN_DTYPE_U8); }
+
 #define DROPOUT(schema, shape_rule) \
     OP(schema, RULES(.dtype = dropout_dtype, .shape = (shape_rule), .is_random = true), \
        CHECK("T[2, 3], <0.0|0.5|1.0>, <True|False>"), CHECK("f32[<|0|n|n, m>], <0.5|1.5>, <True|False>"))
@@ -46,5 +48,10 @@ static const TnOpDef rows[] = {
        CHECK("T[n, 3], 0.5, <True|False|None>"), CHECK_REJECTS("f32[2], 1.5, True", "between 0 and 1")),
     OP("aten::native_dropout_backward(Tensor grad_output, Tensor mask, float scale) -> Tensor",
        ELEMENTWISE(dtype_promoted_to_float, ALL_DTYPES), CHECK_BINARY(", 2.0")),
+    OP("aten::_fused_dropout(Tensor self, float p, Generator? generator=None) -> (Tensor, Tensor)",
+       RULES(.dtype = fused_dropout_dtypes, .accepts = FLOATS, .shape = shape_of_self, .is_random = true),
+       CHECK_STATES("f16[n, 3], 0.5", "f16[n, 3], u8[n, 3]")),
+    OP("aten::_masked_scale(Tensor self, Tensor mask, float scale) -> Tensor", LIKE_SELF(dtype_of_self, FLOATS),
+       CHECK_STATES("f16[n, 3], u8[n, 3], 2.0", "f16[n, 3]")),
 };
 FAMILY(dropout, rows);

@@ -58,13 +58,9 @@ static bool overflows(double value, TnDtype dtype) {
 }
 
 void require_representable(TnCall *call, const char *name, TnDtype dtype) {
-    const TnInfo *number = arg_info(call, name);
     double value;
     if (arg_known_real(call, name, &value) && overflows(value, dtype))
         reject(call, "%s must fit in %s, but it is %g", name, tn_dtype_name(dtype), value);
-    if (number->kind == TN_INFO_COMPLEX && tn_dtype_in(dtype, REAL_NUMBERS) && number->imaginary &&
-        number->imaginary->kind == TN_SYM_FLOAT_CONSTANT && number->imaginary->real != 0)
-        reject(call, "%s must fit in %s, but it has an imaginary part", name, tn_dtype_name(dtype));
 }
 
 void require_real(TnCall *call, const char *name) {

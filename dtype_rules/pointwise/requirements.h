@@ -13,7 +13,7 @@ void require_at_least(TnCall *call, const char *name, double low);
 void require_above(TnCall *call, const char *name, double low);
 void require_probability(TnCall *call, const char *name);
 void require_ordered(TnCall *call, const char *low_name, const char *high_name);
-// Rejects a number that would overflow the dtype or lose its imaginary part.
+// Rejects a number that would overflow the dtype.
 void require_representable(TnCall *call, const char *name, TnDtype dtype);
 
 // Rejects a complex number. None passes.

@@ -70,6 +70,12 @@ static TnShape quantile_shape(TnCall *call) {
     return shape_concat(q, shape_reduced(call));
 }
 
+static TnDtype selected_values_backward_dtype(TnCall *call) {
+    if (has_elements(call, "indices", 1))
+        require_dtype(call, "indices", INDICES);
+    return dtype_of_self(call);
+}
+
 static TnShape selected_values_backward_shape(TnCall *call) {
     TnShape sizes = arg_sizes(call, "sizes");
     arg_axis(call, "dim", sizes);
@@ -171,8 +177,8 @@ static const TnOpDef rows[] = {
        CHECK_UNARY(", keepdim=<True|False>"), CHECK_OVER_DIM("")),
     OP("aten::value_selecting_reduction_backward(Tensor grad, int dim, Tensor indices, SymInt[] sizes, bool keepdim) "
        "-> Tensor",
-       RULES(.dtype = dtype_of_self, .shape = selected_values_backward_shape),
-       CHECK("T[2], <1|2>, i64[2], [2, n], False")),
+       RULES(.dtype = selected_values_backward_dtype, .shape = selected_values_backward_shape),
+       CHECK("T[2], <1|2>, <i64|f32>[2], [2, n], False")),
 
     OP("aten::median(Tensor self) -> Tensor", REDUCES(dtype_of_self, REAL_NUMBERS), CHECK_UNARY("")),
     OP("aten::nanmedian(Tensor self) -> Tensor", REDUCES(dtype_of_self, REAL_NUMBERS), CHECK_UNARY("")),

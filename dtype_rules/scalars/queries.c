@@ -191,15 +191,33 @@ static const TnInfo *assert_tensor(TnCall *call) {
     return NULL;
 }
 
-static const TnInfo *constrain_range(TnCall *call) {
+// `floor` stands in for a minimum of None; NULL for no bound.
+static const TnInfo *constrain(TnCall *call, TnSym floor) {
     if (arg_info(call, "size")->kind != TN_INFO_INT)
         return NULL;
-    TnSym size = arg_int(call, "size"), low = arg_int_or(call, "min", row_data(call) ? size_of(call, 0) : size);
+    TnSym size = arg_int(call, "size"), low = arg_int_or(call, "min", floor ? floor : size);
     TnSym high = arg_int_or(call, "max", size);
     REQUIRE(call, sym_ge(size, low), "size is %s, which is below the minimum of %s", sym_text(size), sym_text(low));
     REQUIRE(call, sym_le(size, high), "size is %s, which is above the maximum of %s", sym_text(size), sym_text(high));
     return NULL;
 }
+
+static const TnInfo *constrain_range(TnCall *call) { return constrain(call, NULL); }
+static const TnInfo *constrain_size(TnCall *call) { return constrain(call, size_of(call, 0)); }
+
+// The functional form of an assertion passes a token on, which keeps it in the graph.
+typedef struct Assertion {
+    TnValueRule *rule;
+} Assertion;
+
+static TnDtype token_dtype(TnCall *call) { return arg_dtype(call, "dep_token"); }
+
+static TnShape token_shape(TnCall *call) {
+    ((const Assertion *)row_data(call))->rule(call);
+    return arg_shape(call, "dep_token");
+}
+
+static const TnInfo *run_time_int(TnCall *call) { return run_time_result(call, TN_INFO_INT, TN_ANY_INT); }
 
 #define VALUE(schema, rule, ...) OP(schema, RULES(.value = (rule)), __VA_ARGS__)
 #define OF_SHAPE(schema, rule) VALUE(schema, rule, CHECK("f32[<|0|n, 3>]"))
@@ -209,6 +227,9 @@ static const TnInfo *constrain_range(TnCall *call) {
 #define ITEM(schema, rule) VALUE(schema, rule, CHECK("<f32|i64|i32|bool>[<|1, 1|2|0>]"), CHECK("i64[]{7}"))
 #define TENSOR_OF(schema, call) \
     OP(schema, RULES(.dtype = dtype_of_data, .shape = shape_of_data), CHECK(call), CHECK(call ", dtype=float64"))
+#define WITH_TOKEN(schema, rule, call) \
+    OP(schema, RULES(.dtype = token_dtype, .shape = token_shape, .data = &(const Assertion){rule}), \
+       CHECK(call ", <f32[]|i64[0]>"))
 #define TENSOR_OPTIONS "*, ScalarType? dtype=None, Device? device=None, bool requires_grad=False) -> Tensor"
 
 static const TnOpDef rows[] = {
@@ -280,6 +301,24 @@ static const TnOpDef rows[] = {
     VALUE("aten::sym_constrain_range(Scalar size, *, int? min=None, int? max=None) -> ()", constrain_range,
           CHECK("<-1|3|9>, min=<None|0>, max=<None|5>")),
     OP("aten::sym_constrain_range_for_size(Scalar size, *, int? min=None, int? max=None) -> ()",
-       RULES(.value = constrain_range, .data = "a size is not negative"), CHECK("<-1|3|9>, max=<None|5>")),
+       RULES(.value = constrain_size), CHECK("<-1|3|9>, max=<None|5>")),
+    VALUE("aten::result_type.Scalar_Scalar(Scalar scalar1, Scalar scalar2) -> ScalarType", result_type, CHECK("S, S")),
+    AT_RUN_TIME("aten::sym_is_contiguous(Tensor self, MemoryFormat memory_format=0) -> SymBool", "f32[2]"),
+    AT_RUN_TIME("aten::is_conj(Tensor self) -> bool", "c64[2]"),
+    AT_RUN_TIME("aten::is_neg(Tensor self) -> bool", "f32[2]"),
+    VALUE("aten::get_device(Tensor self) -> int", run_time_int, CHECK("f32[2]")),
+
+    OP("aten::_make_dep_token(*, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? "
+       "pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
+       RULES(.dtype = dtype_given_or_float, .shape = shape_scalar), CHECK("<|dtype=int64>")),
+    WITH_TOKEN("aten::_functional_assert_scalar(Scalar self, str assert_msg, Tensor dep_token) -> Tensor",
+               assert_scalar, "<True|False>, \"no\""),
+    WITH_TOKEN("aten::_functional_sym_constrain_range(Scalar size, int? min, int? max, Tensor dep_token) -> Tensor",
+               constrain_range, "<-1|3|9>, <None|0>, <None|5>"),
+    WITH_TOKEN(
+        "aten::_functional_sym_constrain_range_for_size(Scalar size, int? min, int? max, Tensor dep_token) -> Tensor",
+        constrain_size, "<-1|3|9>, None, <None|5>"),
+    WITH_TOKEN("aten::_functional_assert_async.msg(Tensor self, str assert_msg, Tensor dep_token) -> Tensor",
+               assert_tensor, "<i64[]{1}|i64[]{0}>, \"no\""),
 };
 FAMILY(queries, rows);

@@ -65,5 +65,6 @@ static const TnOpDef rows[] = {
     VALUE("aten::device.with_index(str type, int index) -> Device", some_string, CHECK_STATES("\"cuda\", 0", "str")),
     VALUE("aten::eq.device(Device a, Device b) -> bool", run_time_bool, CHECK("\"cpu\", \"cpu\"")),
     VALUE("aten::ne.device(Device a, Device b) -> bool", run_time_bool, CHECK("\"cpu\", \"cpu\"")),
+    VALUE("aten::_print(str s) -> ()", anything, CHECK("\"a\"")),
 };
 FAMILY(strings, rows);

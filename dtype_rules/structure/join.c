@@ -344,5 +344,6 @@ static const TnOpDef rows[] = {
        CHECK("<[]|[f32[n]]|[f32[n], f32[2], f32[m]]|[f32[]]>")),
     OP("aten::combinations(Tensor self, int r=2, bool with_replacement=False) -> Tensor", MOVES(combinations_shape),
        CHECK("T[3]"), CHECK("f32[<|0|2|n>], <-1|0|1|3>, <True|False>")),
+    ALIAS("aten::_stack(Tensor[] tensors, int dim=0) -> Tensor", "aten.stack.default"),
 };
 FAMILY(join, rows);

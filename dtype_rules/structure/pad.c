@@ -151,5 +151,6 @@ static const TnOpDef rows[] = {
                  PAD_REPLICATE, 2, "4, ", ", 1, -1"),
     PAD_BACKWARD("aten::replication_pad3d_backward(Tensor grad_output, Tensor self, SymInt[6] padding) -> Tensor",
                  PAD_REPLICATE, 3, "2, 4, ", ", 1, -1, 0, 0"),
+
 };
 FAMILY(pad, rows);

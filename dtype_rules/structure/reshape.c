@@ -201,6 +201,14 @@ static TnShape view_as_complex_shape(TnCall *call) {
 
 static TnShape resize_shape(TnCall *call) { return arg_sizes(call, arg_name_at(call, 1)); }
 
+static TnShape reshape_alias_shape(TnCall *call) {
+    TnShape size = resize_shape(call);
+    int count = arg_length(call, "stride");
+    if (count != size.rank)
+        reject(call, "stride must have as many items as size, which has %d, but it has %d", size.rank, count);
+    return size;
+}
+
 static TnShape shape_of_second(TnCall *call) { return arg_shape(call, "#1"); }
 
 static const TnOpDef rows[] = {
@@ -216,8 +224,8 @@ static const TnOpDef rows[] = {
     ALIAS("aten::_unsafe_view(Tensor self, SymInt[] size) -> Tensor", "aten.view.default"),
     ALIAS("aten::view_copy(Tensor self, SymInt[] size) -> Tensor", "aten.view.default"),
     ALIAS("aten::_reshape_copy(Tensor self, SymInt[] size) -> Tensor", "aten.view.default"),
-    OP("aten::_reshape_alias(Tensor(a) self, SymInt[] size, SymInt[] stride) -> Tensor(a)", MOVES(resize_shape),
-       CHECK("T[n, 3], [3, n], [n, 1]")),
+    OP("aten::_reshape_alias(Tensor(a) self, SymInt[] size, SymInt[] stride) -> Tensor(a)", MOVES(reshape_alias_shape),
+       CHECK("T[n, 3], [3, n], [<n, |>1]")),
     ALIAS("aten::_reshape_alias_copy(Tensor self, SymInt[] size, SymInt[] stride) -> Tensor",
           "aten._reshape_alias.default"),
     OP("prims::reshape(Tensor a, SymInt[] shape) -> Tensor", MOVES(view_shape), CHECK("T[n, 6], [<2|4>, n, 3]")),
