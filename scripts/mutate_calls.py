@@ -32,7 +32,7 @@ GROWTH = 3
 ABOUT_DATA = re.compile(
     r"out of (bounds|range) for dimension|index out of range in self|Target .* out of|target out of range"
     r"|should be between 0 and 1|single memory location|out of bounds for storage|tried to access index"
-    r"|invalid (max )?index|non-negative class"
+    r"|invalid (max )?index|non-negative class|out of DATA bounds|allocated size does not match|rows of lengths"
     r"|view size is not compatible|[Pp]ivots|invalid multinomial|probability tensor|must be sorted|can not be negative"
     r"|Could not run|Class values must|Index -?\d+ is out of bounds|offsets\["
 )

@@ -14,6 +14,11 @@ static TnShape strided_shape(TnCall *call) {
     int count = arg_length(call, "stride");
     if (count != size.rank)
         reject(call, "stride must have as many items as size, which has %d, but it has %d", size.rank, count);
+    TnShape strides = arg_ints(call, "stride");
+    for (int i = 0; i < strides.rank; i++)
+        if (sym_proves(sym_lt(strides.sizes[i], 0)) &&
+            sym_proves(sym_and(sym_gt(shape_at(size, i), 1), sym_gt(shape_numel(size), 0))))
+            reject(call, "stride must hold nothing negative, but it is %s", shape_text(strides));
     return size;
 }
 
@@ -58,7 +63,7 @@ static const TnOpDef rows[] = {
        CHECK("<[n]|[n, 3, 4, 5]>, dtype=T, memory_format=channels_last")),
     OP("aten::empty_strided(SymInt[] size, SymInt[] stride, *, ScalarType? dtype=None, Layout? layout=None, Device? "
        "device=None, bool? pin_memory=None) -> Tensor",
-       RULES(.dtype = dtype_given_or_float, .shape = strided_shape), CHECK(SIZES ", <[]|[3, 1]>"),
+       RULES(.dtype = dtype_given_or_float, .shape = strided_shape), CHECK(SIZES ", <[]|[3, 1]|[-3, 1]>"),
        CHECK("[2], [1], dtype=T")),
     OP("aten::empty_permuted(SymInt[] size, int[] physical_layout, *, ScalarType? dtype=None, Layout? layout=None, "
        "Device? device=None, bool? pin_memory=None) -> Tensor",

@@ -16,8 +16,7 @@ typedef struct {
 
 static bool is_integral(Span span) { return !sym_is_float(span.distance) && !sym_is_float(span.step); }
 
-static Span arg_span(TnCall *call) {
-    TnSym start = bound_or(call, "start", 0), end = bound_or(call, "end", 0), step = bound_or(call, "step", 1);
+static Span span_of(TnCall *call, TnSym start, TnSym end, TnSym step) {
     Span span = {sym_sub(end, start), step};
     double constant_step;
     if (!sym_is_float(step))
@@ -40,14 +39,21 @@ static TnDtype arange_dtype(TnCall *call) {
 }
 
 static TnShape arange_shape(TnCall *call) {
-    Span span = arg_span(call);
+    TnSym start = bound_or(call, "start", 0), end = bound_or(call, "end", 0), step = bound_or(call, "step", 1);
+    Span span = span_of(call, start, end, step);
     return SHAPE(call, is_integral(span) ? sym_ceildiv(span.distance, span.step)
                                          : sym_ceil(sym_truediv(span.distance, span.step)));
 }
 
-// Unlike arange, it includes the end.
+static TnSym range_bound(TnCall *call, const char *name, int64_t if_absent) {
+    TnSym bound = bound_or(call, name, if_absent);
+    return sym_is_float(bound) && tn_dtype_in(dtype_given_or_float(call), INTS) ? sym_trunc(bound) : bound;
+}
+
+// Unlike arange, it includes the end, and truncates its arguments for an integer dtype.
 static TnShape range_shape(TnCall *call) {
-    Span span = arg_span(call);
+    TnSym start = range_bound(call, "start", 0), end = range_bound(call, "end", 0), step = range_bound(call, "step", 1);
+    Span span = span_of(call, start, end, step);
     if (is_integral(span))
         return SHAPE(call, sym_add(sym_floordiv(span.distance, span.step), 1));
     return SHAPE(call, sym_floor(sym_add(sym_truediv(span.distance, span.step), 1)));
@@ -78,6 +84,7 @@ static TnShape window_shape(TnCall *call) { return SHAPE(call, arg_count(call, "
 
 #define ARANGE_RULES RULES(.dtype = arange_dtype, .accepts = REAL_NUMBERS, .shape = arange_shape)
 #define RANGE_RULES RULES(.dtype = dtype_given_or_float, .accepts = REAL_NUMBERS, .shape = range_shape)
+#define CHECK_FRACTIONS CHECK("<0|1.5|-0.5>, <5|4.5>, <2|1.5>, dtype=<int16|int64>")
 #define CHECK_ENDS CHECK("<0|-1.5|2>, <2|4.25|-3>"), CHECK("1, n"), CHECK("1, 4, dtype=T")
 #define CHECK_STEPS \
     CHECK("<0|-1.5|7>, <7|0.3>, <2|-3|0.1|0>"), CHECK("1, n, 3"), CHECK("n, 0, -2"), CHECK("0, 5, 2, dtype=T")
@@ -97,13 +104,13 @@ static const TnOpDef rows[] = {
        ARANGE_RULES, CHECK_ENDS),
     OP("aten::arange.start_step(Scalar start, Scalar end, Scalar step=1, *, ScalarType? dtype=None, Layout? "
        "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-       ARANGE_RULES, CHECK_STEPS),
+       ARANGE_RULES, CHECK_STEPS, CHECK_FRACTIONS),
     OP("aten::range(Scalar start, Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, "
        "bool? pin_memory=None) -> Tensor",
        RANGE_RULES, CHECK_ENDS),
     OP("aten::range.step(Scalar start, Scalar end, Scalar step=1, *, ScalarType? dtype=None, Layout? layout=None, "
        "Device? device=None, bool? pin_memory=None) -> Tensor",
-       RANGE_RULES, CHECK_STEPS),
+       RANGE_RULES, CHECK_STEPS, CHECK_FRACTIONS),
     OP("aten::_dim_arange(Tensor like, int dim) -> Tensor", RULES(.dtype = dtype_index, .shape = dim_arange_shape),
        CHECK_ALONG_DIM("")),
 

@@ -1,6 +1,8 @@
 // Ops that read or write at the positions that one index tensor gives: gather, scatter, index_select, take and kin.
 #include "dtype_rules/structure/structure.h"
 
+#include <string.h>
+
 // An empty index may have any dtype.
 static TnDtype gather_dtype(TnCall *call) {
     if (!arg_dtype_in(call, "index", INDICES) && !assume(call, sym_eq(arg_numel(call, "index"), 0)))
@@ -51,11 +53,18 @@ static const char *const legacy_reductions[] = {"add", "multiply", NULL};
 static const char *const scatter_reductions[] = {"sum", "prod", "mean", "amax", "amin", "max", "min", NULL};
 static const char *const index_reductions[] = {"prod", "mean", "amax", "amin", "max", "min", NULL};
 
+static void require_reducible(TnCall *call, const char *reduction) {
+    if (strcmp(reduction, "mean") == 0)
+        require_dtype(call, "self", NUMBERS);
+    else if (tn_ends_with(reduction, "max") || tn_ends_with(reduction, "min"))
+        require_dtype(call, "self", REALS);
+}
+
 // A row's data lists the reductions that it takes, if it takes any.
 static TnDtype scatter_dtype(TnCall *call) {
     const TnInfo *reduce = arg_info(call, "reduce");
     if (reduce->kind == TN_INFO_STRING && reduce->string)
-        arg_choice(call, "reduce", row_data(call));
+        require_reducible(call, ((const char *const *)row_data(call))[arg_choice(call, "reduce", row_data(call))]);
     require_same_dtype(call, "src", "self");
     return gather_dtype(call);
 }
@@ -202,7 +211,7 @@ static const TnOpDef rows[] = {
     OP("aten::scatter_reduce.two(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool "
        "include_self=True) -> Tensor",
        SCATTERS(scatter_reductions), CHECK_SCATTER(", \"sum\""),
-       CHECK("f32[3], 0, i64[2], f32[2], <\"amax\"|\"mean\"|\"add\">")),
+       CHECK("T[3], 0, i64[2], T[2], <\"amax\"|\"mean\"|\"add\">")),
     IN_PLACE("aten::scatter_reduce_.two(Tensor(a!) self, int dim, Tensor index, Tensor src, str reduce, *, bool "
              "include_self=True) -> Tensor(a!)",
              "aten.scatter_reduce.two"),

@@ -35,8 +35,9 @@ static TnDtype conv_tbc_dtype(TnCall *call) {
 }
 
 static TnDtype conv_tbc_backward_dtype(TnCall *call) {
-    TnDtype input = arg_dtype(call, "input"), weight = arg_dtype(call, "weight");
-    return DTYPES(call, input, weight, arg_dtype(call, "bias"));
+    require_same_dtype(call, "input", "self");
+    TnDtype dtype = conv_tbc_dtype(call);
+    return DTYPES(call, dtype, dtype, arg_dtype(call, "bias"));
 }
 
 // Convolutions.
@@ -192,8 +193,15 @@ static TnShape conv_tbc_backward_shape(TnCall *call) {
 
 // Unfolding and folding.
 
+static TnWindow arg_unfolding_window(TnCall *call) {
+    static const char *const lists[] = {"kernel_size", "dilation", "padding", "stride"};
+    for (size_t i = 0; i < TN_COUNT_OF(lists); i++)
+        arg_ints_exactly(call, lists[i], 2);
+    return arg_window(call, arg_ints_from(call, "kernel_size", 2, 1));
+}
+
 static TnShape im2col_shape(TnCall *call) {
-    TnWindow window = arg_window(call, arg_ints_from(call, "kernel_size", 2, 1));
+    TnWindow window = arg_unfolding_window(call);
     TnShape self = arg_image(call, "self", 2);
     require_filled(self, "self", -3);
     TnShape positions = shape_slice(window_slide(&window, self, "self"), -2, self.rank);
@@ -202,7 +210,7 @@ static TnShape im2col_shape(TnCall *call) {
 }
 
 static TnShape col2im_shape(TnCall *call) {
-    TnWindow window = arg_window(call, arg_ints_from(call, "kernel_size", 2, 1));
+    TnWindow window = arg_unfolding_window(call);
     TnShape self = arg_shape_in(call, "self", 2, 3), image = arg_output_sizes(call, 2, 0);
     require_filled(self, "self", -2);
     TnSym rows = shape_at(self, -2), area = shape_numel(window.kernel);
@@ -303,11 +311,11 @@ static const TnOpDef rows[] = {
        CHECK("T[4, 2, 3], T[2, 3, 5], T[5]"), CHECK("f32[n, b, 3], f32[2, <3|4>, m], f32[<m|1>], <0|2>")),
     OP("aten::conv_tbc_backward(Tensor self, Tensor input, Tensor weight, Tensor bias, int pad) -> (Tensor, Tensor, "
        "Tensor)",
-       RULES(.dtype = conv_tbc_backward_dtype, .shape = conv_tbc_backward_shape),
-       CHECK("f32[n, b, m], f32[n, b, 2], f32[3, 2, m], <f32|f64>[m], 1")),
+       RULES(.dtype = conv_tbc_backward_dtype, .accepts = NUMBERS, .shape = conv_tbc_backward_shape),
+       CHECK("<f32|f64>[n, b, m], f32[n, b, 2], f32[3, 2, m], <f32|f64>[m], 1")),
     OP("aten::im2col(Tensor self, int[2] kernel_size, int[2] dilation, int[2] padding, int[2] stride) -> Tensor",
        RULES(.dtype = dtype_of_self, .accepts = INEXACT | BOOLS, .shape = im2col_shape),
-       CHECK("T[1, 2, 4, 4], [2, 2], [1, 1], [0, 0], [1, 1]"),
+       CHECK("T[1, 2, 4, 4], [2, 2], [1, 1], [0, 0], [1<|, 1>]"),
        CHECK("f32[<|c, |b, c, |b, 0, >n, m], [2, 3], [<1|2>, 1], [1, 2], [<0|1|2>, 3]")),
     OP("aten::col2im(Tensor self, SymInt[2] output_size, int[2] kernel_size, int[2] dilation, int[2] padding, int[2] "
        "stride) -> Tensor",

@@ -72,10 +72,15 @@ TnShape arg_ints_from(TnCall *call, const char *name, int count, int64_t minimum
     return stopped(call) ? scalar_shape(call) : list;
 }
 
-TnShape arg_output_sizes(TnCall *call, int count, int64_t minimum) {
-    int length = arg_ints(call, "output_size").rank;
+TnShape arg_ints_exactly(TnCall *call, const char *name, int count) {
+    int length = arg_ints(call, name).rank;
     if (length != count)
-        reject(call, "output_size must have %d item%s, but it has %d", count, count == 1 ? "" : "s", length);
+        reject(call, "%s must have %d item%s, but it has %d", name, count, count == 1 ? "" : "s", length);
+    return arg_ints_expanded(call, name, count);
+}
+
+TnShape arg_output_sizes(TnCall *call, int count, int64_t minimum) {
+    arg_ints_exactly(call, "output_size", count);
     return arg_ints_from(call, "output_size", count, minimum);
 }
 

@@ -28,7 +28,9 @@ void require_items_at_least(TnShape list, const char *name, int64_t minimum);
 TnSym arg_int_from(TnCall *call, const char *name, int64_t minimum);
 // A list of `count` ints, each at least `minimum`.
 TnShape arg_ints_from(TnCall *call, const char *name, int count, int64_t minimum);
-// The same for `output_size`, where a list of one does not stand for `count` equal items.
+// For ops where a list of one does not stand for `count` equal items.
+TnShape arg_ints_exactly(TnCall *call, const char *name, int count);
+// The `output_size` argument: exactly `count` ints, each at least `minimum`.
 TnShape arg_output_sizes(TnCall *call, int count, int64_t minimum);
 // Rejects a float or Scalar that is known to be negative, or unless `allows_zero`, to be 0.
 void require_positive_real(TnCall *call, const char *name, bool allows_zero);

@@ -90,6 +90,11 @@ static TnShape any_size_backward_shape(TnCall *call) {
     return gradient_of(with_spatial(self, shape_slice(grad, -dims, grad.rank)));
 }
 
+static TnShape max_pool3d_backward_shape(TnCall *call) {
+    arg_window(call, arg_ints_from(call, "kernel_size", 3, 1));
+    return any_size_backward_shape(call);
+}
+
 static TnDtype fractional_dtype(TnCall *call) {
     require_same_dtype(call, "random_samples", "self");
     return dtype_self_and_index(call);
@@ -209,7 +214,7 @@ static const TnOpDef rows[] = {
                   2, FLOATS, pool_backward_shape, "[1], False, i64[2, 2, 2]"),
     POOL_BACKWARD("aten::max_pool3d_with_indices_backward(Tensor grad_output, Tensor self, int[3] kernel_size, int[3] "
                   "stride, int[3] padding, int[3] dilation, bool ceil_mode, Tensor indices) -> Tensor",
-                  3, FLOATS, any_size_backward_shape, "[1], False, i64[2, 2, 2, 2]"),
+                  3, FLOATS, max_pool3d_backward_shape, "[<1|0>], False, i64[2, 2, 2, 2]"),
     AVG_POOL("aten::avg_pool1d(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=[0], bool "
              "ceil_mode=False, bool count_include_pad=True) -> Tensor",
              1, pool_shape),

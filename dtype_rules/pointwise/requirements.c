@@ -42,12 +42,12 @@ void require_ordered(TnCall *call, const char *low_name, const char *high_name) 
         reject(call, "%s must be at most %s, which is %g, but it is %g", low_name, high_name, high, low);
 }
 
-static bool overflows(double value, TnDtype dtype) {
+static bool overflows(double value, bool is_float, TnDtype dtype) {
     if (tn_dtype_in(dtype, INTS)) {
         bool is_signed = tn_dtype_in(dtype, TN_SIGNED_INTS);
         double limit = ldexp(1, 8 * tn_dtype_bytes(dtype) - is_signed);
         // A negative integer wraps around into an unsigned dtype.
-        return !(value <= limit - 1 && value >= (is_signed ? -limit : 1 - limit));
+        return !(value <= limit - 1 && value >= (is_signed ? -limit : is_float ? 0 : 1 - limit));
     }
     switch (tn_dtype_real_of(dtype)) {
     case TN_DTYPE_F16: return isfinite(value) && fabs(value) > 65504;
@@ -59,7 +59,7 @@ static bool overflows(double value, TnDtype dtype) {
 
 void require_representable(TnCall *call, const char *name, TnDtype dtype) {
     double value;
-    if (arg_known_real(call, name, &value) && overflows(value, dtype))
+    if (arg_known_real(call, name, &value) && overflows(value, arg_info(call, name)->kind == TN_INFO_FLOAT, dtype))
         reject(call, "%s must fit in %s, but it is %g", name, tn_dtype_name(dtype), value);
 }
 

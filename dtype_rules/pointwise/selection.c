@@ -86,7 +86,7 @@ static const TnOpDef rows[] = {
     IN_PLACE("aten::masked_fill_.Tensor(Tensor(a!) self, Tensor mask, Tensor value) -> Tensor(a!)",
              "aten.masked_fill.Tensor"),
     OP("aten::fill.Scalar(Tensor self, Scalar value) -> Tensor", LIKE_SELF(fill_dtype, 0),
-       CHECK("T[n, 3], <True|1|0.5|2j|300|-1e9>"), CHECK("T[<|0>], 1")),
+       CHECK("T[n, 3], <True|1|0.5|2j|300|-1e9|-3|-3.0>"), CHECK("T[<|0>], 1")),
     IN_PLACE("aten::fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)", "aten.fill.Scalar"),
     OP("aten::fill.Tensor(Tensor self, Tensor value) -> Tensor", RULES(.dtype = dtype_of_self, .shape = fill_shape),
        CHECK("T[n, 3], <bool|i64|f64>[<|1>]")),

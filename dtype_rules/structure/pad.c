@@ -56,9 +56,12 @@ static TnShape copying_pad(TnCall *call, Mode mode, const char *name, TnShape pa
     for (int i = -dims - 1; i < 0; i++)
         REQUIRE(call, sym_gt(shape_at(self, i), 0), "self may be empty only in its batch, but it has shape %s",
                 shape_text(self));
-    TnSym some_is_left = size_of(call, 0);
-    for (int i = -dims; i < 0; i++)
-        some_is_left = sym_or(some_is_left, sym_gt(shape_at(result, i), 0));
+    // Replication needs something in every dimension, and reflection in one.
+    TnSym some_is_left = size_of(call, mode == PAD_REPLICATE);
+    for (int i = -dims; i < 0; i++) {
+        TnSym is_left = sym_gt(shape_at(result, i), 0);
+        some_is_left = mode == PAD_REPLICATE ? sym_and(some_is_left, is_left) : sym_or(some_is_left, is_left);
+    }
     REQUIRE(call, some_is_left, "%s must leave something of self, but %s leaves shape %s", name, shape_text(pad),
             shape_text(result));
     return result;
@@ -66,12 +69,12 @@ static TnShape copying_pad(TnCall *call, Mode mode, const char *name, TnShape pa
 
 static TnShape fixed_pad_shape(TnCall *call) {
     const Padding *padding = row_data(call);
-    return copying_pad(call, padding->mode, "padding", arg_ints_expanded(call, "padding", 2 * padding->dims));
+    return copying_pad(call, padding->mode, "padding", arg_ints_exactly(call, "padding", 2 * padding->dims));
 }
 
 static TnShape pad_backward_shape(TnCall *call) {
     const Padding *padding = row_data(call);
-    TnShape pad = arg_ints_expanded(call, "padding", 2 * padding->dims);
+    TnShape pad = arg_ints_exactly(call, "padding", 2 * padding->dims);
     TnShape self = arg_shape_in(call, "self", padding->dims + 1, padding->dims + 2);
     TnShape result = padded(call, padding->mode, self, "padding", pad);
     TnShape grad = arg_shape_of_rank(call, "grad_output", self.rank);
@@ -114,7 +117,7 @@ static TnShape pad_shape(TnCall *call) {
              .shape = fixed_pad_shape), \
        CHECK("T[2, " sizes "3], [1, 1" amounts "]"), \
        CHECK("f32[<|n, |0, 2, |2, 0, |n, 2, >" sizes "m], [1, 0" amounts "]"), \
-       CHECK("f32[2, " sizes "3], [<2, 2|-1, 0|3, 0|-2, -2|1, 1, 1>" amounts "]"))
+       CHECK("f32[2, " sizes "3], [<2, 2|-1, 0|3, 0|-2, -2|-2, -1|1, 1, 1|1>" amounts "]"))
 #define PAD_BACKWARD(schema, mode, dims, sizes, amounts) \
     OP(schema, \
        RULES(.dtype = dtype_all_same, .accepts = INEXACT, .data = &(const Padding){mode, dims}, \

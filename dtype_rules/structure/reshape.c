@@ -145,12 +145,12 @@ static TnShape sum_to_size_shape(TnCall *call) {
     return size;
 }
 
-// Integers are widened only if there is something to sum.
+// Integers are widened only if there is something to sum, or the size is [].
 static TnDtype sum_to_size_dtype(TnCall *call) {
     if (!arg_dtype_in(call, "self", INTS_AND_BOOLS & ~TN_ONLY(I64)))
         return dtype_of_self(call);
     TnShape self = arg_shape(call, "self"), size = arg_ints(call, "size");
-    TnSym is_same = size_of(call, self.rank == size.rank);
+    TnSym is_same = size_of(call, self.rank == size.rank && size.rank > 0);
     for (int i = 0; i < size.rank; i++)
         is_same = sym_and(is_same, sym_eq(shape_at(self, i), size.sizes[i]));
     return holds(call, is_same) ? dtype_of_self(call) : TN_DTYPE_I64;
@@ -215,7 +215,7 @@ static const TnOpDef rows[] = {
     OP("aten::alias(Tensor(a) self) -> Tensor(a)", MOVES(shape_of_self), CHECK_UNARY("")),
     ALIAS("aten::alias_copy(Tensor self) -> Tensor", "aten.alias.default"),
     OP("aten::sum_to_size(Tensor self, SymInt[] size) -> Tensor",
-       RULES(.dtype = sum_to_size_dtype, .shape = sum_to_size_shape), CHECK("T[2, 3], <[2, 3]|[3]>"),
+       RULES(.dtype = sum_to_size_dtype, .shape = sum_to_size_shape), CHECK("T[2, 3], <[2, 3]|[3]>"), CHECK("T[], []"),
        CHECK("f32[n, 3], <[]|[n, 1]|[2]|[1, 1, 1]>")),
     OP("aten::view(Tensor(a) self, SymInt[] size) -> Tensor(a)", MOVES(view_shape), CHECK("T[2, 3], [3, 2]"),
        CHECK("f32[<|0, 3|n, 6|n, m, 2>], <[]|[-1]|[-1, 2]|[n, -1]|[0, -1]|[1, 1]|[-1, -1]|[-2, 3]>"),
