@@ -35,9 +35,8 @@ static TnDtype conv_tbc_dtype(TnCall *call) {
 }
 
 static TnDtype conv_tbc_backward_dtype(TnCall *call) {
-    require_same_dtype(call, "input", "self");
-    TnDtype dtype = conv_tbc_dtype(call);
-    return DTYPES(call, dtype, dtype, arg_dtype(call, "bias"));
+    TnDtype input = arg_dtype(call, "input"), weight = arg_dtype(call, "weight");
+    return DTYPES(call, input, weight, arg_dtype(call, "bias"));
 }
 
 // Convolutions.
@@ -267,7 +266,7 @@ static const TnOpDef rows[] = {
        "dilation, SymInt groups) -> Tensor",
        RULES(.dtype = convolution_dtype, .accepts = REAL_NUMBERS, .shape = convolution_mode_shape),
        CHECK("T[1, 2, 4], T[3, 2, 2], T[3], [1], \"valid\", [1], 1"),
-       CHECK("f32[b, 2, n, m], f32[3, 2, 2, 2], None, [<1|2>], \"<same|valid>\", [1], 1")),
+       CHECK("f32[b, 2, n, m], f32[3, 2, 2, <0|2>], None, [<1|2>], \"<same|valid>\", [1], 1")),
     OP("aten::convolution_backward(Tensor grad_output, Tensor input, Tensor weight, SymInt[]? bias_sizes, SymInt[] "
        "stride, SymInt[] padding, SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups, bool[3] "
        "output_mask) -> (Tensor, Tensor, Tensor)",
@@ -311,8 +310,8 @@ static const TnOpDef rows[] = {
        CHECK("T[4, 2, 3], T[2, 3, 5], T[5]"), CHECK("f32[n, b, 3], f32[2, <3|4>, m], f32[<m|1>], <0|2>")),
     OP("aten::conv_tbc_backward(Tensor self, Tensor input, Tensor weight, Tensor bias, int pad) -> (Tensor, Tensor, "
        "Tensor)",
-       RULES(.dtype = conv_tbc_backward_dtype, .accepts = NUMBERS, .shape = conv_tbc_backward_shape),
-       CHECK("<f32|f64>[n, b, m], f32[n, b, 2], f32[3, 2, m], <f32|f64>[m], 1")),
+       RULES(.dtype = conv_tbc_backward_dtype, .shape = conv_tbc_backward_shape),
+       CHECK("f32[n, b, m], f32[n, b, 2], f32[3, 2, m], <f32|f64>[m], 1")),
     OP("aten::im2col(Tensor self, int[2] kernel_size, int[2] dilation, int[2] padding, int[2] stride) -> Tensor",
        RULES(.dtype = dtype_of_self, .accepts = INEXACT | BOOLS, .shape = im2col_shape),
        CHECK("T[1, 2, 4, 4], [2, 2], [1, 1], [0, 0], [1<|, 1>]"),

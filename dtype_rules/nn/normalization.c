@@ -406,7 +406,7 @@ static const TnOpDef rows[] = {
     OP("aten::native_group_norm_backward(Tensor grad_out, Tensor input, Tensor mean, Tensor rstd, Tensor? weight, "
        "SymInt N, SymInt C, SymInt HxW, int group, bool[3] output_mask) -> (Tensor, Tensor, Tensor)",
        RULES(NORM(native_norm_dtype, group_norm_backward_shape)),
-       CHECK("T[2, 4, 3], T[2, 4, 3], T[2, 2], T[2, 2], T[4], 2, 4, 3, 2, [True, True, True]"),
+       CHECK("T[2, 4, 3], T[2, 4, 3], T[2, <2|1>], T[2, <2|1>], T[4], 2, 4, 3, 2, [True, True, True]"),
        CHECK(
            "f32[b, 4, n], f32[b, 4, n], f32[b, 2], f32[b, 2], f32[4], b, 4, n, 2, [<True|False>, True, <True|False>]")),
 

@@ -137,7 +137,7 @@ static const TnInfo *zero_point_value(TnCall *call) {
        CHECK("f32[3], 0.5, <0|9>, 0, <-1|5>"))
 #define FAKE_PER_CHANNEL(schema) \
     OP(schema, FAKE(fake_per_channel_dtype, per_channel_shape), CHECK("T[2, 3], f32[3], i32[3], 1, 0, 255"), \
-       CHECK("f32[n, 3], <f32|f64>[<3|2>], <i32|i64>[3], <1|2>, 0, <-1|255>"))
+       CHECK("f32[n, 3], <f32|f64>[<3|2>], <i32|i64>[<3|2>], <1|2>, 0, <-1|255>"))
 #define QUANTIZES(shape_rule) RULES(.dtype = quantize_dtype, .accepts = TN_QUANTIZED, .shape = (shape_rule))
 #define QUANTIZE(schema, shape_rule, parameters) \
     OP(schema, RULES(.dtype = decomposed_quantize_dtype, .shape = (shape_rule)), CHECK("<f32|bf16>[n, 4], " parameters))

@@ -93,31 +93,26 @@ static void check_printed_results(Trial *trial) {
     call_free(&call);
 }
 
-static void check_binding(Trial *trial, int binding, const char *answer, bool with_properties) {
+static void check_binding(Trial *trial, const Call *concrete, const char *answer, bool with_properties) {
     int faults_before = trial->fault_count;
-    Call call = call_read(trial->schema, trial->text, binding);
-    check_concrete(trial, &call, answer);
-    bool has_symbols = call.symbols.count > 0;
-    call_free(&call);
+    check_concrete(trial, concrete, answer);
     if (trial->fault_count > faults_before || strcmp(answer, ANSWER_ERROR) == 0 || strcmp(answer, ANSWER_NONE) == 0)
         return;
-    if (has_symbols) {
-        call = call_read(trial->schema, trial->text, SYMBOLIC);
-        call_bind(&call, binding);
+    if (concrete->symbols.count > 0) {
+        Call call = call_read(trial->schema, trial->text, SYMBOLIC);
+        call_bind(&call, concrete->binding);
         check_consistent(trial, &call, NULL, answer);
         call_free(&call);
     }
     if (with_properties)
-        check_properties(trial, binding, answer);
+        check_properties(trial, concrete->binding, answer);
 }
 
 // How many answers the call has: none if it does not fit, and one for each binding if it has symbols.
-static int answer_count(Trial *trial) {
-    Call call = call_read(trial->schema, trial->text, 0);
-    int count = call.error || !call.fits ? 0 : call.symbols.count ? BINDING_COUNT : 1;
+static int answer_count(Trial *trial, const Call *call) {
+    int count = call->error || !call->fits ? 0 : call->symbols.count ? BINDING_COUNT : 1;
     if (count == 0 && is_own_check(trial))
-        fault(trial, "%s", call.error ? call.error : "the arguments do not fit the schema");
-    call_free(&call);
+        fault(trial, "%s", call->error ? call->error : "the arguments do not fit the schema");
     return count;
 }
 
@@ -128,13 +123,20 @@ static void run_check(Trial *trial, const AnswerFile *file) {
     int next = 0;
     TN_EACH (text, calls) {
         trial->text = *text;
-        int count = answer_count(trial);
+        Call call = call_read(trial->schema, trial->text, 0);
+        int count = answer_count(trial, &call);
         if (count && (trial->check->kind == TN_CHECK_GIVES || trial->check->kind == TN_CHECK_STATES))
             check_printed_results(trial);
-        for (int binding = 0; trial->check->kind != TN_CHECK_STATES && binding < count; binding++, next++)
+        for (int binding = 0; trial->check->kind != TN_CHECK_STATES && binding < count; binding++, next++) {
+            if (binding > 0) {
+                call_free(&call);
+                call = call_read(trial->schema, trial->text, binding);
+            }
             if (next < answers.count)
-                check_binding(trial, binding, answers.items[next],
+                check_binding(trial, &call, answers.items[next],
                               random_between(&trial->seed, 0, calls.count - 1) < PROPERTY_CALLS_PER_CHECK);
+        }
+        call_free(&call);
     }
     trial->text = trial->check->call;
     if (next != answers.count)
