@@ -102,6 +102,9 @@ typedef struct TnOpFamily {
 #define CHECK_GIVES(call, results) {TN_CHECK_GIVES, call, results}
 #define CHECK_STATES(call, results) {TN_CHECK_STATES, call, results}
 
+// The dtypes that T and U leave out, less the quantised ones.
+#define RARE_DTYPES "u16|u32|u64|f8e5m2|f8e4m3fn|f8e5m2fnuz|f8e4m3fnuz|f8e8m0fnu|c32|bc32"
+
 // Common sets of calls. `rest` is "" or further arguments, starting with a comma.
 #define CHECK_UNARY(rest) CHECK("T[2, 3]" rest), CHECK("f32[<|0|n, 1, m>]" rest)
 #define CHECK_BINARY(rest) CHECK("T[<|3>], U[<|3>]" rest), CHECK("<f32|i64>[<n, 1|0, 1|2>], <f32|i64>[<1|3|n, 4>]" rest)

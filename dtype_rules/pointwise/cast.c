@@ -52,7 +52,8 @@ static const TnInfo *assert_metadata(TnCall *call) {
 static const TnOpDef rows[] = {
     OP("aten::to.dtype(Tensor(a) self, ScalarType dtype, bool non_blocking=False, bool copy=False, MemoryFormat? "
        "memory_format=None) -> Tensor(a)",
-       CONVERTS, CHECK("T[n, 3], U"), CHECK_FORMATS(", float64")),
+       CONVERTS, CHECK("T[n, 3], U"), CHECK("<f32|" RARE_DTYPES ">[2], <f32|" RARE_DTYPES ">"),
+       CHECK_FORMATS(", float64")),
     OP("aten::to.device(Tensor(a) self, Device device, ScalarType dtype, bool non_blocking=False, bool copy=False, "
        "MemoryFormat? memory_format=None) -> Tensor(a)",
        CONVERTS, CHECK("T[n, 3], \"cpu\", U")),
