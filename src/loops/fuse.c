@@ -109,8 +109,7 @@ static bool divides(TnSym index) {
     return index->kind == TN_SYM_FLOORDIV || index->kind == TN_SYM_MOD;
 }
 
-// The number of elements does not tell: it is also a constant if one size is 0.
-static bool has_constant_sizes(TnArray array) {
+bool tn_has_constant_sizes(TnArray array) {
     for (int i = 0; i < array->rank; i++)
         if (!sym_is_constant(array->sizes[i]))
             return false;
@@ -121,7 +120,7 @@ static void count_readers(Fuser *fuser, TnArray array) {
     Traits *traits = &fuser->traits[array->id];
     array->is_constant =
         array->kind == TN_ARRAY_LITERAL || (array->kind < TN_ARRAY_INPUT && !array->is_output && !array->is_moved &&
-                                            !array->home && has_constant_sizes(array));
+                                            !array->home && tn_has_constant_sizes(array));
     TN_EACH (write, array->writes) {
         TnScalars nodes = write_nodes(write);
         TN_EACH (item, nodes) {

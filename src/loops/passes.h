@@ -32,6 +32,8 @@ TnArray tn_plan_array(TnPlanner *planner, TnIndex loops, TnDtype dtype, TnScalar
 TnScalar tn_with_channels_last(TnPlanner *planner, TnScalar value);
 // Whether loading can compute the expression.
 bool tn_is_constant(TnScalar value);
+// The number of elements does not tell: it is also a constant if one size is 0.
+bool tn_has_constant_sizes(TnArray array);
 
 // The kernel for one of the array's writes, with layouts fixed and its loops split and merged to suit them.
 TnKernel *tn_schedule(TnArray array, const TnWrite *write);

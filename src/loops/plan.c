@@ -189,7 +189,7 @@ TnArray tn_plan_array(TnPlanner *planner, TnIndex loops, TnDtype dtype, TnScalar
     TnArray array = tn_array_new(graph, TN_ARRAY_MAP, dtype, sizes.rank, sizes.at);
     TN_PUSH(&graph->arena, array->writes, (TnWrite){loops, loops, s_cast(value, dtype), tn_bool(graph, true)});
     array->is_stored = true;
-    array->is_constant = sym_is_constant(s_numel(array)) && tn_is_constant(value);
+    array->is_constant = tn_has_constant_sizes(array) && tn_is_constant(value);
     plan_stored(planner, array);
     return array;
 }
