@@ -42,7 +42,14 @@ typedef struct TnValue TnValue;
     X(COPY_TO_VALUE, "torch.copy.to_vtensor") \
     X(OVERWRITE, "torch.overwrite.tensor.contents") /* operands: the value, the tensor it overwrites */ \
     X(SYMBOLIC_INT, "torch.symbolic_int") \
-    X(BIND_SHAPE, "torch.bind_symbolic_shape")
+    X(BIND_SHAPE, "torch.bind_symbolic_shape") \
+    X(TILE_FOR, "tile.for") /* this and the rest: see dialect/tile.h */ \
+    X(TILE_YIELD, "tile.yield") \
+    X(TILE_LOAD, "tile.load") \
+    X(TILE_STORE, "tile.store") \
+    X(TILE_ID, "tile.id") \
+    X(TILE_BEGIN, "tile.begin") \
+    X(TILE_SIZE, "tile.size")
 
 #define TN_OP_ENUMERATOR(kind, name) TN_OP_##kind,
 typedef enum { TN_OP_OTHER, TN_STRUCTURAL_OPS(TN_OP_ENUMERATOR) } TnOpKind;

@@ -7,6 +7,7 @@
 #include "dialect/text/form.h"
 #include "dialect/text/registry.h"
 #include "dialect/text/spelling.h"
+#include "dialect/tile.h"
 
 #include <string.h>
 
@@ -232,6 +233,9 @@ static bool check_kernel(Verifier *verifier, const TnOp *op) {
 }
 
 static bool check_kind(Verifier *verifier, const TnOp *op) {
+    const char *tile_fault = tn_is_tile_op(op) ? tn_tile_fault(&verifier->forms.arena, op) : NULL;
+    if (tile_fault)
+        return fault(verifier, op, "%s", tile_fault);
     switch (op->kind) {
     case TN_OP_OTHER: return check_kernel(verifier, op);
     case TN_OP_MODULE:

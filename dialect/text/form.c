@@ -62,6 +62,9 @@ static const struct {
     {"torch.global_slot.", "module_initializer", " $region$attributes"},
     {"torch.", "initialize.global_slots", "$attributes [$slots(slotSymNames)]"},
 
+    {"tile.", "id begin size", " $value$attributes$gives(!torch.int)"},
+    {"tile.", "yield", "$attributes$[ $values$]"},
+
     {"", "func.return scf.yield", YIELD},
     {"func.", "call", " $symbol(callee)($operands)$attributes : $signature"},
     {"func.", "call_indirect", " $value($operands)$attributes : $signature"},

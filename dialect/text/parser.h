@@ -173,3 +173,6 @@ typedef bool TnOpReader(TnParser *parser, TnDraft *draft);
 TnOpReader *tn_reader_of(const char *name);
 // Turns the `function_type` of a function in generic form into what the IR keeps.
 bool tn_unpack_function_type(TnParser *parser, TnOp *function, const char *place);
+
+// parse_tile.c
+TnOpReader tn_parse_tile_loop, tn_parse_tile_access;

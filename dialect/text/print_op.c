@@ -76,6 +76,9 @@ static Place place_of(TnPrinter *printer, const TnOp *op, const TnAttribute *att
     static const char *const of_function[] = {"sym_name", "sym_visibility", "arg_attrs", "res_attrs"};
     if (is_one_of(attribute->name, internal, op->kind == TN_OP_FUNC ? TN_COUNT_OF(internal) : 1))
         return PLACE_NOWHERE;
+    const char *of_tile = tn_tile_shown_attribute(op);
+    if (of_tile && strcmp(attribute->name, of_tile) == 0)
+        return PLACE_SHOWN;
     const TnForm *form = op->is_operator ? NULL : tn_form_of(&printer->forms, op->name);
     size_t of_op = op->kind == TN_OP_FUNC ? TN_COUNT_OF(of_function) : op->kind == TN_OP_MODULE;
     bool is_shown = (form && tn_form_step_for(form, attribute->name)) || is_one_of(attribute->name, of_function, of_op);
@@ -152,7 +155,8 @@ static void name_ahead(TnPrinter *printer, const TnBlock *first) {
 
 void tn_print_region(TnPrinter *printer, const TnOp *op, int region, const char *implicit) {
     const TnBlock *first = tn_op_block(op, region);
-    bool has_own_header = !printer->options.generic && (op->kind == TN_OP_FUNC || op->kind == TN_OP_MODULE);
+    bool has_own_header =
+        !printer->options.generic && (op->kind == TN_OP_FUNC || op->kind == TN_OP_MODULE || op->kind == TN_OP_TILE_FOR);
     int first_claim = printer->claims.count;
     if (first && first->next)
         name_ahead(printer, first);
@@ -321,6 +325,8 @@ static void print_after_names(TnPrinter *printer, const TnOp *op) {
         print_kernel(printer, op);
     } else if (op->kind == TN_OP_FUNC || op->kind == TN_OP_MODULE) {
         print_isolated(printer, op);
+    } else if (tn_tile_shown_attribute(op)) {
+        tn_print_tile_op(printer, op);
     } else if (form && (is_torch || op->kind != TN_OP_OTHER || op->syntax == TN_SYNTAX_CUSTOM) &&
                !tn_form_misfit(&printer->forms, form, op)) {
         bool is_short = op->parent->parent->kind == TN_OP_FUNC && tn_starts_with(name, "func.");

@@ -69,3 +69,8 @@ void tn_print_newline(TnPrinter *printer);
 
 // print_form.c
 void tn_print_form(TnPrinter *printer, const TnOp *op, const TnForm *form);
+
+// print_tile.c
+// The attribute that the custom syntax of a tile loop, load or store shows; NULL for any other op.
+const char *tn_tile_shown_attribute(const TnOp *op);
+void tn_print_tile_op(TnPrinter *printer, const TnOp *op); // one of those three

@@ -1,4 +1,5 @@
 // Infers one block: forward rounds, with backward sweeps between them.
+#include "dialect/tile.h"
 #include "infer/state.h"
 
 enum { MAX_ROUNDS = 8, MAX_DEPTH = 2200 };
@@ -8,6 +9,10 @@ bool tn_may_nest(const TnInference *inference) { return inference->depth < MAX_D
 void tn_step_forward(TnInference *inference, TnOp *op) {
     if (op->schema && op->kind == TN_OP_OTHER && !op->region_count) {
         tn_apply_forward(inference, op);
+        return;
+    }
+    if (tn_is_tile_op(op)) {
+        tn_infer_tile_op(inference, op);
         return;
     }
     switch (op->kind) {

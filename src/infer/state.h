@@ -139,6 +139,10 @@ void tn_infer_loop(TnInference *inference, TnOp *op);
 void tn_infer_scan(TnInference *inference, TnOp *op);
 void tn_infer_other_regions(TnInference *inference, TnOp *op);
 
+// tile.c
+
+void tn_infer_tile_op(TnInference *inference, TnOp *op);
+
 // widen.c
 
 // The symbols that stand for whatever changes from one iteration to the next.

@@ -1,4 +1,5 @@
 // One step of an explanation: how the op that defines a value came by one fact about it.
+#include "dialect/tile.h"
 #include "infer/probe.h"
 
 #include <string.h>
@@ -106,11 +107,29 @@ static bool trace_use(Tracer *t) {
     return conclude(t, TN_CAUSE_REQUIRED, "%s, which uses it, needs that", name);
 }
 
+static bool trace_tile_load(Tracer *t) {
+    TnFact source = t->fact;
+    source.value = tn_operand(t->op, 0);
+    if (source.aspect == TN_ASPECT_DTYPE || is_unknown(t))
+        return pass_from(t, source);
+    if (source.aspect != TN_ASPECT_SIZE)
+        return conclude(t, TN_CAUSE_COMPUTED, "the subscripts select that");
+    // An integer subscript drops its dimension.
+    for (int dim = 0; dim <= source.index; dim++)
+        source.index += tn_subscript(t->op, dim) && !tn_is_tile(tn_subscript(t->op, dim));
+    return tn_subscript(t->op, source.index)
+               ? conclude(t, TN_CAUSE_GIVEN, "it is a tile's extent, from 1 to the block size")
+               : pass_from(t, source);
+}
+
 static bool trace_argument(Tracer *t) {
     const TnValue *value = t->fact.value;
     int index = 0, skipped = t->op->kind == TN_OP_LOOP;
     while (value->block->arguments.items[index] != value)
         index++;
+    if (t->op->kind == TN_OP_TILE_FOR)
+        return index < t->op->result_count ? pass_from_value(t, tn_operand(t->op, index), t->fact.item)
+                                           : conclude(t, TN_CAUSE_GIVEN, "it is a tile of the loop");
     if (t->op->kind == TN_OP_LOOP && index == 0)
         return conclude(t, TN_CAUSE_GIVEN, "it counts the loop's iterations");
     if ((t->op->kind == TN_OP_LOOP || t->op->kind == TN_OP_SCAN) && index + skipped < t->op->operand_count) {
@@ -241,6 +260,12 @@ static bool trace_structure(Tracer *t) {
                                             : "it is built with that many items");
     case TN_OP_LIST_UNPACK:
     case TN_OP_TUPLE_UNPACK: return pass_from_value(t, tn_operand(op, 0), index + 1);
+    case TN_OP_TILE_FOR:
+    case TN_OP_TILE_STORE: return pass_from_value(t, tn_operand(op, index), t->fact.item);
+    case TN_OP_TILE_LOAD: return trace_tile_load(t);
+    case TN_OP_TILE_ID:
+    case TN_OP_TILE_BEGIN:
+    case TN_OP_TILE_SIZE: return conclude(t, TN_CAUSE_GIVEN, "each tile has its own");
     case TN_OP_IF: return trace_branches(t, index);
     case TN_OP_CALL: return trace_call(t, index);
     case TN_OP_LOOP:

@@ -299,6 +299,12 @@ static void lower_op(TnLowerer *lowerer, const TnOp *op) {
     case TN_OP_IF: tn_lower_if(lowerer, op); break;
     case TN_OP_LOOP: tn_lower_loop(lowerer, op); break;
     case TN_OP_SCAN: tn_lower_scan(lowerer, op); break;
+    case TN_OP_TILE_FOR:
+    case TN_OP_TILE_LOAD:
+    case TN_OP_TILE_STORE:
+    case TN_OP_TILE_ID:
+    case TN_OP_TILE_BEGIN:
+    case TN_OP_TILE_SIZE: tn_lower_tile_op(lowerer, op); break;
     case TN_OP_STATIC_CAST:
     case TN_OP_DEREFINE:
     case TN_OP_COPY_TO_TENSOR:

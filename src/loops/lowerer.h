@@ -10,6 +10,7 @@ typedef struct TnBinding {
     TnArray array;
     const struct TnBinding *items; // of a list or a tuple; NULL if the info says it all
     bool is_uninitialized;
+    bool is_in_place; // the array is a variable that a tile loop stores into
 } TnBinding;
 
 typedef struct TnLowerer {
@@ -59,6 +60,7 @@ void tn_lower_control_op(TnLowerer *lowerer, const TnOp *op);
 void tn_lower_if(TnLowerer *lowerer, const TnOp *op);
 void tn_lower_loop(TnLowerer *lowerer, const TnOp *op);
 void tn_lower_scan(TnLowerer *lowerer, const TnOp *op);
+void tn_lower_tile_op(TnLowerer *lowerer, const TnOp *op);
 
 // Symbols at run time (symbols.c).
 

@@ -145,7 +145,23 @@ static TnScalar reshape_reduction(TnRewriter *rewriter, TnScalar scalar) {
     return tn_bind_loops(TN_S_REDUCE, scalar->combine, nest.loops, body);
 }
 
-// Iterations write different elements if some dimension's position follows this loop and nothing else.
+// Whether the position is `block * tile + offset` plus what does not vary, where `loop` is one of the two and the
+// offset stays below `block`.
+static bool is_tiled_by(const TnWrite *write, TnSym position, TnSym loop) {
+    TnGraph *graph = write->value->graph;
+    for (int i = 0; i < write->loops.rank; i++) {
+        TnSym other = write->loops.at[i], own_slope = NULL, other_slope = NULL, rest = NULL;
+        if (other == loop || sym_is_constant(other) || !sym_split_linear(position, loop, &own_slope, &rest) ||
+            !sym_split_linear(rest, other, &other_slope, &rest) || tn_index_varies(graph, rest))
+            continue;
+        if ((sym_is(own_slope, 1) && sym_is_constant(other_slope) && tn_extent(graph, loop) == other_slope) ||
+            (sym_is(other_slope, 1) && sym_is_constant(own_slope) && tn_extent(graph, other) == own_slope))
+            return true;
+    }
+    return false;
+}
+
+// Iterations write different elements if some dimension's position follows this loop and nothing else, or is tiled.
 static bool is_parallel(const TnWrite *write, TnSym loop) {
     TnGraph *graph = write->value->graph;
     for (int i = 0; i < write->at.rank; i++) {
@@ -156,6 +172,9 @@ static bool is_parallel(const TnWrite *write, TnSym loop) {
         if (sym_range(slope).low > 0 || sym_range(slope).high < 0)
             return true;
     }
+    for (int i = 0; i < write->at.rank; i++)
+        if (is_tiled_by(write, write->at.at[i], loop))
+            return true;
     return false;
 }
 

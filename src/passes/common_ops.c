@@ -81,7 +81,9 @@ static bool merge(Scope *scope, TnOp *op) {
     return true;
 }
 
-static bool sees_outside(const TnOp *op) { return op->kind == TN_OP_IF || op->kind == TN_OP_LOOP; }
+static bool sees_outside(const TnOp *op) {
+    return op->kind == TN_OP_IF || op->kind == TN_OP_LOOP || op->kind == TN_OP_TILE_FOR;
+}
 
 static void merge_inside(TnOp *parent, const Scope *outer, TnHazards hazards) {
     if (parent->kind == TN_OP_FUNC)

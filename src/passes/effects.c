@@ -40,6 +40,7 @@ bool tn_op_has_effect(const TnOp *op) {
         return !op->result_count || op->region_count || writes_argument(op->schema) || tn_updates_statistics(op);
     case TN_OP_IF:
     case TN_OP_LOOP:
+    case TN_OP_TILE_FOR:
     case TN_OP_SCAN: return regions_have_effect(op);
     case TN_OP_MODULE:
     case TN_OP_FUNC:
@@ -48,6 +49,7 @@ bool tn_op_has_effect(const TnOp *op) {
     case TN_OP_IF_YIELD:
     case TN_OP_LOOP_CONDITION:
     case TN_OP_YIELD:
+    case TN_OP_TILE_YIELD:
     case TN_OP_OVERWRITE:
     case TN_OP_BIND_SHAPE: return true;
     default: return false;

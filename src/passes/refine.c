@@ -137,6 +137,14 @@ static void refine_op(TnModule *module, TnOp *op) {
         TN_EACH (argument, tn_op_block(op, 0)->arguments)
             refine_value(module, *argument);
         break;
+    case TN_OP_TILE_FOR:
+        for (int i = 0; i < op->result_count; i++) {
+            refine_value(module, &op->results[i]);
+            tn_retype(module, tn_op_block(op, 0)->arguments.items[i], op->results[i].type);
+        }
+        break;
+    case TN_OP_TILE_LOAD:
+    case TN_OP_TILE_STORE:
     case TN_OP_OTHER:
     case TN_OP_LIST_UNPACK:
     case TN_OP_TUPLE_UNPACK: break;

@@ -12,6 +12,10 @@ bool tn_use_is_flexible(const TnUse *use) {
     case TN_OP_STATIC_CAST:
     case TN_OP_DEREFINE:
     case TN_OP_BIND_SHAPE:
+    case TN_OP_TILE_FOR:
+    case TN_OP_TILE_YIELD:
+    case TN_OP_TILE_LOAD:
+    case TN_OP_TILE_STORE:
     case TN_OP_SCAN:
     case TN_OP_YIELD: return true;
     case TN_OP_OVERWRITE: return tn_operand(user, 1)->type->kind == TN_TYPE_VALUE_TENSOR;
