@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs those Debian or Ubuntu packages in the given lists that are missing. Where a release has no LLVM 19, the
-# next newer one that it has takes its place.
+# next newer one that it has takes its place. LLVM_VERSION=22 asks for that version.
 set -eu
 
 if ! command -v apt-get >/dev/null; then
@@ -28,7 +28,7 @@ missing() {
 }
 
 packages=$(cat "$@")
-llvm=$(llvm_version is_installed)
+llvm=${LLVM_VERSION:-$(llvm_version is_installed)}
 [ -n "$(missing "$llvm")" ] || exit 0
 
 sudo=
