@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 import transformers
 
-Tensor = torch.Tensor
+Tensor: TypeAlias = torch.Tensor
 Built = tuple[torch.nn.Module, tuple[Tensor, ...]]
 
 

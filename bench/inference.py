@@ -79,11 +79,7 @@ def save_with_zero_weights(program: Any, path: Path) -> None:
 
     saved = io.BytesIO()
     torch.export.save(program, saved)
-    with (
-        zipfile.ZipFile(saved) as source,
-        SparseFile(path, "w") as file,
-        zipfile.ZipFile(file, "w") as target,
-    ):
+    with zipfile.ZipFile(saved) as source, SparseFile(path, "w") as file, zipfile.ZipFile(file, "w") as target:
         config_name = next(name for name in source.namelist() if name.endswith("weights_config.json"))
         config = json.loads(source.read(config_name))
         for name, entry in config["config"].items():
@@ -135,10 +131,7 @@ def models(tenon: Path, folder: Path) -> Iterator[Result]:
         runs = [run_once(tenon, "infer", "--json", "--timing", path) for _ in range(4 * REPEATS)]
         alone = min(json.loads(run.messages.splitlines()[-1])["infer_ms"] for run in runs)
         whole = min(run.seconds for run in runs) * 1e3
-        for part, ours, wanted in (
-            ("inference", alone, 100),
-            ("whole process", whole, 4),
-        ):
+        for part, ours, wanted in (("inference", alone, 100), ("whole process", whole, 4)):
             figures = f"{ours:.2f} ms; FakeTensorProp {peer:.0f} ms; {peer / ours:.0f}x"
             yield Result(f"{name}, {part}", figures, f"{wanted}x", peer / ours >= wanted)
         stored, resident = path.stat().st_size / 1e6, max(run.megabytes for run in runs)
@@ -182,22 +175,14 @@ def scale(tenon: Path, folder: Path) -> Iterator[Result]:
     if not mlir_opt:
         sys.exit("scale needs mlir-opt (Debian: mlir-19-tools)")
     peer = best_run(
-        mlir_opt,
-        "--mlir-disable-threading",
-        write_lines(folder / "tosa.mlir", tosa_layers(10**6)),
-        repeats=2,
+        mlir_opt, "--mlir-disable-threading", write_lines(folder / "tosa.mlir", tosa_layers(10**6)), repeats=2
     )
     path = write_lines(folder / "torch.mlir", torch_layers(10**6))
     for command in (["infer", "--json"], ["opt", "--torch-shape-refinement-pipeline"]):
         ours = best_run(tenon, *command, path, repeats=2)
         ratio = peer.seconds / ours.seconds
         figures = f"{ours}; mlir-opt {peer}; {ratio:.1f}x"
-        yield Result(
-            f"a million ops, {command[0]}",
-            figures,
-            "3x, 600 MB",
-            ratio >= 3 and ours.megabytes < 600,
-        )
+        yield Result(f"a million ops, {command[0]}", figures, "3x, 600 MB", ratio >= 3 and ours.megabytes < 600)
 
 
 def joined_inputs(count: int, op: str) -> Iterator[str]:
@@ -246,12 +231,7 @@ def cliffs(tenon: Path, folder: Path) -> Iterator[Result]:
     }
     for name, writer in writers.items():
         small, large = (
-            best_run(
-                tenon,
-                "infer",
-                "--json",
-                write_lines(folder / "cliff.mlir", writer(count)),
-            ).seconds
+            best_run(tenon, "infer", "--json", write_lines(folder / "cliff.mlir", writer(count))).seconds
             for count in (250, 1000)
         )
         # The types of a running sum are themselves quadratic in size.
@@ -265,12 +245,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--tenon", type=Path, default=Path("build/bin/tenon"))
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the generated programs there")
-    parser.add_argument(
-        "parts",
-        nargs="*",
-        metavar="PART",
-        help="models, scale or cliffs; all by default",
-    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help="models, scale or cliffs; all by default")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part called {unknown.pop()}")
@@ -279,10 +254,7 @@ def main() -> None:
         for name in options.parts or parts:
             for result in parts[name](options.tenon, options.keep or Path(scratch)):
                 verdict = "met" if result.is_met else "MISSED"
-                print(
-                    f"{result.name:28}{result.figures:62}target {result.target}: {verdict}",
-                    flush=True,
-                )
+                print(f"{result.name:28}{result.figures:62}target {result.target}: {verdict}", flush=True)
                 are_met &= result.is_met
     sys.exit(0 if are_met else 1)
 

@@ -47,15 +47,9 @@ def write_modules(name: str, is_dynamic: bool, stem: Path) -> None:
     from torch_mlir import fx, ir
 
     if name == "bert":
-        model, example = (
-            transformers.BertModel(transformers.BertConfig()),
-            torch.ones(2, 128, dtype=torch.int64),
-        )
+        model, example = (transformers.BertModel(transformers.BertConfig()), torch.ones(2, 128, dtype=torch.int64))
     else:
-        model, example = (
-            transformers.ResNetModel(transformers.ResNetConfig()),
-            torch.ones(2, 3, 224, 224),
-        )
+        model, example = (transformers.ResNetModel(transformers.ResNetConfig()), torch.ones(2, 3, 224, 224))
     model.config.return_dict = False
     for module in model.modules():
         module._non_persistent_buffers_set.clear()  # The importer looks for every buffer in the state dict.
@@ -71,10 +65,7 @@ def write_modules(name: str, is_dynamic: bool, stem: Path) -> None:
 
     stem.with_suffix(".typed").write_text(elided())
     function = imported.body.operations[0]
-    body, unknown = (
-        function.regions[0].blocks[0],
-        ir.Type.parse("!torch.vtensor", imported.context),
-    )
+    body, unknown = (function.regions[0].blocks[0], ir.Type.parse("!torch.vtensor", imported.context))
     for op in body.operations:
         for result in op.results:
             if str(result.type).startswith("!torch.vtensor") and op.operation.name != "torch.vtensor.literal":
@@ -117,11 +108,7 @@ def report(case: str, ours: float, theirs: float, target: int) -> bool:
 
 
 def measure(tenon: Path, stem: Path) -> bool:
-    peer, ours, theirs = (
-        peer_path(),
-        stem.with_suffix(".ours"),
-        stem.with_suffix(".theirs"),
-    )
+    peer, ours, theirs = (peer_path(), stem.with_suffix(".ours"), stem.with_suffix(".theirs"))
     erased = stem.with_suffix(".erased")
     is_met = report(
         f"{stem.name} refine",
@@ -133,10 +120,7 @@ def measure(tenon: Path, stem: Path) -> bool:
     print(f"    unknown (dtypes, ranks, sizes): Tenon {left}, torch-mlir {peer_left}")
     # A tensor of unknown rank has no sizes to count, so sizes only decide a tie in ranks.
     is_met &= left[0] <= peer_left[0] and left[1:] <= peer_left[1:]
-    for case, path in (
-        ("print", stem.with_suffix(".typed")),
-        ("print+data", stem.with_suffix(".data")),
-    ):
+    for case, path in (("print", stem.with_suffix(".typed")), ("print+data", stem.with_suffix(".data"))):
         if path.exists():
             is_met &= report(
                 f"{stem.name} {case}",

@@ -100,15 +100,25 @@ SMALL: dict[str, Any] = {
     "image_size": IMAGE,
     "use_cache": False,
 }
-WAVEFORM = {"conv_dim": [16] * 3, "conv_kernel": [10, 3, 2], "conv_stride": [5, 2, 2], "num_feat_extract_layers": 3}
-STAGES = {"hidden_sizes": [8, 16, 24, 32], "depths": [1, 1, 1, 1], "num_stages": 4, "num_encoder_blocks": 4}
-WINDOWS = {"embed_dim": 16, "depths": [2, 2], "num_heads": [2, 4], "window_size": 4, "patch_size": 2}
+WAVEFORM: dict[str, Any] = {
+    "conv_dim": [16] * 3,
+    "conv_kernel": [10, 3, 2],
+    "conv_stride": [5, 2, 2],
+    "num_feat_extract_layers": 3,
+}
+STAGES: dict[str, Any] = {
+    "hidden_sizes": [8, 16, 24, 32],
+    "depths": [1, 1, 1, 1],
+    "num_stages": 4,
+    "num_encoder_blocks": 4,
+}
+WINDOWS: dict[str, Any] = {"embed_dim": 16, "depths": [2, 2], "num_heads": [2, 4], "window_size": 4, "patch_size": 2}
 LATENT = {"q_lora_rank": 16, "kv_lora_rank": 16, "qk_rope_head_dim": 8, "qk_nope_head_dim": 8, "v_head_dim": 8}
 BACKBONE = {"model_type": "resnet", "embedding_size": 8, "out_features": ["stage2", "stage3", "stage4"], **STAGES}
 DETECTOR = {"backbone_config": BACKBONE, "num_queries": 6}
 
-ENCODERS = """albert bert convbert deberta deberta-v2 distilbert electra ernie esm fnet layoutlm megatron-bert mobilebert
-modernbert mpnet nystromformer roberta roformer xlm xlnet"""
+ENCODERS = """albert bert convbert deberta deberta-v2 distilbert electra ernie esm fnet layoutlm megatron-bert
+mobilebert modernbert mpnet nystromformer roberta roformer xlm xlnet"""
 DECODERS = """biogpt bloom codegen cohere ctrl falcon gemma glm gpt2 gpt_bigcode gpt_neox gptj granite
 llama mistral mpt olmo2 opt persimmon phi phi3 qwen2 qwen3 stablelm starcoder2 xglm"""
 MIXTURES = "granitemoe llama4_text mixtral olmoe qwen2_moe qwen3_moe"

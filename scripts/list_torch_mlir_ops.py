@@ -14,7 +14,9 @@ from torch_mlir.dialects import torch as dialect
 
 OUTPUT = Path(__file__).resolve().parent.parent / "dialect/text/registered_ops.inc"
 # Ops with a syntax of their own are in dialect/text/form.c instead.
-KERNELS = re.compile(r"torch\.(?!prim\.(Enter|[GS]etAttr|Store|\w+Unpack))(aten|prims?|quantized\w*|torchvision|valsem)\.")
+KERNELS = re.compile(
+    r"torch\.(?!prim\.(Enter|[GS]etAttr|Store|\w+Unpack))(aten|prims?|quantized\w*|torchvision|valsem)\."
+)
 
 # The words of registry.c, each with a type that it accepts. An operand gets the first word whose sample it accepts.
 WORDS = {

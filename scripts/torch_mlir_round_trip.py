@@ -32,14 +32,7 @@ class Failure(Exception):
 
 
 def run(tool: Path, *arguments: str | Path, text: str = "") -> str:
-    done = subprocess.run(
-        [tool, *arguments],
-        input=text,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        check=False,
-    )
+    done = subprocess.run([tool, *arguments], input=text, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode != 0:
         errors = [line for line in done.stderr.splitlines() if "error" in line]
         raise Failure(f"{tool.name}: {errors[0][:300] if errors else f'status {done.returncode}'}")
@@ -72,12 +65,7 @@ def lower(text: str) -> None:
 def reads(tenon: Path, text: str) -> None:
     for form in (text, run(PEER, "--mlir-print-op-generic", text=text)):
         refined = run(
-            tenon,
-            "opt",
-            "--strict",
-            "--torch-shape-refinement-pipeline",
-            "--mlir-print-debuginfo",
-            text=form,
+            tenon, "opt", "--strict", "--torch-shape-refinement-pipeline", "--mlir-print-debuginfo", text=form
         )
         run(PEER, text=refined)
 
@@ -99,10 +87,7 @@ def exchange(tenon: Path, path: Path) -> bool:
     if text is not None:
         cells[0] = outcome(lambda: lower(run(PEER, TO_BACKEND, text=text)), counts=False)
         cells[1] = outcome(lambda: reads(tenon, text), counts=True)
-        cells[2] = outcome(
-            lambda: lower(run(tenon, "opt", TO_BACKEND, text=text)),
-            counts=cells[0] == "yes",
-        )
+        cells[2] = outcome(lambda: lower(run(tenon, "opt", TO_BACKEND, text=text)), counts=cells[0] == "yes")
     cells.append(outcome(lambda: lower(run(tenon, "opt", TO_BACKEND, path)), counts=cells[0] == "yes"))
     print_row(path.stem, *cells)
     for failure in failures:

@@ -48,20 +48,11 @@ def runs_of(lines: list[str]) -> list[Run]:
 
 def output_of(run: Run, path: Path, tools: Path) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
-        words = {
-            "%%": "%",
-            "%s": shlex.quote(str(path)),
-            "%S": shlex.quote(str(path.parent)),
-            "%t": f"{scratch}/t",
-        }
+        words = {"%%": "%", "%s": shlex.quote(str(path)), "%S": shlex.quote(str(path.parent)), "%t": f"{scratch}/t"}
         command = re.sub("%[%sSt]", lambda match: words[match[0]], run.command)
         environment = {**os.environ, "PATH": f"{tools}{os.pathsep}{os.environ['PATH']}"}
         done = subprocess.run(
-            ["bash", "-o", "pipefail", "-c", command],
-            env=environment,
-            capture_output=True,
-            text=True,
-            check=False,
+            ["bash", "-o", "pipefail", "-c", command], env=environment, capture_output=True, text=True, check=False
         )
     if done.returncode != 0:
         raise Refusal(f"`{run.command.strip()}` ends with status {done.returncode}:\n{done.stderr}")
@@ -75,12 +66,7 @@ def functions_in(output: list[str]) -> list[tuple[str, list[str]]]:
         if match := FUNCTION.match(line):
             closer = line[: len(line) - len(line.lstrip())] + "}"
             ends = (i for i in range(start, len(output)) if output[i].startswith(closer))
-            functions.append(
-                (
-                    match[1],
-                    output[start : (next(ends) if line.endswith("{") else start) + 1],
-                )
-            )
+            functions.append((match[1], output[start : (next(ends) if line.endswith("{") else start) + 1]))
     return functions
 
 
@@ -102,10 +88,7 @@ class Variables:
         parts, position = [], 0
         for match in VALUE.finditer(line):
             if match[0].startswith("%"):
-                parts += [
-                    escaped(line[position : match.start()]),
-                    self.mention(match[0], match.start() < defining_end),
-                ]
+                parts += [escaped(line[position : match.start()]), self.mention(match[0], match.start() < defining_end)]
                 position = match.end()
         return "".join([*parts, escaped(line[position:])])
 
@@ -144,10 +127,7 @@ def updated(path: Path, tools: Path) -> str:
         # FileCheck reads in order, so each goes before the next function of its name, or else at the end.
         place = -1
         for name, body in functions:
-            place = next(
-                (index for index, other in written if other == name and index > place),
-                len(lines),
-            )
+            place = next((index for index, other in written if other == name and index > place), len(lines))
             checks_before.setdefault(place, []).extend(checks_for(run.prefix, name, body))
     result = []
     for index, line in enumerate(lines):
@@ -159,16 +139,8 @@ def updated(path: Path, tools: Path) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
-    parser.add_argument(
-        "--tenon",
-        type=Path,
-        help="the program; by default the one in build/bin, or else on the path",
-    )
-    parser.add_argument(
-        "--check",
-        action="store_true",
-        help="change nothing, and fail if a file is out of date",
-    )
+    parser.add_argument("--tenon", type=Path, help="the program; by default the one in build/bin, or else on the path")
+    parser.add_argument("--check", action="store_true", help="change nothing, and fail if a file is out of date")
     options = parser.parse_args()
     tools = options.tenon.absolute().parent if options.tenon else BUILT_TOOLS
     status = 0

@@ -33,7 +33,7 @@ static void print_option(FILE *stream, const Option *option) {
     int column = fprintf(stream, "  ");
     if (option->alias && !option->alias[1])
         column += fprintf(stream, "-%s, ", option->alias);
-    column += fprintf(stream, "%s%s", option->name[1] ? "--" : "-", option->name);
+    column += fprintf(stream, "%s%s", option_dashes(option), option->name);
     if (option->value && option->value[0] == '[')
         column += fprintf(stream, "[=%s", option->value + 1);
     else if (option->value)

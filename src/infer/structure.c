@@ -82,7 +82,9 @@ static void infer_without_rule(TnInference *inference, TnOp *op) {
     if (is_named(op, "torch.runtime.assert") && op->operand_count == 1) {
         const char *message = tn_op_string(op, "message");
         if (!tn_facts_assume(tn_condition_of(inference, tn_operand(op, 0))))
-tn_find_rejection(inference, op, tn_arena_format(inference->arena, "the assertion \"%s\" always fails", message ? message : ""));
+            tn_find_rejection(
+                inference, op,
+                tn_arena_format(inference->arena, "the assertion \"%s\" always fails", message ? message : ""));
     } else if (is_named(op, "torch.prim.RaiseException") && inference->run) {
         inference->run->never_returns = true;
     }

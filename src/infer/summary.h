@@ -11,9 +11,10 @@ typedef struct TnSummaryOptions {
 
 void tn_summary_print(TnText *text, TnInference *inference, TnSummaryOptions options);
 
-// The conditions that a report shows: the bounds that the input declares, and the constraints that are requirements, say
-// something new and are about known things.
-const TnConstraint *tn_reported_constraints(TnArena *arena, const TnInference *inference, const TnOp *function, int *count);
+// The conditions that a report shows: the bounds that the input declares, and the constraints that are requirements,
+// say something new and are about known things.
+const TnConstraint *tn_reported_constraints(TnArena *arena, const TnInference *inference, const TnOp *function,
+                                            int *count);
 // The symbols in the types of the function's values, in order of appearance, without the unknown ones.
 const TnSym *tn_function_symbols(TnArena *arena, const TnInference *inference, const TnOp *function, int *count);
 // "x", "%x" in MLIR, or what defines it if it has no name.

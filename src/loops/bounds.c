@@ -196,8 +196,14 @@ static TnSym simplify_atom(const TnGraph *graph, TnSym atom) {
     case TN_SYM_AND: return sym_and(a, b);
     case TN_SYM_OR: return sym_or(a, b);
     case TN_SYM_NOT_NEGATIVE: return proves_not_negative(graph, a) ? sym_int(a, 1) : sym_ge(a, 0);
-    case TN_SYM_MIN: return proves_not_negative(graph, sym_sub(b, a)) ? a : proves_not_negative(graph, sym_sub(a, b)) ? b : sym_min(a, b);
-    case TN_SYM_MAX: return proves_not_negative(graph, sym_sub(b, a)) ? b : proves_not_negative(graph, sym_sub(a, b)) ? a : sym_max(a, b);
+    case TN_SYM_MIN:
+        return proves_not_negative(graph, sym_sub(b, a))   ? a
+               : proves_not_negative(graph, sym_sub(a, b)) ? b
+                                                           : sym_min(a, b);
+    case TN_SYM_MAX:
+        return proves_not_negative(graph, sym_sub(b, a))   ? b
+               : proves_not_negative(graph, sym_sub(a, b)) ? a
+                                                           : sym_max(a, b);
     default: return atom;
     }
 }

@@ -169,7 +169,10 @@ static TnScalar index_as(TnGraph *graph, TnSym sym, TnDtype dtype) {
 TnScalar tn_position(TnGraph *graph, TnSym sym) { return index_as(graph, sym, TN_DTYPE_I64); }
 
 TnScalar tn_index(TnGraph *graph, TnSym sym) {
-    return index_as(graph, sym, sym_is_float(sym) ? TN_DTYPE_F64 : sym_is_condition(sym) ? TN_DTYPE_BOOL : TN_DTYPE_I64);
+    return index_as(graph, sym,
+                    sym_is_float(sym)       ? TN_DTYPE_F64
+                    : sym_is_condition(sym) ? TN_DTYPE_BOOL
+                                            : TN_DTYPE_I64);
 }
 
 static bool is_number(TnScalar a, int value) {
@@ -209,7 +212,9 @@ static TnScalar fold_comparison(TnScalarOp op, TnScalar a, TnScalar b) {
     } else if (a != b || is_float) {
         return NULL;
     }
-    return tn_bool(a->graph, op == TN_S_EQ ? is_equal : op == TN_S_NE ? !is_equal : is_less || (op == TN_S_LE && is_equal));
+    return tn_bool(a->graph, op == TN_S_EQ   ? is_equal
+                             : op == TN_S_NE ? !is_equal
+                                             : is_less || (op == TN_S_LE && is_equal));
 }
 
 // Every rewrite here is exact, also at NaN and at -0.
@@ -230,7 +235,10 @@ static TnScalar fold(TnScalar node) {
     case TN_S_DIV: return is_number(b, 1) ? a : NULL;
     case TN_S_AND:
     case TN_S_OR: return fold_logic(node->op == TN_S_AND, a, b);
-    case TN_S_XOR: return a->op == TN_S_CONSTANT && b->op == TN_S_CONSTANT ? tn_integer(a->graph, a->dtype, a->integer ^ b->integer) : NULL;
+    case TN_S_XOR:
+        return a->op == TN_S_CONSTANT && b->op == TN_S_CONSTANT
+                   ? tn_integer(a->graph, a->dtype, a->integer ^ b->integer)
+                   : NULL;
     case TN_S_EQ:
     case TN_S_NE:
     case TN_S_LT:

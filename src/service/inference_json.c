@@ -124,7 +124,7 @@ static void add_constraints(Writer *w, const TnOp *function) {
     int count = 0;
     const TnConstraint *constraints = tn_reported_constraints(&w->arena, w->inference, function, &count);
     for (const TnConstraint *c = constraints; count && c < constraints + count; c++) {
-        
+
         const TnOp *region = c->block->parent == function ? NULL : c->block->parent;
         if (!region)
             json_array_append_new(conditions, tn_json_of_string(sym_text(c->condition)));

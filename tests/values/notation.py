@@ -7,14 +7,7 @@ from typing import Any
 
 import torch
 
-BOOL, U8, I8, I16, I32, I64 = (
-    torch.bool,
-    torch.uint8,
-    torch.int8,
-    torch.int16,
-    torch.int32,
-    torch.int64,
-)
+BOOL, U8, I8, I16, I32, I64 = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 F16, BF16, F32, F64 = torch.float16, torch.bfloat16, torch.float32, torch.float64
 FLOATS = [F16, BF16, F32, F64]
 INTS = [U8, I8, I16, I32, I64]
@@ -30,9 +23,7 @@ def rand(*shape: int, dtype: torch.dtype = F32, low: float = -2, high: float = 2
         run = torch.randint(round(low * 256), round(high * 256), (PERIOD,)) / 256
     else:
         run = torch.randint(
-            int(low if dtype.is_signed else max(low, 0)),
-            2 if dtype == BOOL else int(high) + 1,
-            (PERIOD,),
+            int(low if dtype.is_signed else max(low, 0)), 2 if dtype == BOOL else int(high) + 1, (PERIOD,)
         )
     return run.repeat(count // PERIOD + 1)[:count].to(dtype).reshape(shape)
 

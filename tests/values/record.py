@@ -30,11 +30,7 @@ def number(value: float, digits: int = 17) -> float | int | str:
 
 def tensor_json(tensor: torch.Tensor, elements: torch.Tensor, digits: int = 17) -> Json:
     data = [number(value, digits) for value in elements.tolist()]
-    return {
-        "dtype": str(tensor.dtype).removeprefix("torch."),
-        "shape": list(tensor.shape),
-        "data": data,
-    }
+    return {"dtype": str(tensor.dtype).removeprefix("torch."), "shape": list(tensor.shape), "data": data}
 
 
 def argument_json(value: Any) -> Any:
@@ -78,8 +74,7 @@ def record_call(case: Call) -> Json:
     args, kwargs = tree_map_only(torch.Tensor, torch.clone, (list(case.args), case.kwargs))
     try:
         results = results_json(
-            case.answer or getattr(getattr(torch.ops.aten, name), overload)(*args, **kwargs),
-            "exact" in case.flags,
+            case.answer or getattr(getattr(torch.ops.aten, name), overload)(*args, **kwargs), "exact" in case.flags
         )
     except (RuntimeError, IndexError, ValueError) as error:
         if "error" not in case.flags:
@@ -135,10 +130,7 @@ def record_program(case: Program) -> Json:
         export(case, module, HERE / file)
     runs = []
     for position, given in enumerate(case.inputs):
-        run: Json = {
-            "text": describe(case.name, given, {}),
-            "inputs": argument_json(given),
-        }
+        run: Json = {"text": describe(case.name, given, {}), "inputs": argument_json(given)}
         inputs = [tensor.clone() for tensor in given]
         if position in case.errors:
             run["error"] = case.errors[position]

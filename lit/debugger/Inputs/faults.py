@@ -75,13 +75,7 @@ def write(name: str, program: Any) -> None:
     saved = io.BytesIO()
     torch.export.save(program, saved)
     with zipfile.ZipFile(saved) as source:
-        graph = source.read(
-            next(
-                member
-                for member in source.namelist()
-                if member.endswith("models/model.json")
-            )
-        )
+        graph = source.read(next(member for member in source.namelist() if member.endswith("models/model.json")))
     for folder in (HERE, Path(torch.__file__).parent.parent):
         graph = graph.replace(f"{folder}/".encode(), b"")
     (HERE / f"{name}.json").write_bytes(graph)
@@ -91,10 +85,7 @@ def main() -> None:
     example = (torch.randn(8, 10, 16),)
     dynamic = ({0: torch.export.Dim.AUTO, 1: torch.export.Dim.AUTO},)
     for activation in (Sound, Baked, Promoted):
-        write(
-            activation.__name__.lower(),
-            torch.export.export(Encoder(activation), example, dynamic_shapes=dynamic),
-        )
+        write(activation.__name__.lower(), torch.export.export(Encoder(activation), example, dynamic_shapes=dynamic))
     write("custom", torch.export.export(Encoder(Custom), example))
 
 

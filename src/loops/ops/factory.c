@@ -2,7 +2,9 @@
 #include "loops/lowering.h"
 
 // An empty tensor is zeroed, so that a run never depends on what memory held.
-static TnScalar filled(TnElement *e) { return e->row->data ? s_arg_uncast(e, e->row->data) : s_const(e, e->row->variant); }
+static TnScalar filled(TnElement *e) {
+    return e->row->data ? s_arg_uncast(e, e->row->data) : s_const(e, e->row->variant);
+}
 
 // start + i * step, in float64 unless the result holds integers.
 static TnScalar arange(TnElement *e) {

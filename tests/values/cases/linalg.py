@@ -19,11 +19,7 @@ CASES = [
     call("bilinear", rand(2, 3), rand(2, 4), rand(5, 3, 4), rand(5)),
     call("addbmm", rand(4), rand(2, 3, 5), rand(2, 5, 4), beta=0.5, alpha=2),
     call("addr", torch.full((2, 3), INF), rand(2), rand(3), beta=0),
-    call(
-        "_int_mm",
-        rand(3, 9, dtype=I8, low=-128, high=127),
-        rand(9, 2, dtype=I8, low=-128, high=127),
-    ),
+    call("_int_mm", rand(3, 9, dtype=I8, low=-128, high=127), rand(9, 2, dtype=I8, low=-128, high=127)),
     call("_grouped_mm", rand(9, 4), rand(3, 4, 8), torch.tensor([2, 2, 9], dtype=I32)),
     call("linalg_eigvalsh", SQUARES, "U"),
     call("linalg_matrix_rank.atol_rtol_float", TALL @ TALL.mT),

@@ -7,12 +7,7 @@ X, Y, P = rand(3, 4), rand(3, 4), rand(3, 4, low=0, high=1)
 CLASSES, WEIGHT, ONE = torch.tensor([2, 1, 3]), rand(4, low=0.1), torch.tensor(1.5)
 LABELS = torch.tensor([[3, 0, -1, 1], [-1, 2, 2, 2], [1, 1, 2, -1]])
 NONE, MEAN, SUM = range(3)
-ELEMENTWISE = [
-    ("mse_loss", MEAN),
-    ("smooth_l1_loss", SUM, 0.5),
-    ("huber_loss", MEAN, 0.7),
-    ("soft_margin_loss", SUM),
-]
+ELEMENTWISE = [("mse_loss", MEAN), ("smooth_l1_loss", SUM, 0.5), ("huber_loss", MEAN, 0.7), ("soft_margin_loss", SUM)]
 
 CASES = [
     *(call(name, X, Y, *rest) for name, *rest in ELEMENTWISE),
@@ -30,16 +25,7 @@ CASES = [
     call("triplet_margin_loss", X, Y, P, 1.0, 3.0, 1e-6, True),
     call("nll_loss_forward", X, CLASSES, WEIGHT, MEAN, 1),
     call("nll_loss", X, CLASSES + 1).refused("out of bounds"),
-    call(
-        "nll_loss2d_backward",
-        ONE,
-        rand(2, 4, 2, 3),
-        index(2, 2, 3, below=4),
-        WEIGHT,
-        MEAN,
-        1,
-        ONE,
-    ),
+    call("nll_loss2d_backward", ONE, rand(2, 4, 2, 3), index(2, 2, 3, below=4), WEIGHT, MEAN, 1, ONE),
     *(call("cross_entropy_loss", X, target, WEIGHT, MEAN, -100, 0.2) for target in (CLASSES, P)),
     call("multi_margin_loss", X, CLASSES, 2, 0.8, WEIGHT),
     call("multi_margin_loss_backward", rand(3), X, CLASSES, 1, 1.0, None, NONE),

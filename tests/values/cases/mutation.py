@@ -103,12 +103,7 @@ class Stateful(torch.nn.Module):
     def forward(self, x):
         self.history[1:] = self.history[:-1].clone()
         self.history[0] = x.mean(0)
-        return (
-            self.norm(x),
-            self.history * 1,
-            self.norm.running_var * 1,
-            self.norm.running_mean * 1,
-        )
+        return (self.norm(x), self.history * 1, self.norm.running_var * 1, self.norm.running_mean * 1)
 
 
 CASES = [
@@ -119,21 +114,11 @@ CASES = [
     Program("without_an_inverse", without_an_inverse, matrices(4)),
     Program("in_channels_last", in_channels_last, [[rand(2, 3, 4, 5)]]),
     *(
-        Program(
-            f"on_the_input_{core}".lower(),
-            on_the_input,
-            [[rand(3, 6), rand(6)]],
-            core=core,
-        )
+        Program(f"on_the_input_{core}".lower(), on_the_input, [[rand(3, 6), rand(6)]], core=core)
         for core in (False, True)
     ),
     *(Program(f"stateful_{core}".lower(), Stateful(), matrices(4, 5, 3), ROWS, core) for core in (False, True)),
-    Program(
-        "undecidable",
-        undecidable,
-        matrices(4),
-        errors={0: "may or may not share memory"},
-    ),
+    Program("undecidable", undecidable, matrices(4), errors={0: "may or may not share memory"}),
     call("add_.Tensor", rand(3, 4, dtype=F16), rand(4)),
     call("copy_", rand(3, 4, dtype=I32), rand(4, low=-9, high=9)),
     call("index_put_", rand(5), [index(9, below=5)], rand(9), True),

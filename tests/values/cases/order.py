@@ -29,12 +29,7 @@ CASES = [
     call("quantile", DISTINCT, torch.tensor(1.5)).refused("range"),
     *(call("bucketize.Tensor", edges(), BOUNDS, right=right) for right in (False, True)),
     call("bucketize.Tensor", rand(3), rand(0)),
-    call(
-        "searchsorted.Tensor",
-        DISTINCT,
-        rand(3, 5, low=0, high=120),
-        sorter=DISTINCT.argsort(),
-    ),
+    call("searchsorted.Tensor", DISTINCT, rand(3, 5, low=0, high=120), sorter=DISTINCT.argsort()),
     *(call("_unique2", x, True, True, True) for x in (TIES, rand(0), rand())),
     call("unique_consecutive", TIES, True, True),
     call("unique_dim", rand(20, 3, dtype=I64, low=0, high=1), 0, True, True, True).static(),

@@ -9,10 +9,7 @@ BATCH_SIZES = torch.tensor([3, 2, 2, 1])
 
 def weights(gates, features=FEATURES, state=HIDDEN):
     rows = gates * HIDDEN
-    return [
-        rand(*shape, low=-1, high=1)
-        for shape in [(rows, features), (rows, state), (rows,), (rows,)]
-    ]
+    return [rand(*shape, low=-1, high=1) for shape in [(rows, features), (rows, state), (rows,), (rows,)]]
 
 
 def projected(features):
@@ -24,20 +21,9 @@ STACKED = [*projected(FEATURES), *projected(FEATURES), *projected(4), *projected
 CASES = [
     call("rnn_relu_cell", rand(2, FEATURES), rand(2, HIDDEN), *weights(1)),
     call("gru_cell", rand(2, FEATURES), rand(2, HIDDEN), *weights(3)),
+    call("lstm_cell", rand(2, FEATURES), [rand(2, HIDDEN), rand(2, HIDDEN)], *weights(4)),
     call(
-        "lstm_cell", rand(2, FEATURES), [rand(2, HIDDEN), rand(2, HIDDEN)], *weights(4)
-    ),
-    call(
-        "rnn_tanh.input",
-        rand(6, 2, FEATURES),
-        rand(1, 2, HIDDEN),
-        weights(1)[:2],
-        False,
-        1,
-        0.0,
-        False,
-        False,
-        False,
+        "rnn_tanh.input", rand(6, 2, FEATURES), rand(1, 2, HIDDEN), weights(1)[:2], False, 1, 0.0, False, False, False
     ),
     call(
         "lstm.input",

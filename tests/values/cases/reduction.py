@@ -27,11 +27,7 @@ CASES = [
     *(call(op, rand(3, 4, dtype=I32)) for op in ("max", "min", "aminmax", "all")),
     *(
         call("logsumexp", x, [1])
-        for x in (
-            torch.tensor([[-INF, -INF], [INF, 1], [900, 901]]),
-            rand(2, 0),
-            rand(3, 40, dtype=F16),
-        )
+        for x in (torch.tensor([[-INF, -INF], [INF, 1], [900, 901]]), rand(2, 0), rand(3, 40, dtype=F16))
     ),
     *(
         call(op, rand(4, 9), [1], correction=2, keepdim=True)
@@ -44,13 +40,7 @@ CASES = [
     call("diff", rand(3, 6), 2, 1, rand(3, 1)),
     *(call(op, rand(3, 6), rand(6)) for op in ("trapezoid.x", "cumulative_trapezoid.x")),
     call("gradient.scalarint", rand(4, 5), spacing=0.5),
-    call(
-        "gradient.tensorarray",
-        rand(4, 5),
-        spacing=[torch.tensor([0, 1, 1.5, 4, 5])],
-        dim=[1],
-        edge_order=2,
-    ),
+    call("gradient.tensorarray", rand(4, 5), spacing=[torch.tensor([0, 1, 1.5, 4, 5])], dim=[1], edge_order=2),
     call("cov", rand(3, 6), fweights=rand(6, dtype=I32, low=1), aweights=rand(6, low=1)),
     call("corrcoef", rand(3, 6)),
 ]

@@ -6,11 +6,7 @@ from torch.export import Dim
 from torch.fx.experimental.proxy_tensor import make_fx
 
 RUNS = torch.tensor(
-    [
-        [-INF, -INF, -INF, 1, INF, INF, 2, -INF],
-        [INF, INF, -INF, 0, 1, 2, 3, 4],
-        [0, 1, NAN, 2, INF, 0, 0, 0],
-    ]
+    [[-INF, -INF, -INF, 1, INF, INF, 2, -INF], [INF, INF, -INF, 0, 1, 2, 3, 4], [0, 1, NAN, 2, INF, 0, 0, 0]]
 )
 
 
@@ -41,10 +37,7 @@ CASES = [
     Program(
         "logcumsumexp_backward",
         make_fx(gradient)(rand(20, 30), rand(20, 30)),
-        [
-            [rand(20, 30), rand(20, 30)],
-            [rand(20, 30, low=-9, high=9), rand(20, 30, low=0, high=1)],
-        ],
+        [[rand(20, 30), rand(20, 30)], [rand(20, 30, low=-9, high=9), rand(20, 30, low=0, high=1)]],
     ),
     *(call(op, x, 1) for op in ("cummax", "cummin") for x in (RUNS, rand(3, 40, dtype=torch.int32))),
     call("cumprod_backward", rand(6, 5), FACTORS, 1, FACTORS.cumprod(1)),

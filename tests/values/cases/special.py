@@ -3,25 +3,7 @@
 import torch
 from notation import F32, F64, INF, NAN, call
 
-POINTS = [
-    NAN,
-    -40.3,
-    -7.5,
-    -6.5,
-    -1.25,
-    -0.3,
-    0,
-    1e-9,
-    0.4,
-    1,
-    1.9,
-    2.2,
-    4.9,
-    17.5,
-    18.5,
-    21,
-    70.5,
-]
+POINTS = [NAN, -40.3, -7.5, -6.5, -1.25, -0.3, 0, 1e-9, 0.4, 1, 1.9, 2.2, 4.9, 17.5, 18.5, 21, 70.5]
 X = torch.tensor(POINTS, dtype=F64)
 SHARES = torch.tensor([-0.1, 0, 1e-30, 1e-5, 0.2, 0.5, 0.51, 0.9, 1 - 1e-12, 1, NAN], dtype=F64)
 SHAPES = torch.tensor([0, 0.01, 0.5, 1, 1.5, 7, 30, 120, 2000, 2050, INF], dtype=F64)
@@ -40,16 +22,8 @@ CASES = [
     call("logit", SHARES, 0.3),
     *(call("polygamma", n, X) for n in (1, 4)),
     call("mvlgamma", X[9:] + 1, 3),
-    call(
-        "special_zeta",
-        torch.tensor([0.5, 1, 1.01, 2, 3, 7.5], dtype=F64)[:, None],
-        X[1:],
-    ),
+    call("special_zeta", torch.tensor([0.5, 1, 1.01, 2, 3, 7.5], dtype=F64)[:, None], X[1:]),
     *(call(op, SHAPES[:, None], SHAPES) for op in ("igamma", "igammac")),
     *(call(f"special_{family}", ARGUMENTS, DEGREES) for family in FAMILIES.split()),
-    call(
-        "special_chebyshev_polynomial_t.n_scalar",
-        torch.tensor([1.0, -1.0, 3.0]),
-        10**6 + 1,
-    ),
+    call("special_chebyshev_polynomial_t.n_scalar", torch.tensor([1.0, -1.0, 3.0]), 10**6 + 1),
 ]

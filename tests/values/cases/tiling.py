@@ -1,6 +1,5 @@
 """Sizes on both sides of the edges of register tiles, panels, cache blocks and vectors."""
 
-import torch
 from notation import BF16, BOOL, F16, F32, F64, I16, I64, Program, call, rand
 from torch import nn
 from torch.export import Dim
