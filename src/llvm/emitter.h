@@ -151,6 +151,8 @@ LLVMValueRef tn_begin_each(TnEmitter *emitter, TnIndex loops, TnSpan range);
 // How many such units there are.
 TnSym tn_task_count(TnIndex loops, int64_t unit);
 static inline TnSpan tn_own_tasks(const TnEmitter *emitter) { return (TnSpan){emitter->begin, emitter->end, 1}; }
+// Does a span of a map's vectorised loop, if the map reduces long columns (columns.c).
+bool tn_emit_columns(TnEmitter *emitter, const TnKernel *kernel, TnSym variable, TnSpan span, TnWidths widths);
 // The binding whose lanes the expression varies across, or NULL if it is a scalar. There is at most one.
 const TnScopeFrame *tn_vector_scope(const TnEmitter *emitter, TnScalar scalar);
 

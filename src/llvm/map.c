@@ -71,6 +71,8 @@ static TnIndex bound_variables(const TnKernel *kernel) {
 // Pooling and depthwise convolutions get a second copy of their code, for the windows that miss the padding.
 static void write_row(TnEmitter *emitter, Nest nest, TnSpan span, TnWidths widths) {
     TnSym last = index_at(nest.shared, -1);
+    if (nest.vectorized && !nest.inner.rank && tn_emit_columns(emitter, nest.kernel, last, span, widths))
+        return;
     TnKernel inside = *nest.kernel;
     TnScalar condition = NULL;
     inside.value = nest.vectorized && !nest.inner.rank

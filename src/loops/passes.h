@@ -30,6 +30,8 @@ void tn_plan(TnProgram *program);
 TnArray tn_plan_array(TnPlanner *planner, TnIndex loops, TnDtype dtype, TnScalar value);
 // The value, with its convolutions reading channels-last copies of the inputs that are laid out otherwise (layout.c).
 TnScalar tn_with_channels_last(TnPlanner *planner, TnScalar value);
+// The reduction of `length` iterations of its outermost loop, from part * length on.
+TnScalar tn_partial_reduction(TnScalar reduction, TnSym part, TnSym length);
 // Whether loading can compute the expression.
 bool tn_is_constant(TnScalar value);
 // The number of elements does not tell: it is also a constant if one size is 0.

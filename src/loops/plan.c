@@ -94,8 +94,7 @@ static void add_kernel(TnPlanner *planner, TnKernel *kernel) {
     TN_PUSH(arena, *planner->steps, (TnStep){TN_STEP_KERNEL, .kernel = kernel});
 }
 
-// The reduction of one part, over `part`, in a loop that takes the place of its outermost one.
-static TnScalar partial_reduction(TnScalar reduction, TnSym part, TnSym length) {
+TnScalar tn_partial_reduction(TnScalar reduction, TnSym part, TnSym length) {
     TnGraph *graph = reduction->graph;
     TnIndex loops = {graph, reduction->variable_count, reduction->variables};
     TnSym start = sym_mul(part, length);
@@ -140,7 +139,7 @@ static TnScalar split_reduction(TnRewriter *rewriter, TnScalar scalar) {
     if (scalar->variable_count == 1)
         length = sym_mul(sym_ceildiv(length, PART_ALIGNMENT), PART_ALIGNMENT);
     TnArray partials = tn_plan_array(splitting->planner, index_insert(outputs, 0, part), scalar->dtype,
-                                     partial_reduction(scalar, part, length));
+                                     tn_partial_reduction(scalar, part, length));
     TnScalar partial = tn_load(partials, index_insert(outputs, 0, total), tn_bool(graph, true));
     return tn_bind_loops(TN_S_REDUCE, scalar->combine, (TnIndex){graph, 1, &total}, partial);
 }
