@@ -77,7 +77,7 @@ static TnTensor pdist_backward(TnRewrite *op) {
 }
 
 static const TnDecomposition decompositions[] = {
-    {"aten.pairwise_distance.default", pairwise_distance, .widen = true},
+    {"aten.pairwise_distance.default", pairwise_distance},
     {"aten.cdist.default", cdist, .widen = true},
     {"aten._cdist_forward.default", cdist, .widen = true},
     {"aten._euclidean_dist.default", cdist, .widen = true},
@@ -85,6 +85,6 @@ static const TnDecomposition decompositions[] = {
     {"aten.pdist.default", pdist, .widen = true},
     {"aten._pdist_forward.default", pdist, .widen = true},
     {"aten._pdist_backward.default", pdist_backward, .widen = true},
-    {"aten.cosine_similarity.default", cosine_similarity, .promote = true, .widen = true},
+    {"aten.cosine_similarity.default", cosine_similarity, .promote = true},
 };
 DECOMPOSITIONS(distance, decompositions);

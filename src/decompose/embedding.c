@@ -78,6 +78,9 @@ static TnTerm embedding_bag(TnRewrite *op) {
     TnSym count = t_numel(indices), bags = ints_at(sizes, 0);
     int64_t mode = t_constant(op, "mode");
     t_check(t_eq(t_slice(offsets, 0, t_int(op, 0), t_int(op, 1), t_int(op, 1)), 0), "offsets[0] must be 0");
+    // Only the kernel that skips offset2bag ends the last bag at the last offset, and not at the last index.
+    bool maps_indices = !sym_is(ints_at(t_result_sizes(op, 1), 0), 0);
+    offsets = maps_indices ? t_narrow(offsets, 0, t_int(op, 0), bags) : offsets;
     TnTensor runs = runs_of(offsets, count),
              bag = t_where(t_and(is_not_padding(op, indices), t_ge(runs, 0)), runs, bags);
     TnTensor rows = t_index_select(t_arg(op, "weight"), 0, indices), zeros = t_full(sizes, 0, t_dtype(rows));
@@ -97,8 +100,8 @@ static TnTerm embedding_bag(TnRewrite *op) {
         output = t_where(is_empty, 0, largest);
     }
     bool has_sizes = mode != BAG_SUM;
-    return T_LIST(op, output, bookkeeping(op, 1, runs, !sym_is(ints_at(t_result_sizes(op, 1), 0), 0)),
-                  bookkeeping(op, 2, bag_size, has_sizes), bookkeeping(op, 3, winners, has_sizes));
+    return T_LIST(op, output, bookkeeping(op, 1, runs, maps_indices), bookkeeping(op, 2, bag_size, has_sizes),
+                  bookkeeping(op, 3, winners, has_sizes));
 }
 
 static TnTensor bags_of(TnRewrite *op, TnTensor indices) {

@@ -29,7 +29,6 @@ static TnTensor chained(TnRewrite *op, TnTensor derivative) {
 
 static TnTensor weighted(TnRewrite *op, TnTensor x) { return t_has(op, "weight") ? t_mul(x, t_arg(op, "weight")) : x; }
 static TnTensor hinge(TnTensor x) { return t_clamp(x, 0, NULL); }
-static TnTensor log_sigmoid(TnTensor x) { return t_sub(t_clamp(x, NULL, 0), t_log1p(t_exp(t_neg(t_abs(x))))); }
 
 // Losses with a value for each element.
 
@@ -67,12 +66,13 @@ static TnTensor huber_backward(TnRewrite *op) {
     return chained(op, t_clamp(error(op), sym_mul(delta, -1), delta));
 }
 
-static TnTensor odds_against(TnRewrite *op) { return t_exp(t_neg(t_mul(t_arg(op, "self"), t_arg(op, "target")))); }
-static TnTensor soft_margin(TnRewrite *op) { return reduced(op, t_log1p(odds_against(op))); }
+static TnTensor soft_margin(TnRewrite *op) {
+    return reduced(op, t_log1p(t_exp(t_mul(t_neg(t_arg(op, "self")), t_arg(op, "target")))));
+}
 
 static TnTensor soft_margin_backward(TnRewrite *op) {
-    TnTensor odds = odds_against(op);
-    return chained(op, t_div(t_mul(t_neg(t_arg(op, "target")), odds), t_add(odds, 1)));
+    TnTensor odds = t_exp(t_mul(t_neg(t_arg(op, "target")), t_arg(op, "self")));
+    return chained(op, t_neg(t_div(t_mul(t_arg(op, "target"), odds), t_add(odds, 1))));
 }
 
 static TnTensor hinge_embedding(TnRewrite *op) {
@@ -123,7 +123,7 @@ static TnTensor binary_cross_entropy_backward(TnRewrite *op) {
 }
 
 static TnTensor with_logits(TnRewrite *op) {
-    TnTensor x = t_arg(op, "self"), target = t_arg(op, "target"), log_probability = log_sigmoid(x);
+    TnTensor x = t_arg(op, "self"), target = t_arg(op, "target"), log_probability = T_CALL(op, "aten.log_sigmoid", x);
     if (t_has(op, "pos_weight"))
         log_probability = t_mul(log_probability, t_add(t_mul(t_sub(t_arg(op, "pos_weight"), 1), target), 1));
     return reduced(op, weighted(op, t_sub(t_mul(t_sub(1, target), x), log_probability)));
@@ -299,8 +299,9 @@ static TnTensor multilabel_margin_backward(TnRewrite *op) {
                           t_sum(t_sub(slopes, t_where(labels.matches, of_labels, 0)), t_axis_set(slopes, 1), false));
 }
 
+// A loss that PyTorch composes of other ops is not widened, since it rounds after each of them.
 static const TnDecomposition decompositions[] = {
-    {"aten.l1_loss.default", l1, .widen = true},
+    {"aten.l1_loss.default", l1},
     {"aten.mse_loss.default", mse, .widen = true},
     {"aten.mse_loss_backward.default", mse_backward, .widen = true},
     {"aten.smooth_l1_loss.default", smooth_l1, .widen = true},
@@ -309,15 +310,15 @@ static const TnDecomposition decompositions[] = {
     {"aten.huber_loss_backward.default", huber_backward, .widen = true},
     {"aten.soft_margin_loss.default", soft_margin, .widen = true},
     {"aten.soft_margin_loss_backward.default", soft_margin_backward, .widen = true},
-    {"aten.hinge_embedding_loss.default", hinge_embedding, .widen = true},
-    {"aten.kl_div.default", kl_div, .widen = true},
-    {"aten.poisson_nll_loss.default", poisson, .widen = true},
+    {"aten.hinge_embedding_loss.default", hinge_embedding},
+    {"aten.kl_div.default", kl_div},
+    {"aten.poisson_nll_loss.default", poisson},
     {"aten.binary_cross_entropy.default", binary_cross_entropy, .widen = true},
     {"aten.binary_cross_entropy_backward.default", binary_cross_entropy_backward, .widen = true},
-    {"aten.binary_cross_entropy_with_logits.default", with_logits, .widen = true},
-    {"aten.margin_ranking_loss.default", margin_ranking, .widen = true},
-    {"aten.cosine_embedding_loss.default", cosine_embedding, .widen = true},
-    {"aten.triplet_margin_loss.default", triplet_margin, .widen = true},
+    {"aten.binary_cross_entropy_with_logits.default", with_logits},
+    {"aten.margin_ranking_loss.default", margin_ranking},
+    {"aten.cosine_embedding_loss.default", cosine_embedding},
+    {"aten.triplet_margin_loss.default", triplet_margin},
     {"aten.nll_loss.default", nll, .widen = true},
     {"aten.nll_loss_forward.default", nll, .widen = true},
     {"aten.nll_loss2d.default", nll, .widen = true},
