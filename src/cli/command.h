@@ -29,7 +29,7 @@ typedef struct Command {
     const Option *options;   // ends with {0}; may be NULL
     // Further options that come from a table, such as passes. False past the last. May be NULL.
     bool (*option_at)(int index, Option *option);
-    bool reads_program; // it takes --input and --assume, which load_module applies
+    bool reads_program; // it takes --input, --assume and --block-sizes, which load_module applies
     Status (*run)(Invocation *invocation);
 } Command;
 
@@ -68,6 +68,9 @@ Status usage_error(Invocation *invocation, const char *format, ...) TN_PRINTF(2)
 
 TnFile *open_file(Invocation *invocation, const char *path);
 TnModule *load_module(Invocation *invocation, const char *path, TnWeights weights);
+TnModule *read_module(Invocation *invocation, TnFile *file, TnWeights weights); // `file` may be NULL, after an error
+// Applies --block-sizes (tuning.c).
+bool apply_block_sizes(Invocation *invocation, TnModule *module);
 
 // Output (output.c). A NULL path or "-" is standard output. A false or NULL result means that an error was reported.
 

@@ -1,5 +1,5 @@
 // `tenon compile`: compiles ahead of time.
-#include "cli/compiling.h"
+#include "cli/run.h"
 
 #include <string.h>
 
@@ -29,16 +29,21 @@ static Status run_compile(Invocation *invocation) {
     bool is_text = kind < TN_EMIT_OBJECT;
     if (!is_text && strcmp(path, "-") == 0)
         return usage_error(invocation, "--emit=%s writes several files, so it needs -o PATH", emit_names[kind]);
-    Compiling compiling;
-    start_compiling(invocation, &compiling);
-    bool is_cuda = compiling.options.triple && strcmp(compiling.options.triple, TN_CUDA_TRIPLE) == 0;
+    const char *triple = compile_options(invocation).triple;
+    bool is_cuda = triple && strcmp(triple, TN_CUDA_TRIPLE) == 0;
     if (!is_cuda && has_option(invocation, "emit") && strcmp(option_value(invocation, "emit"), "ptx") == 0)
         return usage_error(invocation, "--emit=ptx is for --target=cuda");
     if (is_cuda && has_option(invocation, "triple") && strcmp(option_value(invocation, "triple"), TN_CUDA_TRIPLE) != 0)
         return usage_error(invocation, "--target=cuda compiles for this system, so it takes no --triple");
-    TnModule *module = load_module(invocation, invocation->operands.items[0], TN_WITH_WEIGHTS);
-    if (!module)
-        return STATUS_FAILED;
+    if (!is_cuda && triple && has_option(invocation, "autotune"))
+        return usage_error(invocation, "--autotune runs the program on this system, so it takes no --triple");
+    TnFile *file = open_file(invocation, invocation->operands.items[0]);
+    TnModule *module = read_module(invocation, file, TN_WITH_WEIGHTS);
+    Status status = module ? autotune(invocation, file, module, NULL, 0) : STATUS_FAILED;
+    if (status != STATUS_OK)
+        return status;
+    Compiling compiling;
+    start_compiling(invocation, &compiling);
     TnInference *inference = tn_prepare(module, TN_DECOMPOSE_AS_NEEDED);
     TnCompiler compiler = {0};
     TnText text = {0};

@@ -42,20 +42,23 @@ static void *show_progress(void *data) {
     return NULL;
 }
 
-void start_compiling(const Invocation *invocation, Compiling *compiling) {
+TnCompileOptions compile_options(const Invocation *invocation) {
     const char *target = option_value(invocation, "target");
     const char *emitted = option_value(invocation, "emit");
     bool is_cuda = target ? strcmp(target, "cuda") == 0 : emitted && strcmp(emitted, "ptx") == 0;
-    *compiling = (Compiling){.start = now_ms()};
-    compiling->options = (TnCompileOptions){
+    return (TnCompileOptions){
         .triple = is_cuda ? TN_CUDA_TRIPLE : option_value(invocation, "triple"),
         .cpu = option_value(invocation, "cpu"),
         .no_fusion = has_option(invocation, "no-fusion"),
         .check_finite = has_option(invocation, "check-finite"),
         .profile = has_option(invocation, "profile"),
-        .progress = note_progress,
-        .progress_data = compiling,
     };
+}
+
+void start_compiling(const Invocation *invocation, Compiling *compiling) {
+    *compiling = (Compiling){compile_options(invocation), now_ms()};
+    compiling->options.progress = note_progress;
+    compiling->options.progress_data = compiling;
     compiling->has_ticker = isatty(STDERR_FILENO) && sem_init(&compiling->finished, 0, 0) == 0 &&
                             pthread_create(&compiling->ticker, NULL, show_progress, compiling) == 0;
 }

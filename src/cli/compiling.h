@@ -10,6 +10,8 @@
 #define COMPILING_OPTIONS \
     {"target", "cpu|cuda", "the kind of device to compile for (default: cpu)"}, \
         {"cpu", "NAME", "the processor, as LLVM names it, such as x86-64-v2 or sm_90a (default: this one)"}, \
+        {"autotune", "[SECONDS]", "search for the fastest block sizes of tile loops for this long (default: 10)"}, \
+        {"save-tuning", "PATH", "where --autotune saves its choice (default: FILE.tuning.json)"}, \
         {"no-fusion", NULL, "give each op a kernel of its own"}, \
         {"check-finite", NULL, "fail at the first op that gives a NaN"}
 
@@ -23,6 +25,7 @@ typedef struct Compiling {
     _Atomic int kernels_done, kernel_count;
 } Compiling;
 
+TnCompileOptions compile_options(const Invocation *invocation);
 // Reads the options, and starts the clock. On a terminal, a compilation that takes long shows its progress.
 void start_compiling(const Invocation *invocation, Compiling *compiling);
 // It must follow every start. Wipes the progress, and returns how many milliseconds it took.

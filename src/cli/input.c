@@ -12,8 +12,7 @@ TnFile *open_file(Invocation *invocation, const char *path) {
     return file;
 }
 
-TnModule *load_module(Invocation *invocation, const char *path, TnWeights weights) {
-    TnFile *file = open_file(invocation, path);
+TnModule *read_module(Invocation *invocation, TnFile *file, TnWeights weights) {
     // To `opt`, as to mlir-opt, it is an empty module. To anything else it is a save or a download that failed.
     if (file && !file->length && strcmp(invocation->command->name, "opt") != 0) {
         tn_error(invocation->diagnostics, tn_file_location(file), "the file is empty");
@@ -29,7 +28,11 @@ TnModule *load_module(Invocation *invocation, const char *path, TnWeights weight
     if (input_count + assumption_count &&
         !tn_module_specialize(module, input_count, inputs, assumption_count, assumptions))
         return NULL;
-    return module;
+    return apply_block_sizes(invocation, module) ? module : NULL;
+}
+
+TnModule *load_module(Invocation *invocation, const char *path, TnWeights weights) {
+    return read_module(invocation, open_file(invocation, path), weights);
 }
 
 bool load_rules(Invocation *invocation) {

@@ -9,6 +9,7 @@
 static const Option program_options[] = {
     {"input", "NAME=TYPE", "give an input another type, such as 'x=f16[batch, 128]'; may be repeated"},
     {"assume", "CONDITION", "add a fact about sizes, such as 'batch % 8 == 0'; may be repeated"},
+    {"block-sizes", "SIZES", "for each tile in order (1,2), for all of them (64), or a file that --autotune saved"},
     {0},
 };
 

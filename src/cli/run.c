@@ -98,10 +98,14 @@ static Status run_program(Invocation *invocation) {
     if (!read_numbers(&run))
         return STATUS_USAGE;
     TnTensorList given = {0};
-    TnModule *module = load_module(invocation, invocation->operands.items[0], TN_WITH_WEIGHTS);
+    TnFile *file = open_file(invocation, invocation->operands.items[0]);
+    TnModule *module = read_module(invocation, file, TN_WITH_WEIGHTS);
     if (!module || !read_input_files(invocation, &given))
         return STATUS_FAILED;
     complete_argument_types(module, &given);
+    Status tuned = autotune(invocation, file, module, &given, run.options.threads);
+    if (tuned != STATUS_OK)
+        return tuned;
     TnCompiler compiler = {0};
     Compiling compiling;
     start_compiling(invocation, &compiling);

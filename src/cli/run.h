@@ -17,5 +17,9 @@ bool make_random_inputs(Invocation *invocation, const TnModule *module, const Tn
 // Memory for the elements of a tensor of this type, which the invocation owns.
 void *allocate_elements(Invocation *invocation, const TnTensorData *tensor);
 
+// Does what --autotune asks, if it was given, and leaves the block sizes in the module, which was read from `file`.
+// With no `given` list, the inputs are made up.
+Status autotune(Invocation *invocation, TnFile *file, TnModule *module, const TnTensorList *given, int threads);
+
 void print_summary(FILE *stream, const TnTensorData *tensor);
 void print_profile(FILE *stream, const TnKernelProfile *kernels, int count, int64_t runs);

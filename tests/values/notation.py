@@ -89,3 +89,6 @@ class Program:
     dynamic: Sequence[dict[int, Any] | None] | None = None  # for each input, its dimensions' torch.export.Dim
     core: bool = False  # after run_decompositions()
     errors: dict[int, str] = field(default_factory=dict)  # by run: what Tenon's error must say
+    file: str | None = None  # an MLIR file, from the repository's root, to compile instead
+    types: Sequence[str] = ()  # for its inputs, as --input gives them
+    block_sizes: Sequence[int] = ()

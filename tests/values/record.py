@@ -124,7 +124,7 @@ def export(case: Program, module: torch.nn.Module, path: Path) -> None:
 
 def record_program(case: Program) -> Json:
     module = case.code if isinstance(case.code, torch.nn.Module) else Wrapper(case.code)
-    file = f"programs/{case.name}.mlir"
+    file = f"../../{case.file}" if case.file else f"programs/{case.name}.mlir"
     if not (HERE / file).exists():
         file = f"recorded/{case.name}.pt2"
         export(case, module, HERE / file)
@@ -137,7 +137,8 @@ def record_program(case: Program) -> Json:
         else:
             run["types"] = results_json([module(*inputs), [tensor for tensor in inputs if tensor._version > 0]])
         runs.append(run)
-    return {"program": case.name, "file": file, "runs": runs}
+    options = {"input_types": case.types, "block_sizes": case.block_sizes}
+    return {"program": case.name, "file": file, "runs": runs} | {key: value for key, value in options.items() if value}
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 // A call runs three ways: as it is, decomposed if it is otherwise lowered, and with symbols for its sizes. A program
 // runs fused and unfused. VALUES=scan runs only the files whose names start so.
 #include "decompose/decompose.h"
+#include "dialect/tile.h"
 #include "import/load.h"
 #include "loops/table.h"
 #include "service/op_call.h"
@@ -131,6 +132,19 @@ static json_t *run_program(Runner *runner, TnExecutable *executable, const json_
     return types;
 }
 
+static bool configure(Runner *runner, TnModule *module, const json_t *recorded) {
+    const json_t *types = json_object_get(recorded, "input_types"), *blocks = json_object_get(recorded, "block_sizes");
+    int type_count = (int)json_array_size(types), block_count = (int)json_array_size(blocks);
+    const char **inputs = TN_NEW_ARRAY(&runner->arena, const char *, type_count + 1);
+    int64_t *sizes = TN_NEW_ARRAY(&runner->arena, int64_t, block_count + 1);
+    for (int i = 0; i < type_count; i++)
+        inputs[i] = json_string_value(json_array_get(types, (size_t)i));
+    for (int i = 0; i < block_count; i++)
+        sizes[i] = json_integer_value(json_array_get(blocks, (size_t)i));
+    return (!type_count || tn_module_specialize(module, type_count, inputs, 0, NULL)) &&
+           (!block_count || tn_module_set_block_sizes(module, block_count, sizes));
+}
+
 // One compilation serves all the runs, in order, so state carries from each to the next.
 static void check_program(Runner *runner, const json_t *recorded, bool no_fusion) {
     const char *name = json_string_value(json_object_get(recorded, "program"));
@@ -140,7 +154,7 @@ static void check_program(Runner *runner, const json_t *recorded, bool no_fusion
         tn_file_open(tn_arena_format(&runner->arena, FOLDER "%s", json_string_value(json_object_get(recorded, "file"))),
                      diagnostics);
     TnModule *module = file ? tn_load_module(context, file, TN_WITH_WEIGHTS) : NULL;
-    ck_assert_msg(module, "%s: %s", name, diagnostics->list.items[0].message);
+    ck_assert_msg(module && configure(runner, module, recorded), "%s: %s", name, diagnostics->list.items[0].message);
     TnCompileOptions options = {.no_fusion = no_fusion};
     TnExecutable *executable = tn_compile(&runner->service->compiler, module, TN_DECOMPOSE_AS_NEEDED, &options);
     size_t index;
