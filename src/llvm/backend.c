@@ -62,4 +62,6 @@ __attribute__((visibility("default"))) const TnBackend tenon_backend = {
     .profile = tn_executable_profile,
     .emit = emit,
     .free_on_device = tn_cuda_free,
+    .shapes = tn_executable_shapes,
+    .gpu_number = tn_executable_gpu_number,
 };

@@ -81,4 +81,7 @@ typedef struct TnBackend {
                  const char *path, TnText *text);
     // Releases the storage of an output that a run left on a GPU, in place of free().
     void (*free_on_device)(void *memory);
+    // Checks the inputs' sizes and sets the outputs', with -1 for one that depends on data. Only numbers need data.
+    bool (*shapes)(TnExecutable *executable, const TnTensorData *inputs, TnResult *outputs, TnDiagnostics *diagnostics);
+    int (*gpu_number)(const TnExecutable *executable); // of the GPU that it is loaded on; else 0
 } TnBackend;

@@ -235,15 +235,34 @@ static bool refuse_input(const TnExecutable *executable, int number, const TnTen
                     input->rank, input->rank == 1 ? "" : "s", port->info->rank);
 }
 
-bool tn_executable_run(TnExecutable *executable, const TnTensorData *inputs, TnResult *outputs, TnRunOptions options,
-                       TnDiagnostics *diagnostics) {
-    TnView views[executable->signature.input_count + 1];
+static bool view_inputs(const TnExecutable *executable, const TnTensorData *inputs, TnView *views,
+                        TnDiagnostics *diagnostics) {
     for (int i = 0; i < executable->signature.input_count; i++) {
         const TnImageTensor *expected = &executable->image.tensors[i];
         if ((int32_t)inputs[i].dtype != expected->dtype || inputs[i].rank != expected->rank)
             return refuse_input(executable, i, &inputs[i], diagnostics);
         views[i] = (TnView){(void *)inputs[i].bytes, inputs[i].sizes, inputs[i].strides};
     }
+    return true;
+}
+
+bool tn_executable_shapes(TnExecutable *executable, const TnTensorData *inputs, TnResult *outputs,
+                          TnDiagnostics *diagnostics) {
+    TnView views[executable->signature.input_count + 1];
+    TnRunError error;
+    return view_inputs(executable, inputs, views, diagnostics) &&
+           (tn_image_shapes(&executable->image, views, outputs, &error) || report(executable, &error, diagnostics));
+}
+
+int tn_executable_gpu_number(const TnExecutable *executable) {
+    return executable->gpu.model && executable->device ? tn_cuda_number(executable->device) : 0;
+}
+
+bool tn_executable_run(TnExecutable *executable, const TnTensorData *inputs, TnResult *outputs, TnRunOptions options,
+                       TnDiagnostics *diagnostics) {
+    TnView views[executable->signature.input_count + 1];
+    if (!view_inputs(executable, inputs, views, diagnostics))
+        return false;
     if (!executable->instance)
         return report(executable, &executable->load_error, diagnostics);
     TnRunError error;

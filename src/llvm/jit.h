@@ -12,3 +12,6 @@ const TnSignature *tn_executable_signature(const TnExecutable *executable);
 bool tn_executable_run(TnExecutable *executable, const TnTensorData *inputs, TnResult *outputs, TnRunOptions options,
                        TnDiagnostics *diagnostics);
 const TnKernelProfile *tn_executable_profile(TnExecutable *executable, int *count);
+bool tn_executable_shapes(TnExecutable *executable, const TnTensorData *inputs, TnResult *outputs,
+                          TnDiagnostics *diagnostics);
+int tn_executable_gpu_number(const TnExecutable *executable);

@@ -24,6 +24,7 @@ typedef struct TnCudaCode {
 int tn_cuda_capability(TnRunError *error);
 // Compiles the kernels for it. The code must outlive the device, which is NULL after a failure.
 const TnDevice *tn_cuda_open(const TnCudaCode *code, TnRunError *error);
+int tn_cuda_number(const TnDevice *device); // of its GPU
 
 // Releases an output that a run left on a GPU. Its device may have been closed. NULL is ignored.
 void tn_cuda_free(void *memory);

@@ -116,3 +116,5 @@ const TnDevice *tn_cuda_open(const TnCudaCode *code, TnRunError *error) {
     close_device(&cuda->device);
     return NULL;
 }
+
+int tn_cuda_number(const TnDevice *device) { return tn_cuda_of(device)->ordinal; }

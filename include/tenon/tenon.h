@@ -1,0 +1,178 @@
+// Tenon's C API: read or build a PyTorch program, infer its types, run passes on it, compile it and run it.
+//
+// Errors.  A function that fails returns NULL, false or -1, and tenon_messages (for a runner, tenon_runner_error) says
+//          why. Nothing here prints or exits. A NULL handle makes a call fail and leaves the messages as they are, so
+//          a chain of calls needs one check, at its end.
+// Memory.  Each _free ignores NULL, and handles may be freed in any order. Arguments are copied unless a comment says
+//          that they are borrowed. A string that is returned is UTF-8 if the input was, and belongs to the handle.
+// Threads. A context, with its builders and modules, serves one thread at a time, and so does a runner. Contexts share
+//          nothing. Any number of threads may each run one program through a runner of their own.
+#ifndef TENON_TENON_H
+#define TENON_TENON_H
+
+#include <dlpack/dlpack.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TENON_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct TenonContext TenonContext; // the ops that are known, and the messages of the last call
+typedef struct TenonModule TenonModule;   // functions in the IR. The first is the entry
+typedef struct TenonValue TenonValue;     // a value of a module
+typedef struct TenonBuilder TenonBuilder; // a module in the making
+typedef struct TenonProgram TenonProgram; // a compiled module
+typedef struct TenonRunner TenonRunner;   // one thread's settings and outputs for a program
+
+// Such as "0.1.0".
+TENON_API const char *tenon_version(void);
+
+// Contexts
+
+TENON_API TenonContext *tenon_context_new(void);
+TENON_API void tenon_context_free(TenonContext *context);
+
+// The errors and warnings of the last call that read, built, inferred, explained, rewrote or compiled: as `tenon`
+// prints them, or "" if there were none. They last until the next such call.
+TENON_API const char *tenon_messages(const TenonContext *context);
+// The same, as an array of {"severity", "message", "location", "notes"}.
+TENON_API const char *tenon_messages_json(const TenonContext *context);
+
+// Gives a custom op its rule, for modules that are made from now on: "mylib::swiglu(Tensor x) -> Tensor" and
+// "T[..., d] -> T[..., d//2]".
+TENON_API bool tenon_add_rule(TenonContext *context, const char *schema, const char *signature);
+// The same for each op in the text of a rule file.
+TENON_API bool tenon_add_rules(TenonContext *context, const char *json);
+// Whether an op, such as "aten.add.Tensor", has a way to compiled code. Some of its arguments may still be refused.
+TENON_API bool tenon_can_compile(TenonContext *context, const char *op);
+
+// Modules
+
+enum { TENON_SKIP_WEIGHTS = 1 }; // weights get their types only, which is enough for all but compiling and printing
+
+// Both read MLIR text, a .pt2 archive or an exported graph's JSON. A file is mapped, so it must not change while the
+// module or its program lives. `name` is for messages.
+TENON_API TenonModule *tenon_module_open(TenonContext *context, const char *path, unsigned flags);
+TENON_API TenonModule *tenon_module_parse(TenonContext *context, const char *name, const void *bytes, size_t length,
+                                          unsigned flags);
+TENON_API void tenon_module_free(TenonModule *module);
+
+// Gives a weight, such as "encoder.0.bias", its elements. They are in the host's memory and are borrowed: they must
+// stay as they are while the module or its program lives.
+TENON_API bool tenon_set_weight(TenonModule *module, const char *name, const DLTensor *tensor);
+// Overrides inputs ("x=f16[batch, 128]") and adds assumptions ("batch % 8 == 0"). Each list is NULL or ends in NULL.
+// This comes before any inference. If it fails, or if tenon_run_passes does, the module can only be freed.
+TENON_API bool tenon_specialize(TenonModule *module, const char *const *inputs, const char *const *assumptions);
+// Runs a pipeline in MLIR's notation: "torch-shape-refinement-pipeline,cse". Values found before are no longer valid.
+TENON_API bool tenon_run_passes(TenonModule *module, const char *pipeline);
+
+// Infers every value's type. False if the program is ill-typed; it can then still be queried, explained and printed.
+// The functions that need types call this if nobody has.
+TENON_API bool tenon_infer(TenonModule *module);
+
+typedef enum {
+    TENON_PRINT_MLIR = 0,
+    TENON_PRINT_MLIR_WITH_LOCATIONS = 1,
+    TENON_PRINT_SUMMARY = 2, // as `tenon infer`
+    TENON_PRINT_JSON = 3,    // as `tenon infer --json`
+    TENON_PRINT_HTML = 4,    // as `tenon view`
+} TenonFormat;
+
+// The text of these two lasts until either is next called on the module. Printing an exported or built graph as MLIR
+// counts as running passes.
+TENON_API const char *tenon_print(TenonModule *module, TenonFormat format);
+// The chain of causes of a value ("x"), one fact of it ("x.dtype", "x.rank", "x[1]") or a symbol. With a NULL query,
+// the roots of all that is unknown.
+TENON_API const char *tenon_explain(TenonModule *module, const char *query);
+
+// Values of the entry function. Each of these gives NULL if there is no such value, as it does past the last.
+
+TENON_API const TenonValue *tenon_input(TenonModule *module, int index);
+TENON_API const TenonValue *tenon_result(TenonModule *module, int index);
+TENON_API const TenonValue *tenon_find_value(TenonModule *module, const char *name);
+// The inputs, then the results of each op in order. Start with NULL.
+TENON_API const TenonValue *tenon_next_value(TenonModule *module, const TenonValue *previous);
+
+// What is known of a value: NULL or -1 where nothing is. Strings last as long as the module.
+
+TENON_API const char *tenon_value_name(TenonModule *module, const TenonValue *value);
+TENON_API const char *tenon_value_type(TenonModule *module, const TenonValue *value);  // "f32[n, 3]"
+TENON_API const char *tenon_value_dtype(TenonModule *module, const TenonValue *value); // "float32"
+TENON_API int tenon_value_rank(TenonModule *module, const TenonValue *value);
+TENON_API int64_t tenon_value_size(TenonModule *module, const TenonValue *value, int dim);          // if it is constant
+TENON_API const char *tenon_value_size_text(TenonModule *module, const TenonValue *value, int dim); // "2*n + 1"
+
+// Building one function, with the meaning of an exported graph. After a mistake every call fails, and
+// tenon_builder_finish reports the first.
+
+TENON_API TenonBuilder *tenon_builder_new(TenonContext *context);
+// The type is a tensor's, such as "f32[n, 3]", or "int", "float" or "bool".
+TENON_API const TenonValue *tenon_build_input(TenonBuilder *builder, const char *name, const char *type);
+// Such as "2", "0.5", "True", "None", "\"tanh\"", "float16" or "[0, 1]".
+TENON_API const TenonValue *tenon_build_constant(TenonBuilder *builder, const char *text);
+// The elements are borrowed, as by tenon_set_weight.
+TENON_API const TenonValue *tenon_build_weight(TenonBuilder *builder, const char *name, const DLTensor *tensor);
+TENON_API const TenonValue *tenon_build_list(TenonBuilder *builder, const TenonValue *const *items, int count);
+// Calls an op with its arguments in the schema's order; those left off take their defaults. Several results come back
+// as one list. `name` names the result, and may be NULL.
+TENON_API const TenonValue *tenon_build_op(TenonBuilder *builder, const char *name, const char *op,
+                                           const TenonValue *const *arguments, int count);
+TENON_API const TenonValue *tenon_build_item(TenonBuilder *builder, const TenonValue *list, int index);
+// Frees the builder, also if it fails. The values that were built are the module's.
+TENON_API TenonModule *tenon_builder_finish(TenonBuilder *builder, const TenonValue *const *results, int count);
+
+// Compiling
+
+// Takes over the module, also if it fails. `options` is NULL, or any of these with spaces between: "target=cpu",
+// "target=cuda", "cpu=NAME", "no-fusion", "check-finite".
+TENON_API TenonProgram *tenon_compile(TenonModule *module, const char *options);
+TENON_API void tenon_program_free(TenonProgram *program);
+
+// The device, dtype and shape of each input and output, with -1 for a size that varies; NULL past the last. An int,
+// float or bool travels as a 0-dim tensor of int64, float64 or bool. Results are flattened, and a None is left out.
+TENON_API const DLTensor *tenon_program_input(const TenonProgram *program, int index);
+TENON_API const DLTensor *tenon_program_output(const TenonProgram *program, int index);
+TENON_API const char *tenon_program_input_name(const TenonProgram *program, int index);
+TENON_API bool tenon_program_writes_input(const TenonProgram *program, int index);
+
+// Running
+
+TENON_API TenonRunner *tenon_runner_new(TenonProgram *program);
+TENON_API void tenon_runner_free(TenonRunner *runner);
+// Why the runner's last call failed.
+TENON_API const char *tenon_runner_error(const TenonRunner *runner);
+
+typedef enum {
+    TENON_THREADS = 0,         // 0, as at first, for OpenMP's default
+    TENON_SEED = 1,            // of random ops
+    TENON_CUDA_STREAM = 2,     // a CUstream
+    TENON_OUTPUTS_ON_HOST = 3, // 1 to have a CUDA program's outputs copied to the host
+} TenonSetting;
+
+// A setting holds for all later runs. False if this version does not know it, or if the value is out of range.
+TENON_API bool tenon_runner_set(TenonRunner *runner, TenonSetting setting, int64_t value);
+
+// Checks the inputs and runs the program. In the host's memory they may have any strides; on a GPU they are contiguous.
+// If all tensors are on a GPU, it may return before the stream has done the work.
+TENON_API bool tenon_run(TenonRunner *runner, const DLTensor *inputs, int count);
+// A row-major output of the last run. It lasts until the next call that runs or plans, which reuses its memory.
+TENON_API const DLTensor *tenon_output(const TenonRunner *runner, int index);
+// The same, to keep. Its deleter may be called at any time, on any thread, and leaves the memory to a later run.
+TENON_API DLManagedTensor *tenon_take_output(TenonRunner *runner, int index);
+
+// Checks the inputs' sizes without running. tenon_output then has no data but its shape, with -1 for a size that
+// depends on data. Only the inputs that are numbers need data, in the host's memory.
+TENON_API bool tenon_plan(TenonRunner *runner, const DLTensor *inputs, int count);
+// Has the next run write an output to borrowed memory, which is on the output's device, is aligned to its elements and
+// overlaps no other tensor. If that is too small, the run uses its own: tenon_output says which.
+TENON_API bool tenon_lend_output(TenonRunner *runner, int index, void *memory, size_t bytes);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,53 @@
+// What stands behind the public handles.
+//
+// Each module has a TnContext of its own, so that freeing it leaves nothing behind and no diagnostic outlives its
+// source.
+#pragma once
+
+#include "dtype_rules/apply.h"
+#include "import/file.h"
+#include "service/compiler.h"
+#include "tenon/tenon.h"
+
+#include <stdatomic.h>
+
+struct TenonContext {
+    atomic_int references; // the caller's, and one for each module
+    TnOpTable *ops;
+    TnCompiler compiler;
+    TnText messages, messages_json;
+};
+
+struct TenonModule {
+    TenonContext *owner;
+    TnContext *context;
+    TnFile *file;
+    TnModule *module;
+    TnInference *inference; // NULL until types are needed
+    TnDiagnostics findings; // the inference's
+    TnText text;            // of the last print or explanation
+    bool was_inferred, is_printable, is_broken;
+};
+
+// Makes these the context's messages.
+void tn_api_publish(TenonContext *context, const TnDiagnostics *diagnostics);
+// The same, and frees them. Returns whether none was an error.
+bool tn_api_conclude(TenonContext *context, TnDiagnostics *diagnostics);
+bool tn_api_fail(TenonContext *context, const char *format, ...) TN_PRINTF(2);
+
+// A handle with no TnModule yet.
+TenonModule *tn_api_module_new(TenonContext *context);
+// False for NULL, and after reporting a module that a failed rewrite has left half done.
+bool tn_api_is_usable(TenonModule *module);
+// Infers unless that was done. False unless the module is usable.
+bool tn_api_has_types(TenonModule *module);
+void tn_api_drop_types(TenonModule *module);
+
+static inline TnValue *tn_api_value(const TenonValue *value) { return (TnValue *)value; }
+static inline const TenonValue *tn_api_handle(const TnValue *value) { return (const TenonValue *)value; }
+
+// TN_DTYPE_NONE, or no bits, if the other side has no such type.
+TnDtype tn_dtype_of_dlpack(DLDataType type);
+DLDataType tn_dlpack_of_dtype(TnDtype dtype);
+// Describes a weight in the module's arena. Returns NULL after reporting why it cannot be one.
+const TnTensorData *tn_api_weight(TnModule *module, const char *name, const DLTensor *tensor);

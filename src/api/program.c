@@ -1,0 +1,98 @@
+// Compiles a module, and describes the result.
+#include "api/program.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool read_option(TnCompileOptions *options, const char *word) {
+    if (strcmp(word, "target=cpu") == 0)
+        options->triple = NULL;
+    else if (strcmp(word, "target=cuda") == 0)
+        options->triple = TN_CUDA_TRIPLE;
+    else if (tn_starts_with(word, "cpu="))
+        options->cpu = word + strlen("cpu=");
+    else if (strcmp(word, "no-fusion") == 0)
+        options->no_fusion = true;
+    else if (strcmp(word, "check-finite") == 0)
+        options->check_finite = true;
+    else
+        return false;
+    return true;
+}
+
+static bool read_options(TenonModule *module, const char *text, TnCompileOptions *options) {
+    char *rest = tn_arena_format(&module->module->arena, "%s", text ? text : "");
+    for (const char *word; (word = strsep(&rest, " "));)
+        if (*word && !read_option(options, word))
+            return tn_api_fail(module->owner,
+                               "unknown option \"%s\"; there are target=cpu, target=cuda, cpu=NAME, no-fusion and "
+                               "check-finite",
+                               word);
+    return true;
+}
+
+static DLTensor *describe_ports(TnArena *arena, const TnPort *ports, int count, DLDevice device) {
+    DLTensor *tensors = TN_NEW_ARRAY(arena, DLTensor, count);
+    for (int i = 0; i < count; i++) {
+        const TnInfo *info = ports[i].info;
+        int64_t *shape = TN_NEW_ARRAY(arena, int64_t, info->rank);
+        for (int dim = 0; dim < info->rank; dim++)
+            shape[dim] = sym_is_constant(info->sizes[dim]) ? info->sizes[dim]->value : -1;
+        tensors[i] = (DLTensor){NULL, device, info->rank, tn_dlpack_of_dtype(tn_info_dtype(info)), shape};
+    }
+    return tensors;
+}
+
+TenonProgram *tenon_compile(TenonModule *module, const char *text) {
+    TnCompileOptions options = {0};
+    TnExecutable *executable = NULL;
+    if (tn_api_is_usable(module) && read_options(module, text, &options)) {
+        tn_api_drop_types(module);
+        executable = tn_compile(&module->owner->compiler, module->module, TN_DECOMPOSE_AS_NEEDED, &options);
+        tn_api_conclude(module->owner, &module->context->diagnostics);
+    }
+    if (!executable) {
+        tenon_module_free(module);
+        return NULL;
+    }
+    const TnBackend *backend = module->owner->compiler.backend;
+    const TnSignature *signature = backend->signature(executable);
+    DLDevice device = {options.triple ? kDLCUDA : kDLCPU, backend->gpu_number(executable)};
+    TnArena *arena = &module->module->arena;
+    TenonProgram *program = tn_alloc(1, sizeof *program);
+    *program = (TenonProgram){1,
+                              module,
+                              backend,
+                              executable,
+                              signature,
+                              device,
+                              describe_ports(arena, signature->inputs, signature->input_count, device),
+                              describe_ports(arena, signature->outputs, signature->output_count, device),
+                              tn_output_pool_new(backend, signature->output_count)};
+    return program;
+}
+
+void tenon_program_free(TenonProgram *program) {
+    if (!program || --program->references > 0)
+        return;
+    tn_output_pool_close(program->pool);
+    program->backend->executable_free(program->executable);
+    tenon_module_free(program->module);
+    free(program);
+}
+
+const DLTensor *tenon_program_input(const TenonProgram *program, int index) {
+    return program && index >= 0 && index < program->signature->input_count ? &program->inputs[index] : NULL;
+}
+
+const DLTensor *tenon_program_output(const TenonProgram *program, int index) {
+    return program && index >= 0 && index < program->signature->output_count ? &program->outputs[index] : NULL;
+}
+
+const char *tenon_program_input_name(const TenonProgram *program, int index) {
+    return tenon_program_input(program, index) ? program->signature->inputs[index].name : NULL;
+}
+
+bool tenon_program_writes_input(const TenonProgram *program, int index) {
+    return tenon_program_input(program, index) && program->signature->inputs[index].is_written;
+}

@@ -1,0 +1,201 @@
+// Runs a program on DLPack tensors. A run that succeeds allocates nothing once its outputs have their memory.
+#include "api/program.h"
+#include "support/render.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct TenonRunner {
+    TenonProgram *program;
+    TnRunOptions options;
+    TnTensorData *inputs;
+    TnResult *results;  // their storage is what was lent for the next run, if anything
+    TnOutput **outputs; // NULL for one that was taken
+    bool has_outputs;   // the last run or plan succeeded
+    TnDiagnostics diagnostics;
+    TnText error;
+};
+
+TenonRunner *tenon_runner_new(TenonProgram *program) {
+    if (!program)
+        return NULL;
+    program->references++;
+    size_t input_count = (size_t)program->signature->input_count,
+           output_count = (size_t)program->signature->output_count;
+    TenonRunner *runner = tn_alloc(1, sizeof *runner);
+    *runner = (TenonRunner){
+        program,
+        {.placement = program->device.device_type == kDLCUDA ? TN_OUTPUTS_ON_DEVICE : TN_OUTPUTS_ON_HOST},
+        tn_alloc(input_count + 1, sizeof(TnTensorData)),
+        tn_alloc(output_count + 1, sizeof(TnResult)),
+        (TnOutput **)tn_alloc(output_count + 1, sizeof(TnOutput *)),
+    };
+    return runner;
+}
+
+static void drop_outputs(TenonRunner *runner) {
+    for (int i = 0; i < runner->program->signature->output_count; i++) {
+        if (runner->outputs[i])
+            runner->outputs[i]->managed.deleter(&runner->outputs[i]->managed);
+        runner->outputs[i] = NULL;
+    }
+    runner->has_outputs = false;
+}
+
+void tenon_runner_free(TenonRunner *runner) {
+    if (!runner)
+        return;
+    drop_outputs(runner);
+    tenon_program_free(runner->program);
+    tn_text_free(&runner->error);
+    free(runner->inputs);
+    free(runner->results);
+    free((void *)runner->outputs);
+    free(runner);
+}
+
+const char *tenon_runner_error(const TenonRunner *runner) {
+    return runner ? tn_text_string(&runner->error) : "error: there is no runner\n";
+}
+
+static bool publish_error(TenonRunner *runner) {
+    tn_text_clear(&runner->error);
+    tn_render_diagnostics(&runner->error, &runner->diagnostics, false);
+    tn_diagnostics_free(&runner->diagnostics);
+    return false;
+}
+
+static TN_PRINTF(2) bool fail(TenonRunner *runner, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    tn_vreport(&runner->diagnostics, TN_ERROR, (TnLocation){0}, format, arguments);
+    va_end(arguments);
+    return publish_error(runner);
+}
+
+bool tenon_runner_set(TenonRunner *runner, TenonSetting setting, int64_t value) {
+    if (!runner)
+        return false;
+    switch (setting) {
+    case TENON_THREADS:
+        if (value < 0 || value > SHRT_MAX)
+            return fail(runner, "a run cannot have %lld threads", (long long)value);
+        runner->options.threads = (int)value;
+        return true;
+    case TENON_SEED: runner->options.seed = (uint64_t)value; return true;
+    case TENON_CUDA_STREAM: runner->options.stream = (void *)(intptr_t)value; return true;
+    case TENON_OUTPUTS_ON_HOST:
+        drop_outputs(runner);
+        runner->options.placement =
+            value || runner->program->device.device_type == kDLCPU ? TN_OUTPUTS_ON_HOST : TN_OUTPUTS_ON_DEVICE;
+        return true;
+    }
+    return fail(runner, "this version does not know the setting %d", (int)setting);
+}
+
+// The back end checks dtypes, ranks and sizes.
+static bool bind_inputs(TenonRunner *runner, const DLTensor *inputs, int count) {
+    const TenonProgram *program = runner->program;
+    int expected = program->signature->input_count;
+    if (count != expected || (count && !inputs))
+        return fail(runner, "the program takes %d input%s, but got %d", expected, expected == 1 ? "" : "s",
+                    inputs ? count : 0);
+    for (int i = 0; i < count; i++) {
+        const DLTensor *input = &inputs[i];
+        const TnPort *port = &program->signature->inputs[i];
+        DLDeviceType place = input->device.device_type;
+        if (place != kDLCPU && place != kDLCUDAHost && place != program->device.device_type)
+            return fail(runner, "input '%s' is on a device that the program was not compiled for", port->name);
+        if (input->ndim > 0 && !input->shape)
+            return fail(runner, "input '%s' has no shape", port->name);
+        bool is_as_expected = memcmp(&input->dtype, &program->inputs[i].dtype, sizeof input->dtype) == 0;
+        runner->inputs[i] =
+            (TnTensorData){is_as_expected ? tn_info_dtype(port->info) : tn_dtype_of_dlpack(input->dtype), input->ndim,
+                           input->shape, input->strides, input->data ? (char *)input->data + input->byte_offset : NULL};
+    }
+    return true;
+}
+
+static TnOutput *output_at(TenonRunner *runner, int index) {
+    const TenonProgram *program = runner->program;
+    if (!runner->outputs[index])
+        runner->outputs[index] =
+            tn_output_new(program->pool, index, &program->outputs[index],
+                          runner->options.placement == TN_OUTPUTS_ON_HOST ? (DLDevice){kDLCPU, 0} : program->device);
+    return runner->outputs[index];
+}
+
+static void describe(TnOutput *output, const int64_t *sizes, void *data) {
+    DLTensor *tensor = &output->managed.dl_tensor;
+    uint64_t stride = 1;
+    for (int dim = tensor->ndim - 1; dim >= 0; dim--) {
+        tensor->shape[dim] = sizes[dim];
+        tensor->strides[dim] = (int64_t)stride;
+        stride *= sizes[dim] > 1 ? (uint64_t)sizes[dim] : 1;
+    }
+    tensor->data = data;
+}
+
+bool tenon_run(TenonRunner *runner, const DLTensor *inputs, int count) {
+    if (!runner)
+        return false;
+    const TenonProgram *program = runner->program;
+    for (int i = 0; i < program->signature->output_count; i++) {
+        TnOutput *output = output_at(runner, i);
+        if (runner->results[i].storage.is_borrowed || output->storage.is_borrowed)
+            tn_output_clear(output);
+        else if (output->storage.data)
+            runner->results[i].storage = output->storage;
+    }
+    runner->has_outputs = bind_inputs(runner, inputs, count) &&
+                          (program->backend->run(program->executable, runner->inputs, runner->results, runner->options,
+                                                 &runner->diagnostics) ||
+                           publish_error(runner));
+    for (int i = 0; i < program->signature->output_count; i++) {
+        TnResult *result = &runner->results[i];
+        runner->outputs[i]->storage = result->storage;
+        describe(runner->outputs[i], result->sizes, result->storage.data);
+        result->storage = (TnStorage){0};
+    }
+    return runner->has_outputs;
+}
+
+bool tenon_plan(TenonRunner *runner, const DLTensor *inputs, int count) {
+    if (!runner)
+        return false;
+    const TenonProgram *program = runner->program;
+    runner->has_outputs =
+        bind_inputs(runner, inputs, count) &&
+        (program->backend->shapes(program->executable, runner->inputs, runner->results, &runner->diagnostics) ||
+         publish_error(runner));
+    for (int i = 0; runner->has_outputs && i < program->signature->output_count; i++)
+        describe(output_at(runner, i), runner->results[i].sizes, NULL);
+    return runner->has_outputs;
+}
+
+const DLTensor *tenon_output(const TenonRunner *runner, int index) {
+    bool is_there =
+        runner && runner->has_outputs && tenon_program_output(runner->program, index) && runner->outputs[index];
+    return is_there ? &runner->outputs[index]->managed.dl_tensor : NULL;
+}
+
+DLManagedTensor *tenon_take_output(TenonRunner *runner, int index) {
+    if (!runner || (!tenon_output(runner, index) && !fail(runner, "there is no output %d to take", index)))
+        return NULL;
+    TnOutput *output = runner->outputs[index];
+    runner->outputs[index] = NULL;
+    return &output->managed;
+}
+
+bool tenon_lend_output(TenonRunner *runner, int index, void *memory, size_t bytes) {
+    if (!runner)
+        return false;
+    const DLTensor *type = tenon_program_output(runner->program, index);
+    if (!type)
+        return fail(runner, "the program has no output %d", index);
+    if ((uintptr_t)memory % (type->dtype.bits / 8) || bytes > INT64_MAX)
+        return fail(runner, "the memory for output %d is not aligned to its elements, or is too large", index);
+    runner->results[index].storage = (TnStorage){memory, (int64_t)bytes, memory != NULL};
+    return true;
+}
