@@ -33,7 +33,13 @@ static TnTerm native_dropout(TnRewrite *op) {
 }
 
 static TnTensor native_dropout_backward(TnRewrite *op) {
-    return t_mul(t_mul(t_arg(op, "grad_output"), t_arg(op, "mask")), t_arg(op, "scale"));
+    return t_mul(t_mul(t_arg(op, "#0"), t_arg(op, "mask")), t_arg(op, "scale"));
+}
+
+// Here `p` is the probability that an element stays.
+static TnTerm fused_dropout(TnRewrite *op) {
+    TnTerm both = T_CALL(op, "aten.native_dropout", t_arg(op, "self"), 1 - t_real(op, "p"), true);
+    return T_LIST(op, t_item(both, 0), t_cast(t_item(both, 1), t_result_dtype(op, 1)));
 }
 
 // One draw for each channel of each sample.
@@ -63,6 +69,8 @@ static const TnDecomposition decompositions[] = {
     {"aten.dropout.default", dropout},
     {"aten.native_dropout.default", native_dropout, .widen = true},
     {"aten.native_dropout_backward.default", native_dropout_backward, .widen = true},
+    {"aten._fused_dropout.default", fused_dropout},
+    {"aten._masked_scale.default", native_dropout_backward, .widen = true},
     {"aten.feature_dropout.default", feature_dropout},
     {"aten.alpha_dropout.default", alpha_dropout},
     {"aten.feature_alpha_dropout.default", alpha_dropout, .data = "by channel"},

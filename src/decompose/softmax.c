@@ -46,7 +46,25 @@ static TnTensor log_softmax_backward(TnRewrite *op) {
     return t_sub(grad, t_mul(t_exp(y), t_sum(grad, t_axis_set(y, t_axis(op, "dim", y)), true)));
 }
 
+static int masked_axis(TnRewrite *op, TnTensor x) { return t_has(op, "dim") ? t_axis(op, "dim", x) : -1; }
+
+// True hides an element. For attention scores, a mask of type 1 has a row for each sample.
+static TnTensor masked_softmax(TnRewrite *op) {
+    TnTensor x = t_arg(op, "self"), mask = t_arg(op, "mask");
+    if (t_is(op, "mask_type", 1) && t_rank(mask) == 2 && t_rank(x) == 4)
+        mask = t_unsqueeze(t_unsqueeze(mask, 1), 1);
+    return T_CALL(op, "aten._softmax", t_where(mask, -INFINITY, x), masked_axis(op, x), false);
+}
+
+static TnTensor masked_softmax_backward(TnRewrite *op) {
+    TnTensor grad = t_arg(op, "grad_output"), y = t_arg(op, "output"), mask = t_arg(op, "mask");
+    TnTensor total = t_sum(t_where(mask, 0, t_mul(grad, y)), t_axis_set(y, masked_axis(op, y)), true);
+    return t_where(mask, 0, t_mul(y, t_sub(grad, total)));
+}
+
 static const TnDecomposition decompositions[] = {
+    {"aten._masked_softmax.default", masked_softmax},
+    {"aten._masked_softmax_backward.default", masked_softmax_backward, .widen = true},
     {"aten.softmax.int", softmax_in_dtype, .data = "aten._softmax"},
     {"aten.log_softmax.int", softmax_in_dtype, .data = "aten._log_softmax"},
     {"aten._safe_softmax.default", safe_softmax},

@@ -301,8 +301,8 @@ static void visit_call(const Visit *visit) {
         bind_fresh(visit);
     else if (tn_is_view(op->schema, &sharing))
         tn_visit_view(visit, sharing);
-    else if (tn_storage_visitor(op))
-        tn_storage_visitor(op)(visit);
+    else if (tn_storage_visitor(op->schema))
+        tn_storage_visitor(op->schema)(visit);
     else if (visit->updates_statistics)
         visit_normalization(visit);
     else if (writes_operands(op))
@@ -460,8 +460,8 @@ static bool needs_rewriting(TnMemory *memory, TnOp *function) {
             return false;
         if (op->kind == TN_OP_OVERWRITE && !is_mutable)
             tn_map_put(&memory->settled, op, op);
-        is_needed |=
-            is_mutable || tn_op_mutates(op) || is_named(op, "aten.as_strided.default") || tn_storage_visitor(op);
+        is_needed |= is_mutable || tn_op_mutates(op) || is_named(op, "aten.as_strided.default") ||
+                     tn_storage_visitor(op->schema);
     }
     return is_needed;
 }

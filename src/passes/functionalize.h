@@ -14,5 +14,7 @@
 // the module half rewritten, if a result would depend on whether two tensors share memory and that cannot be decided.
 bool tn_functionalize(TnModule *module);
 
+// Whether the pass itself replaces the op, from what it knows of storage and strides.
+bool tn_follows_from_layout(const TnSchema *schema);
 // The op that returns what this one writes, by its name: `name_` gives `name_functional` or `name`. It may be NULL.
 const TnSchema *tn_functional_form(TnSchemaSource schemas, const TnSchema *schema);

@@ -1,4 +1,5 @@
 // Functionalisation of views, and of the ops that look at a tensor's storage or strides.
+#include "passes/functionalize.h"
 #include "passes/visit.h"
 
 static int64_t format_argument(TnRewrite *op, int64_t absent) {
@@ -180,7 +181,7 @@ static void visit_layout_query(const Visit *visit) {
         tn_rewrite_replace(visit->rewrite, layout_fact(visit, visit->operands[0]->layout));
 }
 
-Visitor *tn_storage_visitor(const TnOp *op) {
+Visitor *tn_storage_visitor(const TnSchema *schema) {
     static const struct {
         const char *name;
         Visitor *visitor;
@@ -199,9 +200,14 @@ Visitor *tn_storage_visitor(const TnOp *op) {
         {"aten.sym_is_contiguous.default", visit_layout_query},
     };
     // Every op of a program is looked up, and most differ from all of these in their first letters.
-    const char *name = op->schema && tn_starts_with(op->schema->name, "aten.") ? op->schema->name : NULL;
+    const char *name = schema && tn_starts_with(schema->name, "aten.") ? schema->name : NULL;
     for (size_t i = 0; name && i < TN_COUNT_OF(visitors); i++)
         if (name[5] == visitors[i].name[5] && strcmp(name, visitors[i].name) == 0)
             return visitors[i].visitor;
     return NULL;
+}
+
+bool tn_follows_from_layout(const TnSchema *schema) {
+    TnSharing sharing;
+    return tn_storage_visitor(schema) || (tn_is_view(schema, &sharing) && schema->params[0].is_written);
 }

@@ -29,4 +29,4 @@ TnLayout tn_visit_result_layout(const Visit *visit, const TnValue *result);
 void tn_visit_uncertain(const Visit *visit);
 void tn_visit_view(const Visit *visit, TnSharing sharing);
 // For an op other than a view that depends on its argument's storage or strides; else NULL.
-Visitor *tn_storage_visitor(const TnOp *op);
+Visitor *tn_storage_visitor(const TnSchema *schema);

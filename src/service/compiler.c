@@ -10,7 +10,6 @@
 #include "passes/cleanup.h"
 #include "passes/functionalize.h"
 #include "passes/mutable_type.h"
-#include "passes/view.h"
 
 #include <string.h>
 
@@ -190,8 +189,7 @@ TnExecutable *tn_compile(TnCompiler *compiler, TnModule *module, TnDecomposeExte
 const char *tn_lowering_status(TnSchemaSource schemas, const TnSchema *schema) {
     if (tn_lowers(schema->name))
         return "direct";
-    TnSharing sharing;
-    if (tn_has_decomposition(schema) || (tn_is_view(schema, &sharing) && schema->params[0].is_written))
+    if (tn_has_decomposition(schema) || tn_follows_from_layout(schema))
         return "decomposed";
     if (schema->def && schema->def->is_opaque)
         return NULL;

@@ -86,4 +86,7 @@ CASES = [
     call("gelu_backward", rand(21), rand(21, low=-4, high=4), approximate="tanh"),
     *(call("elu_backward", rand(21), 1.5, 2, 0.5, is_result, rand(21)) for is_result in (False, True)),
     call("rrelu_with_noise_", rand(5), rand(5)),
+    call("_masked_softmax", rand(2, 3, 4, 4), torch.tensor([[0, 1, 0, 1], [0, 0, 1, 0]]) > 0, 3, 1),
+    call("_masked_softmax_backward", rand(3, 5), rand(3, 5), rand(3, 5) > 1, 1),
+    call("_functional_assert_async.msg", torch.tensor(False), "no good", rand()).refused("no good"),
 ]
