@@ -2,10 +2,11 @@
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 VENV ?= .venv
 TENON = $(BUILD)/bin/tenon
 
-.PHONY: all packages configure demo test lint oracle bench clean
+.PHONY: all packages configure demo test install deb lint oracle bench clean
 
 all: configure
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -23,6 +24,13 @@ demo: all
 
 test: all
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
+
+install: all
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+deb: all
+	@printf 'dpkg-dev\nfile\n' | scripts/install_packages.sh /dev/stdin
+	cd $(BUILD) && cpack
 
 lint: configure $(VENV)/lint.stamp
 	@scripts/install_packages.sh .ci/packages.txt

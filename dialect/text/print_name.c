@@ -95,7 +95,7 @@ static const char *claim_name(TnPrinter *printer, const char *name) {
         if (length > 1)
             tn_text_format(&mended, "u%04X", (unsigned)character);
         else
-            tn_text_add_char(&mended, is_name_part(name[i]) ? name[i] : (char)'_');
+            tn_text_add_char(&mended, (char)(is_name_part(name[i]) ? name[i] : '_'));
         i += length > 1 ? (size_t)length : 1;
     }
     return make_up_name(printer, interned(printer, tn_text_finish(&mended, &printer->arena)));

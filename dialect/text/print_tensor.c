@@ -73,7 +73,7 @@ static const char *blob_name(TnPrinter *printer, const TnTensorData *data) {
     const char *given = data->name ? data->name : "constant";
     char *stem = tn_arena_format(&printer->arena, "%s%s", tn_is_word_start(*given) ? "" : "_", given);
     for (char *at = stem; *at; at++)
-        *at = tn_is_word_part(*at) ? *at : (char)'_';
+        *at = (char)(tn_is_word_part(*at) ? *at : '_');
     TnContext *context = printer->module->context;
     name = tn_name(context, stem);
     for (size_t number = printer->blob_names.count; tn_map_get(&printer->blob_names, name); number++)

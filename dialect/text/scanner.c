@@ -63,7 +63,7 @@ void tn_scan_to(TnScanner *scanner, const char *end) {
 
 char tn_peek_second(const TnScanner *scanner) {
     const char *next = scanner->at < scanner->end ? skip_space(scanner->at + 1, scanner->end) : scanner->end;
-    return next < scanner->end ? *next : (char)0;
+    return (char)(next < scanner->end ? *next : 0);
 }
 
 bool tn_accept_text(TnScanner *scanner, const char *text) {

@@ -39,7 +39,7 @@ static inline int tn_hex_digit(char c) {
 bool tn_token_is(TnToken token, const char *text);
 
 // The first character of the next token; NUL at the end.
-static inline char tn_peek(const TnScanner *scanner) { return scanner->at < scanner->end ? *scanner->at : (char)0; }
+static inline char tn_peek(const TnScanner *scanner) { return (char)(scanner->at < scanner->end ? *scanner->at : 0); }
 // The first character of the token after the next, which is one character long.
 char tn_peek_second(const TnScanner *scanner);
 // Ends the current token at `end`.

@@ -69,6 +69,7 @@ static bool fail_allocation(TnFrame *frame, int check, int rank, const int64_t *
 static bool allocate(TnFrame *frame, const int32_t *operands) {
     int buffer = operands[0], rank = operands[3];
     int64_t sizes[TN_MAX_RESULT_RANK];
+    sizes[0] = 0; // at rank 0, GCC would warn that nothing is set
     for (int i = 0; i < rank; i++)
         sizes[i] = frame->registers[operands[4 + i]];
     int64_t bytes = tn_tensor_bytes(operands[2], rank, sizes);
