@@ -30,6 +30,7 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional
+from transformers import BertConfig, BertModel
 
 REPEATS = 200
 SIZES = {"small": (128, 1024), "large": (16384, 4096)}
@@ -48,8 +49,6 @@ class Program(torch.nn.Module):
 
 class Bert(torch.nn.Module):
     def __init__(self) -> None:
-        from transformers import BertConfig, BertModel
-
         super().__init__()
         self.model = BertModel(BertConfig(), add_pooling_layer=False).eval().half()
 
@@ -112,11 +111,12 @@ def prepare(tenon: str, folder: Path, job: tuple[str, str]) -> float:
 
 
 def cold_seconds(tenon: str, folder: Path, name: str) -> tuple[float, float]:
+    """This process must not have started CUDA yet, since it forks."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as alone:
+        inductor = alone.submit(prepare, tenon, folder, (name, "cold")).result()
     save_file({f"x_{i}": x for i, x in enumerate(make(name)[1])}, folder / name / "in.safetensors")
     command = [tenon, "run", "--target=cuda", "model.pt2", "--inputs=in.safetensors", "--repeat=1"]
     printed = subprocess.check_output(command, cwd=folder / name, env=os.environ | {"CUDA_CACHE_DISABLE": "1"})
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as alone:
-        inductor = alone.submit(prepare, tenon, folder, (name, "cold")).result()
     return json.loads(printed.splitlines()[-1])["compile_ms"] / 1e3, inductor
 
 
@@ -139,6 +139,7 @@ def describe(x: Tensor) -> DLTensor:
 
 def load(folder: Path, examples: Sequence[Tensor], like: Tensor) -> Callable[..., Tensor]:
     """Like the peers, the function allocates its result at each call."""
+    like = like.contiguous()
     library, error = ctypes.CDLL(str(folder / "libmodel.so")), ctypes.create_string_buffer(1024)
     library.model_load.restype = ctypes.c_void_p
     model = ctypes.c_void_p(library.model_load(bytes(folder / "model.weights.safetensors"), error))
@@ -162,7 +163,7 @@ def load(folder: Path, examples: Sequence[Tensor], like: Tensor) -> Callable[...
 def median_ms(function: Callable[..., Any], inputs: Sequence[Tensor], repeats: int = REPEATS) -> float:
     function(*inputs)
     times: list[float] = []
-    deadline = time.perf_counter() + 0.5
+    deadline = time.perf_counter() + 0.2
     while len(times) < 10 or (len(times) < repeats and time.perf_counter() < deadline):
         start = time.perf_counter()
         function(*inputs)
@@ -204,8 +205,9 @@ def measure(options: argparse.Namespace, folder: Path, name: str) -> Timing:
         compiled.append(median_ms(torch.compile(module, dynamic=False, mode=mode), inputs))
     moved = sum(x.nbytes for x in [*inputs, result])
     bandwidth = moved / streaming_ms(tenon, inputs) / peak_bandwidth() if name.endswith("large") else 0
-    times = median_ms(tenon, inputs), median_ms(eager, inputs), min(compiled)
-    return Timing(*times, bandwidth, float(wrong.float().mean()))
+    rounds = [(median_ms(tenon, inputs), median_ms(eager, inputs)) for _ in range(3)]
+    own, peer = map(statistics.median, zip(*rounds, strict=True))
+    return Timing(own, peer, min(compiled), bandwidth, float(wrong.float().mean()))
 
 
 def peak_bandwidth() -> float:
@@ -239,12 +241,9 @@ def main() -> int:
     tasks = {name: ["tenon", *([] if options.eager_only else modes(name))] for name in reversed(names)}
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.keep or Path(scratch)).resolve()
-        with ProcessPoolExecutor(min(14, os.cpu_count() or 1), multiprocessing.get_context("spawn")) as pool:
-            list(
-                pool.map(
-                    partial(prepare, options.tenon, folder), [(name, task) for name in tasks for task in tasks[name]]
-                )
-            )
+        with ProcessPoolExecutor(min(14, os.cpu_count() or 1), multiprocessing.get_context("fork")) as pool:
+            jobs = [(name, task) for name in tasks for task in tasks[name]]
+            list(pool.map(partial(prepare, options.tenon, folder), jobs))
         is_cold = "bert_32x128" in names and not options.eager_only
         cold = cold_seconds(options.tenon, folder, "bert_32x128") if is_cold else None
         print(f"{torch.cuda.get_device_name()}, {peak_bandwidth() / 1e6:.0f} GB/s, PyTorch {torch.__version__}")

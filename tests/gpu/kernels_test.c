@@ -17,6 +17,8 @@ static const char *const examples[] = {
     "f16[?6,?62] f16[?6,1] : sub.Tensor $0 $1 1; glu $2 1 : $3",
     "f32[?5,?12] f32[?5,?1] : add.Tensor $0 $1 1 : $2",
     "f32[9,?16] : constant_pad_nd $0 [3,1,1,0] 2.0; flip $1 [1]; t $2; cat [$3,$3] 1 : $4",
+    "f16[3,40,96] : transpose.int $0 1 2; transpose.int $1 0 1; contiguous $2 0; reshape $0 [96,120]; t $4; neg $5 : "
+    "$3 $6",
     "f32[?0,4] : exp $0; sum $0 none : $1 $2",
     "f32[300] : mul.Scalar $0 90.0; exp $1; tanh $1; erf $0; log $2; mul.Scalar $0 1.0e30; sin $6; cos $1 : $3 $4 $5 "
     "$7 $8",
@@ -24,6 +26,9 @@ static const char *const examples[] = {
     "f16[37,24] : softmax.int $0 1 none; mul.Scalar $1 24 : $2",
     "f32[9,2048] f32[2048] : layer_norm $0 [2048] $1 $1 1.0e-05 false : $2",
     "f32[?3,?1501] : log_softmax.int $0 1 none : $1",
+    "f16[?3,?1096] : softmax.int $0 1 none; mul.Scalar $1 999 : $2",
+    "f32[?3,?16392] : log_softmax.int $0 1 none : $1",
+    "f32[?3,?0] : softmax.int $0 1 none : $1",
     "f32[100,70] : sum.dim_IntList $0 [0] false none; argmax $0 0 false : $1 $2",
     "f64[70001] : mean $0 none; amax $0 [0] false; gt.Scalar $0 0.999; any $3 : $1 $2 $4",
     "f32[2,8,9,9] : group_norm $0 2 none none 1.0e-05 false; max_pool2d $1 [3,3] [2,2] [1,1] [1,1] false : $2",
@@ -31,7 +36,8 @@ static const char *const examples[] = {
     "f32[16,32] : logcumsumexp $0 0; logcumsumexp $0 1 : $1 $2",
     "bf16[20,30] : mul.Scalar $0 80.0; logcumsumexp $1 0; logcumsumexp $1 1 : $2 $3",
     "f32[3,9000] : logcumsumexp $0 1 : $1",
-    "i64[40001] : cumsum $0 0 none : $1",
+    "f16[?2,?5000] : logcumsumexp $0 1 : $1",
+    "i64[?40001] : cumsum $0 0 none : $1",
     "i32[1100,20] : cumsum $0 0 none : $1",
     "f32[?5,?77] : *cummax $0 1; cumprod $0 0 none : $1 $2 $3",
     // Sorts and scatters.

@@ -3,8 +3,6 @@
 #include "llvm/gpu/tile.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 enum {
     FEW_ROWS = 4, // with no more, each result is better made as a reduction
@@ -85,9 +83,6 @@ static void emit_on_tensor_cores(TnGpu *gpu, const TnProduct *product, TnDtype d
     TnEmitter *emitter = &gpu->emitter;
     const TnGpuModel *model = gpu->code->model;
     TnCorner corner = choose_tensor_tile(model, product, sizes);
-    int forced = 0;
-    if (getenv("TUNE_TILE"))
-        sscanf(getenv("TUNE_TILE"), "%d,%d,%d", &corner.rows, &corner.columns, &forced);
     TnSym blocks = tn_gpu_begin_tiles(gpu, product, 2 * corner.rows, &corner);
     TnSym steps = sym_ceildiv(tn_gpu_count(product->left.k), TN_PANEL);
     Pipeline pipeline = {{&product->left, dtype, corner.rows, TN_PANEL},
@@ -95,7 +90,7 @@ static void emit_on_tensor_cores(TnGpu *gpu, const TnProduct *product, TnDtype d
                          corner,
                          .steps = tn_emit_size(emitter, steps)};
     int bytes = tn_tile_bytes(pipeline.left) + tn_tile_bytes(pipeline.right);
-    pipeline.stages = forced ? forced : count_stages(model, bytes, steps);
+    pipeline.stages = count_stages(model, bytes, steps);
     pipeline.memory = tn_gpu_shared(gpu, pipeline.stages * bytes);
     // A product that is still running keeps its place, but lets the next one follow it without a gap.
     int running = model->has_warpgroups && pipeline.stages > 3, ahead = pipeline.stages - 1 - running;

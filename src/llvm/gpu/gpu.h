@@ -39,10 +39,10 @@ typedef struct TnPass {
 
 // A kernel with sizes that are not known has variants, of which a run launches one.
 typedef struct TnVariant {
-    bool is_fallback;            // it assumes nothing, and serves where no other does
+    bool is_fallback;            // it assumes nothing, and serves where an assumption fails
     unsigned choices;            // a bit for each call of tn_gpu_branch, set where that is to give false
     int choice_count;            // so far
-    TN_VECTOR(TnSym) conditions; // under which it is launched
+    TN_VECTOR(TnSym) conditions; // that those answers stand for
 } TnVariant;
 
 typedef struct TnGpu {
@@ -51,12 +51,15 @@ typedef struct TnGpu {
     const TnKernel *kernel;
     const char *name;
     TnVariant variant;
+    TN_VECTOR(TnSym) assumptions; // of the variants that are not fallbacks
     TN_VECTOR(TnPass) passes;
     int lanes; // that fill an access of the kernel's narrowest elements
     // Of the current function.
     int threads, shared_bytes;
     LLVMValueRef thread, block; // i64s
     TnGroup group;
+    TnSym bounded; // a count of positions that the variant knows to be from 1 to `bound`; may be NULL
+    int64_t bound;
     TN_VECTOR(TnSym) spread; // the variables whose values differ among a group's members
     TN_VECTOR(TnStore) stores;
 } TnGpu;
@@ -73,6 +76,8 @@ void tn_gpu_contraction(TnGpu *gpu);
 
 void tn_gpu_begin(TnGpu *gpu, int threads);
 void tn_gpu_end(TnGpu *gpu, TnSym blocks);
+// A copy with its expressions rewritten. It frees the rewriter.
+TnKernel tn_gpu_rewritten(const TnKernel *kernel, TnRewriter *rewriter);
 // Whether the variant may rely on a condition on sizes that usually holds.
 bool tn_gpu_assume(TnGpu *gpu, TnSym condition);
 // Whether it holds. If that depends on the run, the kernel is emitted once more with the other answer.

@@ -5,10 +5,9 @@
 
 #include <llvm/Config/llvm-config.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-enum { MOST_LANES = 8, FIRST_TO_OVERLAP = 90 };
+enum { MOST_LANES = 8 };
 
 static void limit_threads(TnEmitter *emitter, int threads) {
 #if LLVM_VERSION_MAJOR >= 21
@@ -59,19 +58,15 @@ void tn_gpu_begin(TnGpu *gpu, int threads) {
     limit_threads(emitter, threads);
     bind_parameters(emitter, kernel);
 
-    bool overlaps = code->model->capability >= FIRST_TO_OVERLAP && !getenv("TUNE_NO_PDL");
     TN_PUSH(&code->arena, code->kernels,
-            (TnCudaKernel){(int32_t)code->text.length, .threads = threads, .can_fail = kernel->checks.count > 0,
-                           .overlaps = overlaps});
+            (TnCudaKernel){(int32_t)code->text.length, .threads = threads, .can_fail = kernel->checks.count > 0});
     tn_text_add_bytes(&code->text, name, strlen(name) + 1);
     gpu->threads = threads;
     gpu->shared_bytes = gpu->spread.count = 0;
+    gpu->bounded = NULL;
     gpu->thread = ir_with(gpu, LLVMAnd, read_register(emitter, "llvm.nvvm.read.ptx.sreg.tid.x"), threads - 1);
     gpu->block = read_register(emitter, "llvm.nvvm.read.ptx.sreg.ctaid.x");
     gpu->group = (TnGroup){1, .member = tn_i64(emitter, 0)};
-    // The next kernel's blocks get ready while this one runs, and wait here in their turn.
-    if (overlaps)
-        tn_ptx_fence(gpu, "griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;");
 }
 
 void tn_gpu_end(TnGpu *gpu, TnSym blocks) {
@@ -94,11 +89,14 @@ static bool is_relied_on(const TnVariant *variant, TnSym condition) {
 
 bool tn_gpu_assume(TnGpu *gpu, TnSym condition) {
     TnGraph *graph = gpu->emitter.graph;
-    if (is_relied_on(&gpu->variant, condition))
+    if (sym_proves(condition))
         return true;
     if (gpu->variant.is_fallback || tn_index_varies(graph, condition) || sym_proves(sym_not(condition)))
         return false;
-    TN_PUSH(&graph->arena, gpu->variant.conditions, condition);
+    TN_EACH (known, gpu->assumptions)
+        if (*known == condition)
+            return true;
+    TN_PUSH(&graph->arena, gpu->assumptions, condition);
     return true;
 }
 
@@ -106,8 +104,7 @@ bool tn_gpu_branch(TnGpu *gpu, TnSym condition) {
     TnVariant *variant = &gpu->variant;
     if (is_relied_on(variant, condition))
         return true;
-    if (variant->is_fallback || tn_index_varies(gpu->emitter.graph, condition) ||
-        is_relied_on(variant, sym_not(condition)))
+    if (tn_index_varies(gpu->emitter.graph, condition) || is_relied_on(variant, sym_not(condition)))
         return false;
     bool holds = !(variant->choices >> variant->choice_count++ & 1);
     TN_PUSH(&gpu->emitter.graph->arena, variant->conditions, holds ? condition : sym_not(condition));
@@ -164,15 +161,12 @@ static TnScalar recompute_pick(TnRewriter *rewriter, TnScalar scalar) {
     return element;
 }
 
-static TnKernel without_rows(const TnKernel *given) {
+TnKernel tn_gpu_rewritten(const TnKernel *given, TnRewriter *rewriter) {
     TnKernel kernel = *given;
-    TnRewriter rewriter = {recompute_pick};
-    if (kernel.kind != TN_KERNEL_CONTRACTION) {
-        kernel.value = tn_rewrite(&rewriter, kernel.value);
-        kernel.offset = tn_rewrite(&rewriter, kernel.offset);
-        kernel.when = tn_rewrite(&rewriter, kernel.when);
-    }
-    tn_rewriter_free(&rewriter);
+    kernel.value = tn_rewrite(rewriter, kernel.value);
+    kernel.offset = tn_rewrite(rewriter, kernel.offset);
+    kernel.when = tn_rewrite(rewriter, kernel.when);
+    tn_rewriter_free(rewriter);
     return kernel;
 }
 
@@ -186,8 +180,15 @@ static int natural_lanes(const TnKernel *kernel) {
     return TN_ACCESS_BYTES / narrowest < MOST_LANES ? TN_ACCESS_BYTES / narrowest : MOST_LANES;
 }
 
-// Gives the condition that the variant relies on. Its passes have no blocks unless that and `is_wanted` hold.
-static TnSym emit_variant(TnGpu *gpu, TnVariant variant, TnSym is_wanted) {
+// The passes from `first` on get no blocks unless the condition holds.
+static void restrict_passes(TnGpu *gpu, int first, TnSym condition) {
+    for (TnPass *pass = gpu->passes.items + first; pass < gpu->passes.items + gpu->passes.count; pass++) {
+        pass->blocks = sym_select(condition, pass->blocks, sym_int(condition, 0));
+        gpu->code->kernels.items[pass->function].is_variant |= !sym_is(condition, 1);
+    }
+}
+
+static void emit_variant(TnGpu *gpu, TnVariant variant, TnSym is_wanted) {
     int first = gpu->passes.count;
     gpu->variant = variant;
     switch (gpu->kernel->kind) {
@@ -198,9 +199,7 @@ static TnSym emit_variant(TnGpu *gpu, TnVariant variant, TnSym is_wanted) {
     }
     TN_EACH (condition, gpu->variant.conditions)
         is_wanted = sym_and(is_wanted, *condition);
-    for (TnPass *pass = gpu->passes.items + first; pass < gpu->passes.items + gpu->passes.count; pass++)
-        pass->blocks = sym_select(is_wanted, pass->blocks, sym_int(is_wanted, 0));
-    return is_wanted;
+    restrict_passes(gpu, first, is_wanted);
 }
 
 // The choices that come after the variant's, depth first. False if there are none.
@@ -216,17 +215,24 @@ static bool next_choices(const TnVariant *variant, unsigned *choices) {
 
 TnKernelCode tn_gpu_emit(TnGpuCode *code, const TnKernel *kernel, const char *name) {
     TnGraph *graph = kernel->value->graph;
-    TnKernel plain = without_rows(kernel);
+    TnKernel plain =
+        kernel->kind == TN_KERNEL_CONTRACTION ? *kernel : tn_gpu_rewritten(kernel, &(TnRewriter){recompute_pick});
     TnGpu gpu = {{graph}, code, &plain, name, .lanes = natural_lanes(kernel)};
-    TnSym always = tn_sym_int(graph->pool, 1), is_left = always;
-    bool has_assumed = false;
+    TnSym always = tn_sym_int(graph->pool, 1), assumed = always;
     unsigned choices = 0;
-    do {
-        is_left = sym_and(is_left, sym_not(emit_variant(&gpu, (TnVariant){.choices = choices}, always)));
-        has_assumed |= gpu.variant.conditions.count > gpu.variant.choice_count;
-    } while (next_choices(&gpu.variant, &choices));
-    if (has_assumed)
-        emit_variant(&gpu, (TnVariant){.is_fallback = true}, is_left);
+    do
+        emit_variant(&gpu, (TnVariant){.choices = choices}, always);
+    while (next_choices(&gpu.variant, &choices));
+    // Sizes for which anything that was assumed fails go to variants that assume nothing.
+    TN_EACH (condition, gpu.assumptions)
+        assumed = sym_and(assumed, *condition);
+    restrict_passes(&gpu, 0, assumed);
+    choices = 0;
+    if (gpu.assumptions.count > 0) {
+        do
+            emit_variant(&gpu, (TnVariant){.is_fallback = true, .choices = choices}, sym_not(assumed));
+        while (next_choices(&gpu.variant, &choices));
+    }
     TnKernelCode *launches = TN_NEW_ARRAY(&code->arena, TnKernelCode, gpu.passes.count);
     for (int i = 0; i < gpu.passes.count; i++) {
         const TnPass *pass = &gpu.passes.items[i];

@@ -10,7 +10,9 @@ enum {
     SHORT_REDUCTION = 16,    // which one thread does alone
     ACCESSES_PER_THREAD = 4, // of a row, when there are rows enough
     SHORT_ROW = 1024,        // the longest of those that one variant is made for
-    ORDERED_WRITES = 32,     // that a thread makes one after another, if they may collide
+    TYPICAL_ROWS = 1024,
+    STRIP_BYTES = 64,
+    ORDERED_WRITES = 32, // that a thread makes one after another, if they may collide
 };
 
 static TnIndex select_loops(const TnKernel *kernel, uint64_t bits) { return index_select(kernel->loops, bits); }
@@ -103,9 +105,9 @@ static void write_rest(TnGpu *gpu, TnIndex loops, LLVMValueRef start) {
     tn_gpu_flush(gpu);
 }
 
-static void emit_pointwise(TnGpu *gpu, TnScalars nodes) {
+static void emit_elements(TnGpu *gpu, TnIndex loops) {
     TnEmitter *emitter = &gpu->emitter;
-    TnIndex loops = tn_sorted_by_stride(gpu->kernel->loops, gpu->kernel->offset);
+    TnScalars nodes = tn_kernel_nodes(gpu->kernel);
     TnSym count = tn_gpu_count(loops);
     int64_t most = sym_range(count).high;
     int wanted = lanes_for_stores(gpu, loops);
@@ -134,6 +136,42 @@ static void emit_pointwise(TnGpu *gpu, TnScalars nodes) {
     if (may_have_rest && !sym_proves(sym_divisible(count, lanes)))
         write_rest(gpu, loops, end);
     tn_gpu_end(gpu, sym_ceildiv(count, step * copies));
+}
+
+// A loop other than the last that a load follows, while it takes long strides in the last; or -1.
+static int crossing_loop(TnIndex loops, TnScalars nodes) {
+    TnSym last = index_at(loops, -1);
+    TN_EACH (node, nodes) {
+        TnSym slope = (*node)->op == TN_S_LOAD ? tn_slope((*node)->operands[1], last) : NULL;
+        for (int i = 0; slope && tn_estimate(loops.graph, slope) >= TN_WARP && i < loops.rank - 1; i++)
+            if (tn_gpu_unit_loads((TnScalars){node, 1}, loops.at[i]))
+                return i;
+    }
+    return -1;
+}
+
+// A kernel that transposes goes down narrow strips of its target, so that its loads and its stores both use whole
+// sectors of memory.
+static void emit_pointwise(TnGpu *gpu, TnScalars nodes) {
+    const TnKernel *kernel = gpu->kernel;
+    TnIndex loops = tn_sorted_by_stride(kernel->loops, kernel->offset);
+    int crossing = loops.rank > 1 ? crossing_loop(loops, nodes) : -1,
+        width = STRIP_BYTES / tn_dtype_bytes(kernel->target->dtype);
+    TnSym last = index_at(loops, -1), extent = tn_extent(loops.graph, last);
+    if (crossing < 0 || !sym_proves(sym_gt(extent, width)) || !sym_proves(sym_divisible(extent, width))) {
+        emit_elements(gpu, loops);
+        return;
+    }
+    TnSym strip = tn_loop(loops.graph, sym_floordiv(extent, width)),
+          within = tn_loop(loops.graph, sym_int(extent, width));
+    TnRewriter rewriter = {0};
+    tn_map_put(&rewriter.symbols, last, sym_add(sym_mul(strip, width), within));
+    TnKernel strips = tn_gpu_rewritten(kernel, &rewriter);
+    TnIndex others = index_without(index_slice(loops, 0, -1), crossing);
+    strips.loops = index_concat(others, index_of(loops.graph, 3, (TnSym[]){strip, loops.at[crossing], within}));
+    gpu->kernel = &strips;
+    emit_elements(gpu, strips.loops);
+    gpu->kernel = kernel;
 }
 
 // How the kernel's loops and its outermost reductions relate.
@@ -177,6 +215,18 @@ static int group_size(int64_t accesses, double rows, int most) {
     return size;
 }
 
+// Rows that are read several times stay in registers if their length has a bound, so each of these gets a variant.
+// Gives 0 for a row that has none.
+static int64_t bound_length(TnGpu *gpu, TnSym length) {
+    static const int64_t bounds[] = {256, 1024, 2048, 4096, 16384};
+    if (sym_is_constant(length) || gpu->variant.is_fallback || !tn_gpu_assume(gpu, sym_gt(length, 0)))
+        return 0;
+    for (size_t i = 0; i < TN_COUNT_OF(bounds); i++)
+        if (tn_gpu_branch(gpu, sym_le(length, bounds[i])))
+            return bounds[i] < sym_range(length).high ? bounds[i] : sym_range(length).high;
+    return 0;
+}
+
 static void emit_rows(TnGpu *gpu, TnScalars nodes, Rows rows) {
     TnEmitter *emitter = &gpu->emitter;
     const TnKernel *kernel = gpu->kernel;
@@ -186,9 +236,11 @@ static void emit_rows(TnGpu *gpu, TnScalars nodes, Rows rows) {
     TnIndex columns = tn_sorted_by_stride(select_loops(kernel, ~rows.any), kernel->offset);
     TnIndex along = {emitter->graph, rows.longest->variable_count, rows.longest->variables};
     bool is_consecutive = tn_gpu_unit_loads(reduced, index_at(tn_gpu_fastest_last(along, reduced), -1)) > 0;
-    double count = tn_estimate(emitter->graph, tn_gpu_count(outer));
+    double count =
+        sym_is_constant(tn_gpu_count(outer)) ? tn_estimate(emitter->graph, tn_gpu_count(outer)) : TYPICAL_ROWS;
     TnSym width = sym_max(rows.length, tn_gpu_count(columns));
-    int64_t length = tn_gpu_typical(gpu, width, SHORT_ROW, SHORT_ROW / 2, 4 * SHORT_ROW);
+    int64_t bound = is_consecutive && tn_gpu_count(columns) == rows.length ? bound_length(gpu, rows.length) : 0;
+    int64_t length = bound ? bound : tn_gpu_typical(gpu, width, SHORT_ROW, SHORT_ROW / 2, 8L * SHORT_ROW);
     bool is_interleaved =
         !is_consecutive && columns.rank == 0 && count >= TN_WARP && tn_gpu_unit_loads(reduced, index_at(outer, -1)) > 0;
     if (columns.rank == 0 && middle.rank == 0 &&
@@ -199,6 +251,8 @@ static void emit_rows(TnGpu *gpu, TnScalars nodes, Rows rows) {
     int lanes = is_consecutive ? (sym_is_constant(width) ? tn_gpu_divisor(gpu, width, gpu->lanes) : gpu->lanes) : 1;
     int size = group_size(length / lanes, count, is_interleaved ? TN_WARP : TN_MAX_THREADS);
     TnSym blocks = tn_gpu_begin_groups(gpu, outer, size, is_interleaved && size > 1);
+    gpu->bounded = bound ? rows.length : NULL;
+    gpu->bound = bound;
     for (int i = 0; i < middle.rank; i++)
         tn_begin_variable(emitter, middle.at[i]);
     if (columns.rank > 0) {

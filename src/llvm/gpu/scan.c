@@ -9,6 +9,8 @@
 
 enum {
     RUN = 8,
+    LONG_RUN = 16, // for 16-bit elements, which leave less time for each shuffle
+    USUAL_GROUP = 128,
     BUSY_THREADS = 1 << 17,
     FEW_BLOCKS = 64,
     SEGMENTED_BLOCKS = 1024, // what segments bring their number up to
@@ -26,7 +28,7 @@ typedef struct Scanner {
     TnGpu *gpu;
     TnDtype dtype;
     TnIndex axis;
-    int size, lanes;
+    int size, run, lanes;
     bool is_interleaved;
     TnSym segments, segment_length;
 } Scanner;
@@ -172,29 +174,29 @@ static void set_variables(TnEmitter *emitter, Total locals, Total total) {
 static LLVMValueRef read_run(const Scanner *scanner, LLVMValueRef first) {
     TnGpu *gpu = scanner->gpu;
     TnEmitter *emitter = &gpu->emitter;
-    LLVMValueRef parts[RUN];
-    for (int i = 0; i < RUN; i += scanner->lanes) {
+    LLVMValueRef parts[LONG_RUN];
+    for (int i = 0; i < scanner->run; i += scanner->lanes) {
         tn_gpu_bind_clamped(gpu, scanner->axis, ir_plus(gpu, first, i), scanner->lanes, 0);
         parts[i / scanner->lanes] = tn_splat(emitter, tn_emit(emitter, gpu->kernel->value), scanner->lanes);
         tn_end(emitter);
     }
-    return tn_gpu_join_lanes(gpu, RUN / scanner->lanes, parts);
+    return tn_gpu_join_lanes(gpu, scanner->run / scanner->lanes, parts);
 }
 
 static void scan_run(const Scanner *scanner, LLVMValueRef run, Total *running) {
-    for (int i = 0; i < RUN; i++) {
+    for (int i = 0; i < scanner->run; i++) {
         running[i] = total_of(scanner, ir_lanes(&scanner->gpu->emitter, run, i, 1), 1);
         running[i] = i ? join(scanner, running[i - 1], running[i]) : running[i];
     }
 }
 
 static LLVMValueRef results_of(const Scanner *scanner, LLVMValueRef run, Total before) {
-    Total running[RUN];
-    LLVMValueRef results[RUN];
+    Total running[LONG_RUN];
+    LLVMValueRef results[LONG_RUN];
     scan_run(scanner, run, running);
-    for (int i = 0; i < RUN; i++)
+    for (int i = 0; i < scanner->run; i++)
         results[i] = result_of(scanner, join(scanner, before, running[i]));
-    return tn_gpu_join_lanes(scanner->gpu, RUN, results);
+    return tn_gpu_join_lanes(scanner->gpu, scanner->run, results);
 }
 
 // A float32 logsumexp has a shortcut, in which a run's weights are all taken against its largest element.
@@ -207,7 +209,7 @@ static void weigh_run(const Scanner *scanner, LLVMValueRef run, Total *running) 
         ir_lt(emitter, ir_unary(emitter, "llvm.fabs", largest), ir_real(emitter, largest, INFINITY));
     LLVMValueRef base = ir_select(emitter, is_finite, largest, ir_real(emitter, largest, 0));
     LLVMValueRef weights = tn_gpu_decay(emitter, ir_sub(emitter, run, base));
-    for (int i = 0; i < RUN; i++) {
+    for (int i = 0; i < scanner->run; i++) {
         LLVMValueRef weight = ir_lanes(emitter, weights, i, 1);
         running[i] = (Total){largest, i ? ir_add(emitter, running[i - 1].weight, weight) : weight};
     }
@@ -216,14 +218,14 @@ static void weigh_run(const Scanner *scanner, LLVMValueRef run, Total *running) 
 // The shortcut would lose precision where a result is far below the run's largest element, or that is not finite.
 static LLVMValueRef results_by_shortcut(const Scanner *scanner, LLVMValueRef run, Total before, const Total *running) {
     TnEmitter *emitter = &scanner->gpu->emitter;
-    LLVMValueRef base = tn_emit_combine(emitter, TN_MAX, TN_DTYPE_F32, before.value, running->value), weights[RUN];
+    LLVMValueRef base = tn_emit_combine(emitter, TN_MAX, TN_DTYPE_F32, before.value, running->value), weights[LONG_RUN];
     LLVMValueRef earlier = ir_mul(emitter, before.weight, tn_gpu_decay(emitter, ir_sub(emitter, before.value, base)));
-    LLVMValueRef scale = tn_gpu_decay(emitter, ir_sub(emitter, running->value, base)), quick[RUN];
-    for (int i = 0; i < RUN; i++) {
+    LLVMValueRef scale = tn_gpu_decay(emitter, ir_sub(emitter, running->value, base)), quick[LONG_RUN];
+    for (int i = 0; i < scanner->run; i++) {
         weights[i] = ir_fma(emitter, running[i].weight, scale, earlier);
         quick[i] = result_of(scanner, (Total){base, weights[i]});
     }
-    LLVMValueRef results = ir_variable(emitter, tn_gpu_join_lanes(scanner->gpu, RUN, quick));
+    LLVMValueRef results = ir_variable(emitter, tn_gpu_join_lanes(scanner->gpu, scanner->run, quick));
     tn_begin_if(emitter,
                 LLVMBuildNot(emitter->builder, ir_lt(emitter, ir_real(emitter, base, 0x1p-10), weights[0]), ""));
     ir_set(emitter, results, results_of(scanner, run, before));
@@ -233,9 +235,10 @@ static LLVMValueRef results_by_shortcut(const Scanner *scanner, LLVMValueRef run
 
 static void write_run(const Scanner *scanner, LLVMValueRef first, LLVMValueRef results) {
     TnGpu *gpu = scanner->gpu;
-    for (int i = 0; i < RUN; i += scanner->lanes) {
-        LLVMValueRef is_live = tn_gpu_bind_clamped(gpu, scanner->axis, ir_plus(gpu, first, i), scanner->lanes,
-                                                   sym_is(scanner->segments, 1) ? (int64_t)scanner->size * RUN : 0);
+    for (int i = 0; i < scanner->run; i += scanner->lanes) {
+        LLVMValueRef is_live =
+            tn_gpu_bind_clamped(gpu, scanner->axis, ir_plus(gpu, first, i), scanner->lanes,
+                                sym_is(scanner->segments, 1) ? (int64_t)scanner->size * scanner->run : 0);
         tn_gpu_write(gpu, ir_lanes(&gpu->emitter, results, i, scanner->lanes), is_live);
         tn_end(&gpu->emitter);
     }
@@ -246,14 +249,14 @@ static void write_run(const Scanner *scanner, LLVMValueRef first, LLVMValueRef r
 static Total scan_span(const Scanner *scanner, LLVMValueRef begin, LLVMValueRef end, Total start, bool writes) {
     TnGpu *gpu = scanner->gpu;
     TnEmitter *emitter = &gpu->emitter;
-    int64_t tile = (int64_t)scanner->size * RUN;
-    LLVMValueRef own = ir_times(gpu, gpu->group.member, RUN);
+    int64_t tile = (int64_t)scanner->size * scanner->run;
+    LLVMValueRef own = ir_times(gpu, gpu->group.member, scanner->run);
     LLVMValueRef next = ir_variable(emitter, read_run(scanner, ir_add(emitter, begin, own)));
-    Total carry = new_variables(emitter, start), running[RUN];
+    Total carry = new_variables(emitter, start), running[LONG_RUN];
     LLVMValueRef first = ir_add(emitter, tn_begin_loop(emitter, begin, end, tn_i64(emitter, tile)), own);
     LLVMValueRef run = ir_get(emitter, next), following = read_run(scanner, ir_plus(gpu, first, tile));
     (has_shortcut(scanner) ? weigh_run : scan_run)(scanner, run, running);
-    Prefix prefix = scan_group(scanner, running[RUN - 1]);
+    Prefix prefix = scan_group(scanner, running[scanner->run - 1]);
     Total earlier = get_variables(emitter, carry), before = join(scanner, earlier, prefix.before);
     if (writes)
         write_run(scanner, first,
@@ -324,16 +327,19 @@ void tn_gpu_scan(TnGpu *gpu) {
         gpu->kernel = kernel;
         return;
     }
-    Scanner scanner = {gpu, kernel->value->dtype, {graph, 1, &axis}, 1, 1, lies_side_by_side(kernel, rows)};
+    Scanner scanner = {gpu, kernel->value->dtype, {graph, 1, &axis}, 1, RUN, 1, lies_side_by_side(kernel, rows)};
     TnSym length = tn_gpu_count(scanner.axis), count = tn_gpu_count(rows);
-    if (tn_can_vectorize(tn_kernel_nodes(kernel), axis))
-        scanner.lanes = tn_gpu_divisor(gpu, length, RUN);
     int most = scanner.is_interleaved ? TN_WARP : TN_MAX_THREADS, per_block = scanner.is_interleaved ? TN_WARP : 1;
     bool is_segmented = tn_gpu_branch(
         gpu, sym_and(sym_gt(length, (int64_t)LONG_ROW * most * RUN), sym_lt(count, (int64_t)FEW_BLOCKS * per_block)));
-    int64_t typical = sym_is_constant(length) ? length->value : SHORT_ROW;
-    while (scanner.size < most && (int64_t)scanner.size * RUN < typical &&
-           ((scanner.size < TN_WARP && !scanner.is_interleaved) ||
+    int64_t typical =
+        is_segmented ? INT32_MAX : tn_gpu_typical(gpu, length, SHORT_ROW / 2, SHORT_ROW / 4, 2L * SHORT_ROW);
+    if (!scanner.is_interleaved && tn_dtype_bytes(kernel->target->dtype) == 2 && typical > SHORT_ROW)
+        scanner.run = LONG_RUN;
+    if (tn_can_vectorize(tn_kernel_nodes(kernel), axis))
+        scanner.lanes = tn_gpu_divisor(gpu, length, RUN);
+    while (scanner.size < most && (int64_t)scanner.size * scanner.run < typical &&
+           ((scanner.size < USUAL_GROUP && !scanner.is_interleaved) ||
             tn_estimate(graph, count) * scanner.size < BUSY_THREADS))
         scanner.size *= 2;
     scanner.size = !is_segmented ? scanner.size : scanner.is_interleaved ? SEGMENT_GROUP / TN_WARP : SEGMENT_GROUP;
@@ -341,7 +347,7 @@ void tn_gpu_scan(TnGpu *gpu) {
     scanner.segments = sym_int(length, 1);
     scanner.segment_length = length;
     if (is_segmented) {
-        int64_t tile = (int64_t)scanner.size * RUN;
+        int64_t tile = (int64_t)scanner.size * scanner.run;
         TnSym wanted = sym_ceildiv(sym_int(count, SEGMENTED_BLOCKS), sym_max(sym_ceildiv(count, per_block), 1));
         scanner.segment_length = sym_mul(sym_max(sym_ceildiv(length, sym_mul(wanted, tile)), 1), tile);
         scanner.segments = sym_ceildiv(length, scanner.segment_length);

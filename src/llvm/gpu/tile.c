@@ -1,7 +1,7 @@
 // The tiles of a contraction: which block has which, reading their factors, and writing their results.
 #include "llvm/gpu/tile.h"
 
-enum { WRITTEN_TOGETHER = 4 };
+enum { WRITTEN_TOGETHER = 4, COSTLY = 16 };
 
 static TnFactor factor_of(TnScalar value, TnIndex rows, TnIndex k) {
     TnScalars nodes = tn_nodes(1, &value);
@@ -57,6 +57,15 @@ LLVMValueRef tn_gpu_fetch(TnGpu *gpu, const TnFactor *factor, LLVMValueRef row, 
     return tn_gpu_join_lanes(gpu, count / lanes, parts);
 }
 
+// Copies of the epilogue hide the latency of its loads. A costly one does that by itself, and is slow to compile.
+static int count_copies(const TnKernel *kernel) {
+    TnScalars nodes = tn_nodes(1, &kernel->value);
+    int cost = 0;
+    TN_EACH (node, nodes)
+        cost += tn_scalar_op_cost((*node)->op);
+    return cost > COSTLY ? WRITTEN_TOGETHER / 2 : WRITTEN_TOGETHER;
+}
+
 void tn_gpu_write_tile(TnGpu *gpu, const TnProduct *product, TnCorner corner, LLVMValueRef results) {
     TnEmitter *emitter = &gpu->emitter;
     TnScalar sum = gpu->kernel->contraction.product;
@@ -64,7 +73,8 @@ void tn_gpu_write_tile(TnGpu *gpu, const TnProduct *product, TnCorner corner, LL
     lanes = lanes < gpu->lanes ? lanes : gpu->lanes;
     while (lanes > 1 && corner.rows * corner.columns / lanes < gpu->threads)
         lanes /= 2;
-    int in_row = corner.columns / lanes, steps = corner.rows * in_row / gpu->threads, copies = WRITTEN_TOGETHER;
+    int in_row = corner.columns / lanes, steps = corner.rows * in_row / gpu->threads,
+        copies = count_copies(gpu->kernel);
     while (steps % copies)
         copies--;
     LLVMValueRef step = tn_gpu_begin_rolled(gpu, tn_i64(emitter, steps), copies);

@@ -5,7 +5,7 @@
 enum {
     LEAST_BLOCK = 128,
     MOST_COPIES = 8,
-    LOOP_COPIES = 4,    // enough loads in flight to cover their latency
+    LOOP_COPIES = 4,    // of full loads, enough to cover their latency
     KEPT_ELEMENTS = 32, // that a thread's registers hold from one reduction to the next
     COPIED_COST = 1500, // of all the copies, which bounds the compile time
 };
@@ -124,6 +124,8 @@ void tn_gpu_walk(TnGpu *gpu, const TnWalk *walk, TnGroup group) {
     TnEmitter *emitter = &gpu->emitter;
     TnSym count = tn_gpu_count(walk->loops);
     TnRange range = sym_range(count);
+    if (count == gpu->bounded)
+        range = (TnRange){1, gpu->bound};
     int64_t step = (int64_t)group.size * walk->lanes;
     LLVMValueRef first = ir_times(gpu, group.member, walk->lanes);
     if (group.size > 1)
@@ -132,7 +134,7 @@ void tn_gpu_walk(TnGpu *gpu, const TnWalk *walk, TnGroup group) {
         visit_copies(gpu, walk, first, step, (int)((range.high + step - 1) / step), (int)(range.low / step));
         return;
     }
-    int copies = walk->copies < LOOP_COPIES ? walk->copies : LOOP_COPIES;
+    int copies = walk->copies < LOOP_COPIES || walk->lanes == 1 ? walk->copies : LOOP_COPIES;
     first = tn_begin_loop(emitter, first, tn_emit_size(emitter, count), tn_i64(emitter, copies * step));
     visit_copies(gpu, walk, first, step, copies, sym_proves(sym_divisible(count, copies * step)) ? copies : 1);
     tn_end(emitter);

@@ -3,9 +3,11 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 // A kernel whose check has failed goes on with index 0, so even an empty tensor has something to read.
 enum { LEAST_BYTES = 256 };
+enum { LOG_BYTES = 256 };
 
 static void *allocate(const TnDevice *device, int64_t bytes) {
     void *memory = NULL;
@@ -48,34 +50,54 @@ static void close_device(const TnDevice *device) {
     free(cuda);
 }
 
+// The driver's linker compiles on several threads at once, where its loader would take them in turn.
+static CuResult compile(const TnDriver *driver, const char *ptx, char log[LOG_BYTES], CuHandle *module) {
+    int keys[] = {CU_JIT_ERROR_LOG, CU_JIT_ERROR_LOG_BYTES};
+    void *values[] = {log, (void *)(LOG_BYTES - 1)}, *code = NULL;
+    size_t bytes = 0;
+    CuHandle link = NULL;
+    CuResult result = driver->link_create(2, keys, values, &link);
+    if (result)
+        return result;
+    result = driver->link_add(link, CU_INPUT_PTX, ptx, strlen(ptx) + 1, "kernel", 0, NULL, NULL);
+    result = result ? result : driver->link_complete(link, &code, &bytes);
+    result = result ? result : driver->load_module(module, code);
+    driver->link_destroy(link);
+    return result;
+}
+
+bool tn_cuda_load_kernel(TnCuda *cuda, int number, TnRunError *error) {
+    const TnDriver *driver = cuda->driver;
+    const TnCudaKernel *kernel = &cuda->code->kernels[number];
+    const char *name = cuda->code->text + kernel->name;
+    char log[LOG_BYTES] = "", what[LOG_BYTES + 64];
+    CuHandle context = NULL, module = NULL, function = NULL;
+    driver->push_context(cuda->context);
+    CuResult result = compile(driver, cuda->code->text + kernel->ptx, log, &module);
+    result = result ? result : driver->get_function(&function, module, name);
+    if (!result && kernel->shared_bytes)
+        result = driver->set_attribute(function, CU_FUNCTION_MAX_SHARED_BYTES, kernel->shared_bytes);
+    if (!result)
+        cuda->kernels[number] = (TnLoadedKernel){module, function};
+    else if (module)
+        driver->unload_module(module);
+    driver->pop_context(&context);
+    snprintf(what, sizeof what, *log ? "load the kernel %.32s (%s)" : "load the kernel %.32s%s", name, log);
+    return tn_driver_succeeded(driver, result, what, error);
+}
+
 typedef struct Loading {
     TnCuda *cuda;
     TnRunError *error;
     atomic_bool has_failed;
 } Loading;
 
-static void load_kernel(void *data, int number) {
+static void load_unless_variant(void *data, int number) {
     Loading *loading = data;
-    TnCuda *cuda = loading->cuda;
-    const TnDriver *driver = cuda->driver;
-    const TnCudaKernel *kernel = &cuda->code->kernels[number];
-    TnLoadedKernel *loaded = &cuda->kernels[number];
-    const char *name = cuda->code->text + kernel->name;
-    char log[256] = "";
-    CuHandle context = NULL;
-    driver->push_context(cuda->context);
-    CuResult result = driver->load_module(&loaded->module, cuda->code->text + kernel->ptx, 2,
-                                          (int[]){CU_JIT_ERROR_LOG, CU_JIT_ERROR_LOG_BYTES},
-                                          (void *[]){log, (void *)(sizeof log - 1)});
-    result = result ? result : driver->get_function(&loaded->function, loaded->module, name);
-    if (!result && kernel->shared_bytes)
-        result = driver->set_attribute(loaded->function, CU_FUNCTION_MAX_SHARED_BYTES, kernel->shared_bytes);
-    driver->pop_context(&context);
-    if (!result || atomic_exchange(&loading->has_failed, true))
-        return;
-    char what[sizeof log + 64];
-    snprintf(what, sizeof what, *log ? "load the kernel %.32s (%s)" : "load the kernel %.32s%s", name, log);
-    tn_driver_succeeded(driver, result, what, loading->error);
+    TnRunError error;
+    if (!loading->cuda->code->kernels[number].is_variant && !tn_cuda_load_kernel(loading->cuda, number, &error) &&
+        !atomic_exchange(&loading->has_failed, true))
+        *loading->error = error;
 }
 
 static bool start(TnCuda *cuda, TnRunError *error) {
@@ -110,7 +132,7 @@ const TnDevice *tn_cuda_open(const TnCudaCode *code, TnRunError *error) {
     cuda->ordinal = tn_driver_device(driver);
     Loading loading = {cuda, error, !start(cuda, error)};
     if (!loading.has_failed)
-        tn_in_parallel((int)code->count, load_kernel, &loading);
+        tn_in_parallel((int)code->count, load_unless_variant, &loading);
     if (!loading.has_failed)
         return &cuda->device;
     close_device(&cuda->device);

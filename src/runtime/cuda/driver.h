@@ -9,18 +9,6 @@
 typedef int CuResult; // 0 for success
 typedef void *CuHandle;
 
-typedef struct CuLaunchAttribute {
-    int64_t id;
-    int32_t value[16];
-} CuLaunchAttribute;
-
-typedef struct CuLaunchConfig {
-    unsigned grid[3], block[3], shared_bytes;
-    CuHandle stream;
-    CuLaunchAttribute *attributes;
-    unsigned attribute_count;
-} CuLaunchConfig;
-
 enum {
     CU_OUT_OF_MEMORY = 2,
     CU_NO_DEVICE = 100,
@@ -31,12 +19,12 @@ enum {
     CU_POINTER_ORDINAL = 9,
     CU_MEMORY_DEVICE = 2,
     CU_HOST_PORTABLE_AND_MAPPED = 3,
+    CU_INPUT_PTX = 1,
     CU_JIT_ERROR_LOG = 5,
     CU_JIT_ERROR_LOG_BYTES = 6,
     CU_FUNCTION_MAX_SHARED_BYTES = 8,
     CU_STREAM_NON_BLOCKING = 1,
     CU_CAPTURE_RELAXED = 2,
-    CU_LAUNCH_OVERLAPS = 6,
 };
 
 // Tenon's name, the driver's, and the parameters.
@@ -56,11 +44,18 @@ enum {
     X(release_host, cuMemFreeHost, void *memory) \
     X(copy, cuMemcpyAsync, void *to, const void *from, size_t bytes, CuHandle stream) \
     X(describe_pointer, cuPointerGetAttributes, unsigned count, int *attributes, void **values, const void *memory) \
-    X(load_module, cuModuleLoadDataEx, CuHandle *module, const void *code, unsigned count, int *keys, void **values) \
+    X(load_module, cuModuleLoadData, CuHandle *module, const void *code) \
+    X(link_create, cuLinkCreate_v2, unsigned count, int *keys, void **values, CuHandle *link) \
+    X(link_add, cuLinkAddData_v2, CuHandle link, int type, const void *code, size_t bytes, const char *name, \
+      unsigned count, int *keys, void **values) \
+    X(link_complete, cuLinkComplete, CuHandle link, void **code, size_t *bytes) \
+    X(link_destroy, cuLinkDestroy, CuHandle link) \
     X(unload_module, cuModuleUnload, CuHandle module) \
     X(get_function, cuModuleGetFunction, CuHandle *function, CuHandle module, const char *name) \
     X(set_attribute, cuFuncSetAttribute, CuHandle function, int attribute, int value) \
-    X(launch, cuLaunchKernelEx, const CuLaunchConfig *config, CuHandle function, void **arguments, void **extra) \
+    X(launch, cuLaunchKernel, CuHandle function, unsigned blocks, unsigned blocks_y, unsigned blocks_z, \
+      unsigned threads, unsigned threads_y, unsigned threads_z, unsigned shared_bytes, CuHandle stream, \
+      void **arguments, void **extra) \
     X(create_stream, cuStreamCreate, CuHandle *stream, unsigned flags) \
     X(destroy_stream, cuStreamDestroy_v2, CuHandle stream) \
     X(wait_for_stream, cuStreamSynchronize, CuHandle stream) \
@@ -79,7 +74,6 @@ enum {
 #define TN_DRIVER_FIELD(name, symbol, ...) CuResult (*name)(__VA_ARGS__);
 typedef struct TnDriver {
     TN_DRIVER_FUNCTIONS(TN_DRIVER_FIELD)
-    int version;
 } TnDriver;
 #undef TN_DRIVER_FIELD
 
@@ -125,6 +119,9 @@ typedef struct TnCuda {
 
 static inline TnCuda *tn_cuda_of(const TnDevice *device) { return (TnCuda *)device; }
 static inline void tn_cuda_note(TnCuda *cuda, CuResult result) { cuda->status = cuda->status ? cuda->status : result; }
+
+// Has the driver compile a kernel. Returns false, and sets the error, if it cannot (device.c).
+bool tn_cuda_load_kernel(TnCuda *cuda, int number, TnRunError *error);
 
 // The queue (queue.c). The device's context must be current.
 

@@ -10,7 +10,6 @@ enum {
     HEAD_WORDS = 3,
     LEAST_IN_GRAPH = 3, // fewer kernels start sooner one by one
     MOST_IN_QUEUE = 4096,
-    OVERLAPS_IN_GRAPHS = 12030, // the driver's version from which they may
 };
 
 static bool make_room(TnLaunches *launches, int64_t length) {
@@ -24,24 +23,19 @@ static bool make_room(TnLaunches *launches, int64_t length) {
     return true;
 }
 
-static CuResult launch_one(const TnCuda *cuda, int64_t *words, bool may_overlap, CuHandle stream) {
+static CuResult launch_one(const TnCuda *cuda, int64_t *words, CuHandle stream) {
     const TnCudaKernel *kernel = &cuda->code->kernels[words[0]];
     void *arguments[words[2]];
     for (int i = 0; i < words[2]; i++)
         arguments[i] = &words[HEAD_WORDS + i];
-    CuLaunchConfig config = {{(unsigned)words[1], 1, 1},
-                             {(unsigned)kernel->threads, 1, 1},
-                             (unsigned)kernel->shared_bytes,
-                             stream,
-                             &(CuLaunchAttribute){CU_LAUNCH_OVERLAPS, {1}},
-                             kernel->overlaps && may_overlap};
-    return cuda->driver->launch(&config, cuda->kernels[words[0]].function, arguments, NULL);
+    return cuda->driver->launch(cuda->kernels[words[0]].function, (unsigned)words[1], 1, 1, (unsigned)kernel->threads,
+                                1, 1, (unsigned)kernel->shared_bytes, stream, arguments, NULL);
 }
 
 static CuResult launch_all(const TnCuda *cuda, const TnLaunches *launches, CuHandle stream) {
     CuResult result = 0;
     for (int64_t at = 0; at < launches->length && !result; at += HEAD_WORDS + launches->words[at + 2])
-        result = launch_one(cuda, launches->words + at, at > 0 && cuda->driver->version >= OVERLAPS_IN_GRAPHS, stream);
+        result = launch_one(cuda, launches->words + at, stream);
     return result;
 }
 
@@ -142,6 +136,8 @@ bool tn_cuda_launch(TnFrame *frame, const TnLaunch *launch) {
     int count = launch->argument_count + 2;
     if (launch->tasks > INT32_MAX)
         return TN_FAIL(frame->error, "a kernel needs %lld blocks, more than a GPU has", (long long)launch->tasks);
+    if (!cuda->kernels[launch->function].function && !tn_cuda_load_kernel(cuda, launch->function, frame->error))
+        return false;
     if (launch->scratch_bytes > 0 && !tn_reserve(frame->device, &frame->scratch, launch->scratch_bytes))
         return TN_FAIL(frame->error, "there is not enough GPU memory for %lld bytes of scratch",
                        (long long)launch->scratch_bytes);

@@ -149,25 +149,60 @@ CuResult cuCtxPopCurrent_v2(CuHandle *context) {
     return 0;
 }
 
+// What it makes is the parsed kernel, which a module then takes over.
+typedef struct Link {
+    char *log;
+    size_t log_bytes;
+    Kernel *kernel;
+} Link;
+
+// NOLINTBEGIN(readability-non-const-parameter): the driver's own signatures
+CuResult cuLinkCreate_v2(unsigned count, int *keys, void **values, CuHandle *link) {
+    if (count != 2 || keys[0] != CU_JIT_ERROR_LOG || !context_depth)
+        return INVALID_VALUE;
+    *link = tn_alloc(1, sizeof(Link));
+    *(Link *)*link = (Link){values[0], (size_t)values[1], tn_alloc(1, sizeof(Kernel))};
+    return 0;
+}
+
+CuResult cuLinkAddData_v2(CuHandle link, int type, const void *code, size_t bytes, const char *name, unsigned count,
+                          int *keys, void **values) {
+    if (type != CU_INPUT_PTX || bytes != strlen(code) + 1 || !name || count || keys || values)
+        return INVALID_VALUE;
+    const Link *own = link;
+    const char *target = strstr(code, ".target sm_"), *error = parse_kernel(own->kernel, code);
+    if (!target || strtol(target + strlen(".target sm_"), NULL, 10) > capability())
+        error = "the code is for a later GPU";
+    if (error)
+        snprintf(own->log, own->log_bytes, "%s", error);
+    return error ? INVALID_PTX : 0;
+}
+// NOLINTEND(readability-non-const-parameter)
+
+CuResult cuLinkComplete(CuHandle link, void **code, size_t *bytes) {
+    *code = ((Link *)link)->kernel;
+    *bytes = sizeof(Kernel);
+    ((Link *)link)->kernel = NULL;
+    return 0;
+}
+
+CuResult cuLinkDestroy(CuHandle link) {
+    if (((Link *)link)->kernel)
+        cuModuleUnload(((Link *)link)->kernel);
+    free(link);
+    return 0;
+}
+
+CuResult cuModuleLoadData(CuHandle *module, const void *code) {
+    *module = (void *)code;
+    ((Kernel *)*module)->most_shared_bytes = PLAIN_SHARED_BYTES;
+    return 0;
+}
+
 CuResult cuModuleUnload(CuHandle module) {
     tn_arena_free(&((Kernel *)module)->arena);
     free(module);
     return 0;
-}
-
-// NOLINTNEXTLINE(readability-non-const-parameter): the driver's own signature
-CuResult cuModuleLoadDataEx(CuHandle *module, const void *code, unsigned count, int *keys, void **values) {
-    if (!context_depth)
-        return NO_CONTEXT;
-    Kernel *kernel = tn_alloc(1, sizeof *kernel);
-    const char *target = strstr(code, ".target sm_"), *error = parse_kernel(kernel, code);
-    if (!target || strtol(target + strlen(".target sm_"), NULL, 10) > capability())
-        error = "the code is for a later GPU";
-    kernel->most_shared_bytes = PLAIN_SHARED_BYTES;
-    if (error && count == 2 && keys[0] == CU_JIT_ERROR_LOG)
-        snprintf(values[0], (size_t)values[1], "%s", error);
-    *module = error ? NULL : kernel;
-    return error ? cuModuleUnload(kernel) + INVALID_PTX : 0;
 }
 
 CuResult cuModuleGetFunction(CuHandle *function, CuHandle module, const char *name) {
@@ -181,15 +216,17 @@ CuResult cuFuncSetAttribute(CuHandle function, int attribute, int value) {
                                                                                                       : 0;
 }
 
-CuResult cuLaunchKernelEx(const CuLaunchConfig *config, CuHandle function, void **arguments, void **extra) {
+CuResult cuLaunchKernel(CuHandle function, unsigned blocks, unsigned blocks_y, unsigned blocks_z, unsigned threads,
+                        unsigned threads_y, unsigned threads_z, unsigned shared_bytes, CuHandle stream,
+                        void **arguments, void **extra) {
     const Kernel *kernel = function;
-    if (!context_depth || extra || !config->grid[0] || (int)config->block[0] > kernel->most_threads ||
-        (int)config->shared_bytes > kernel->most_shared_bytes)
+    if (!context_depth || extra || !blocks || blocks_y * blocks_z * threads_y * threads_z != 1 ||
+        (capturing && !stream) || (int)threads > kernel->most_threads || (int)shared_bytes > kernel->most_shared_bytes)
         return INVALID_VALUE;
     uint64_t parameters[kernel->parameter_count];
     for (int i = 0; i < kernel->parameter_count; i++)
         parameters[i] = *(uint64_t *)arguments[i];
-    Launch launch = {kernel, config->grid[0], config->block[0], config->shared_bytes, parameters};
+    Launch launch = {kernel, blocks, threads, shared_bytes, parameters};
     if (!capturing) {
         trace("launch ", kernel->name);
         return run_launch(&launch) ? 0 : ILLEGAL_ADDRESS;

@@ -87,8 +87,8 @@ static int find_name(const char *word, size_t length, const char *const *names, 
 static bool decode(Instruction *instruction, const char *name) {
     int opcode = find_name(name, strcspn(name, "."), opcode_names, TN_COUNT_OF(opcode_names)), type_count = 0;
     instruction->opcode = (Opcode)opcode;
-    for (const char *word = strchr(name, '.'); word++; word = strchr(word, '.')) {
-        size_t length = strcspn(word, ".");
+    for (const char *word = strchr(name, '.'); word; word = strchr(word, '.')) {
+        size_t length = strcspn(++word, ".");
         int number = find_name(word, length, word_names, TN_COUNT_OF(word_names));
         instruction->words |= number >= 0 ? 1ULL << number : 0;
         for (size_t i = 0; i < TN_COUNT_OF(types) && type_count < 2; i++) {
