@@ -88,7 +88,7 @@ def maps() -> Iterator[Case]:
     )
     yield Case("large_angles", lambda x: (x.sin(), (x * 1e9).cos(), (x * 1e25).sin()), normal(F32, (99999,), scale=1e5))
     yield Case(
-        "libdevice", lambda x: (x.atan(), x.abs() ** x, x.lgamma(), x.double().sin(), x % 0.25), normal(F32, (999,))
+        "rarer_maths", lambda x: (x.atan(), x.abs() ** x, x.lgamma(), x.double().sin(), x % 0.25), normal(F32, (999,))
     )
     others = [normal(F16, (64, 1024), (1024,)), normal(F16, (3, 20), (20,))]
     yield Case("map_dynamic", lambda a, b: (a + b).relu(), normal(F16, (5, 7), (7,)), others)

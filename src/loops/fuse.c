@@ -386,8 +386,12 @@ static Decision decide(const Fuser *fuser, TnArray array) {
         return STORE;
     if (traits->cost == 0)
         return INLINE;
+    // A GPU computes a mask from positions sooner than it loads one.
+    bool is_cheaper_than_a_load = !fuser->program->options.machine.vector_registers && !traits->has_product &&
+                                  !traits->has_reduction && traits->total_cost <= CHEAP_COST &&
+                                  traits->large_reads == 0;
     bool is_worth_folding =
-        array->is_constant && usage.is_at_run_time && traits->reads > 0 &&
+        array->is_constant && !is_cheaper_than_a_load && usage.is_at_run_time && traits->reads > 0 &&
         (traits->total_cost > 1 || traits->has_product || traits->has_reduction || !is_once(usage.repeats));
     if (fuser->program->options.no_fusion || usage.is_in_other_region || is_worth_folding)
         return STORE;

@@ -1,6 +1,6 @@
 // Random programs must give the same results unfused, fused, and fused with symbols for their sizes.
 //
-// FUSION_SEEDS=FIRST,COUNT runs other programs than the usual ones.
+// FUSION_SEEDS=FIRST,COUNT runs other programs than the usual ones. With FUSION_ON_GPU, the fused ones run on a GPU.
 #include "support/element.h"
 #include "tests/backend/program.h"
 #include "tests/suite.h"
@@ -279,7 +279,7 @@ static const char *difference(TnArena *arena, const TnTensorData *actual, const 
 }
 
 static void compare(TnArena *arena, const char *text, const TnTensorData *inputs, const Program *reference, int seed) {
-    Program *program = program_compile(text, (TnCompileOptions){0});
+    Program *program = program_compile(text, (TnCompileOptions){getenv("FUSION_ON_GPU") ? TN_CUDA_TRIPLE : NULL});
     program_must_run(program, inputs, 1 + seed % 3);
     for (int i = 0; i < backend()->signature(reference->executable)->output_count; i++) {
         TnTensorData actual = program_output(program, i), expected = program_output(reference, i);

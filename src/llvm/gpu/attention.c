@@ -12,13 +12,51 @@ typedef struct Attention {
     TnProduct scores, mix; // the queries by the keys, and the weights by the values
     TnCorner corner;
     TnTile queries, keys, values;
-    LLVMValueRef memory, key_count;
+    LLVMValueRef memory;
+    LLVMValueRef key_end; // no query of the block sees a key from there on
     TnSums sums;
     LLVMValueRef largest[2], total[2]; // locals, for each of the thread's two rows; the total is of its own columns
 } Attention;
 
 static int padded_width(TnIndex loops) {
     return (int)(sym_range(tn_gpu_count(loops)).high + TN_PANEL - 1) / TN_PANEL * TN_PANEL;
+}
+
+// An index that is negative only where the score is masked, as a causal mask has it; or NULL.
+static TnSym find_margin(TnScalar score) {
+    if (score->op == TN_S_NARROW || score->op == TN_S_ADD) {
+        TnSym margin = find_margin(score->operands[score->count - 1]);
+        return margin || score->count == 1 ? margin : find_margin(score->operands[0]);
+    }
+    if (score->op != TN_S_SELECT || score->operands[2]->op != TN_S_CONSTANT || score->operands[2]->real != -INFINITY)
+        return NULL;
+    TnScalar is_seen = score->operands[0];
+    if (is_seen->op == TN_S_INDEX)
+        return is_seen->sym->kind == TN_SYM_NOT_NEGATIVE && !is_seen->count ? is_seen->sym->operands[0] : NULL;
+    if (is_seen->op != TN_S_LE)
+        return NULL;
+    TnScalar low = is_seen->operands[0], high = is_seen->operands[1];
+    bool are_positions = low->sym && high->sym && low->dtype == TN_DTYPE_I64 && !low->count && !high->count;
+    return are_positions ? sym_sub(high->sym, low->sym) : NULL;
+}
+
+// Under a causal mask, the block's last query sees the farthest.
+static LLVMValueRef find_key_end(const Attention *attention) {
+    TnGpu *gpu = attention->gpu;
+    TnEmitter *emitter = &gpu->emitter;
+    TnIndex queries = attention->scores.left.rows, keys = attention->scores.right.rows;
+    TnSym margin = find_margin(attention->scoring->value), query = index_at(queries, -1);
+    TnSym key_slope = NULL, farthest = NULL, query_slope = NULL, rest = NULL;
+    LLVMValueRef count = tn_emit_size(emitter, tn_gpu_count(keys));
+    if (!margin || queries.rank == 0 || !sym_split_linear(margin, keys.at[0], &key_slope, &farthest) ||
+        !sym_is(key_slope, -1) || !sym_split_linear(farthest, query, &query_slope, &rest) || !sym_is(query_slope, 1) ||
+        (queries.rank > 1 && !sym_proves(sym_divisible(tn_extent(emitter->graph, query), QUERIES))))
+        return count;
+    const TnScopeFrame *outer = emitter->scope;
+    tn_gpu_bind_clamped(gpu, queries, ir_plus(gpu, attention->corner.row, QUERIES - 1), 1, QUERIES);
+    LLVMValueRef end = ir_min(emitter, count, tn_emit_size(emitter, sym_add(farthest, 1)));
+    tn_end_to(emitter, outer);
+    return end;
 }
 
 // The keys' and the values' tiles take turns in two places.
@@ -33,7 +71,7 @@ static void place_tiles(Attention *attention, LLVMValueRef first_key) {
 static void stage_keys(Attention *attention, LLVMValueRef first_key) {
     TnGpu *gpu = attention->gpu;
     TnEmitter *emitter = &gpu->emitter;
-    tn_begin_if(emitter, ir_lt(emitter, first_key, attention->key_count));
+    tn_begin_if(emitter, ir_lt(emitter, first_key, attention->key_end));
     place_tiles(attention, first_key);
     tn_gpu_stage(gpu, attention->keys, first_key, tn_i64(emitter, 0));
     tn_gpu_stage(gpu, attention->values, attention->corner.column, first_key);
@@ -110,7 +148,7 @@ static void weigh_row(const Attention *attention, int row, LLVMValueRef scores, 
 static void sweep_keys(Attention *attention) {
     TnGpu *gpu = attention->gpu;
     TnEmitter *emitter = &gpu->emitter;
-    LLVMValueRef first_key = tn_gpu_begin_rolled(gpu, attention->key_count, KEYS);
+    LLVMValueRef first_key = tn_gpu_begin_rolled(gpu, attention->key_end, KEYS);
     tn_gpu_await_tiles(gpu, 0);
     stage_keys(attention, ir_plus(gpu, first_key, KEYS));
     place_tiles(attention, first_key);
@@ -128,9 +166,10 @@ static void sweep_keys(Attention *attention) {
 static void divide_by_totals(const Attention *attention) {
     TnGpu *gpu = attention->gpu;
     TnEmitter *emitter = &gpu->emitter;
-    LLVMValueRef forgives = tn_zeroes_masked_rows(gpu->kernel->producers.items[1])
-                                ? NULL
-                                : ir_eq(emitter, attention->key_count, tn_i64(emitter, 0));
+    LLVMValueRef forgives =
+        tn_zeroes_masked_rows(gpu->kernel->producers.items[1])
+            ? NULL
+            : ir_eq(emitter, tn_emit_size(emitter, tn_gpu_count(attention->mix.right.k)), tn_i64(emitter, 0));
     for (int row = 0; row < 2; row++) {
         LLVMValueRef total = across_row(gpu, TN_SUM, ir_get(emitter, attention->total[row]));
         LLVMValueRef zero = ir_real(emitter, total, 0),
@@ -158,7 +197,7 @@ void tn_gpu_attention(TnGpu *gpu) {
     attention.values = (TnTile){&attention.mix.right, tn_half_dtype(mix->rhs), attention.corner.columns, KEYS};
     attention.queries.memory = tn_gpu_shared(gpu, tn_tile_bytes(attention.queries));
     attention.memory = tn_gpu_shared(gpu, 2 * (tn_tile_bytes(attention.keys) + tn_tile_bytes(attention.values)));
-    attention.key_count = tn_emit_size(emitter, tn_gpu_count(mix->k));
+    attention.key_end = find_key_end(&attention);
     attention.sums = tn_gpu_zero_sums(gpu, attention.corner.columns);
     for (int row = 0; row < 2; row++) {
         attention.largest[row] = ir_variable(emitter, LLVMConstReal(emitter->f32, -INFINITY));
