@@ -1,7 +1,9 @@
 # libtenon, shared and static: the public C API, and nothing else.
 
 find_path(TENON_DLPACK_HEADERS dlpack/dlpack.h)
-if(NOT TENON_DLPACK_HEADERS)
+if(NOT TENON_DLPACK_HEADERS AND SKBUILD)
+  message(FATAL_ERROR "DLPack's header is missing: install libdlpack-dev")
+elseif(NOT TENON_DLPACK_HEADERS)
   message(STATUS "DLPack's header is not installed: libtenon is not built")
   return()
 endif()
@@ -41,7 +43,7 @@ foreach(library tenon-shared tenon-static)
   endif()
 endforeach()
 
-include(cmake/python.cmake OPTIONAL)
+include(cmake/python.cmake)
 if(SKBUILD)
   return()
 endif()

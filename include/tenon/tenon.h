@@ -138,6 +138,8 @@ TENON_API const DLTensor *tenon_program_input(const TenonProgram *program, int i
 TENON_API const DLTensor *tenon_program_output(const TenonProgram *program, int index);
 TENON_API const char *tenon_program_input_name(const TenonProgram *program, int index);
 TENON_API bool tenon_program_writes_input(const TenonProgram *program, int index);
+// Whether its results depend on TENON_SEED.
+TENON_API bool tenon_program_is_random(const TenonProgram *program);
 
 // Running
 

@@ -1,6 +1,8 @@
 // Compiles a module, and describes the result.
 #include "api/program.h"
 
+#include "dtype_rules/row.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -95,4 +97,12 @@ const char *tenon_program_input_name(const TenonProgram *program, int index) {
 
 bool tenon_program_writes_input(const TenonProgram *program, int index) {
     return tenon_program_input(program, index) && program->signature->inputs[index].is_written;
+}
+
+bool tenon_program_is_random(const TenonProgram *program) {
+    const TnOp *top = program ? program->module->module->top : NULL;
+    for (const TnOp *op = top; op; op = tn_op_walk(top, op))
+        if (op->schema && op->schema->def && op->schema->def->is_random)
+            return true;
+    return false;
 }

@@ -1,0 +1,341 @@
+// tenon._call: calls a compiled program on PyTorch's tensors. It reaches them through DLPack's exchange table, so it
+// links no PyTorch, and one build serves every version of PyTorch and of Python.
+#define Py_LIMITED_API 0x030a0000
+#include <Python.h>
+#include <tenon/tenon.h>
+
+// The parts of DLPack 1.2 that are needed here. The installed header may be older.
+typedef struct Versioned {
+    uint32_t major, minor;
+    void *manager;
+    void (*deleter)(struct Versioned *self);
+    uint64_t flags;
+    DLTensor tensor;
+} Versioned;
+
+typedef struct Exchange {
+    uint32_t major, minor;
+    const struct Exchange *previous;
+    int (*allocate)(DLTensor *prototype, Versioned **out, void *data, void (*fail)(void *, const char *, const char *));
+    int (*share)(void *object, Versioned **out);
+    int (*wrap)(Versioned *tensor, void **object);
+    int (*view)(void *object, DLTensor *out);
+    int (*current_stream)(DLDeviceType type, int32_t number, void **stream);
+} Exchange;
+
+enum { LEAST_GPU_BYTES = 256 };
+
+// How a tensor appears to the program.
+typedef struct Layout {
+    enum { AS_IT_IS, PERMUTED, FLAT } kind;
+    int rank;
+    int64_t *numbers; // the tensor's dimensions, outermost first; or for a flat one, the strides that it must have
+} Layout;
+
+typedef struct Callable {
+    TenonProgram *program;
+    TenonRunner *idle; // guarded by the GIL
+    const Exchange *exchange;
+    PyObject *arguments; // of bind: they keep the program and the next five alive
+    PyObject *tensor_type, *error_type, *count_threads, *draw_seed, *compact;
+    int input_count, output_count, extent_count;
+    bool is_cuda;
+    int gpu;
+    Layout layouts[]; // the inputs', then the outputs'
+} Callable;
+
+// What one input needs for the length of a call.
+typedef struct Held {
+    union {
+        int64_t integer;
+        double real;
+        bool truth;
+    };
+    PyObject *copy;
+} Held;
+
+static bool view_number(const DLTensor *port, PyObject *object, Held *held, DLTensor *view) {
+    *view = (DLTensor){held, {kDLCPU, 0}, 0, port->dtype};
+    if (port->ndim == 0 && port->dtype.bits == 64 && port->dtype.code == kDLInt && PyIndex_Check(object))
+        held->integer = PyLong_AsLongLong(object);
+    else if (port->ndim == 0 && port->dtype.bits == 64 && port->dtype.code == kDLFloat &&
+             (PyFloat_Check(object) || PyLong_Check(object)))
+        held->real = PyFloat_AsDouble(object);
+    else if (port->ndim == 0 && port->dtype.bits == 8 && PyBool_Check(object))
+        held->truth = object == Py_True;
+    else
+        return false;
+    return !PyErr_Occurred();
+}
+
+// Copies the sizes and strides too, since another thread may change the tensor's own while the program runs.
+static bool arrange(const Layout *layout, DLTensor *view, int rank, int64_t *extents) {
+    if (view->ndim != (layout->kind == AS_IT_IS ? rank : layout->rank) || (view->ndim && !view->strides))
+        return layout->kind == AS_IT_IS;
+    int64_t span = 1;
+    for (int i = 0; i < view->ndim; i++) {
+        if (layout->kind == FLAT && view->shape[i] > 1 && view->strides[i] != layout->numbers[i])
+            return false;
+        if (layout->kind == FLAT) {
+            span += (view->shape[i] - 1) * view->strides[i];
+            continue;
+        }
+        int64_t dim = layout->kind == PERMUTED ? layout->numbers[i] : i;
+        extents[i] = view->shape[dim];
+        extents[rank + i] = view->strides[dim];
+    }
+    if (layout->kind == FLAT) {
+        extents[0] = span;
+        extents[1] = 1;
+    }
+    view->ndim = rank;
+    view->shape = extents;
+    view->strides = extents + rank;
+    return true;
+}
+
+static bool is_contiguous(const DLTensor *view) {
+    int64_t stride = 1;
+    for (int i = view->ndim - 1; i >= 0 && view->strides; stride *= view->shape[i--])
+        if (view->shape[i] > 1 && stride && view->strides[i] != stride)
+            return false;
+    return true;
+}
+
+static bool view_input(const Callable *callable, int index, PyObject *object, Held *held, DLTensor *view,
+                       int64_t *extents) {
+    const DLTensor *port = tenon_program_input(callable->program, index);
+    const char *name = tenon_program_input_name(callable->program, index);
+    if (!PyObject_TypeCheck(object, (PyTypeObject *)callable->tensor_type)) {
+        if (!view_number(port, object, held, view) && !PyErr_Occurred())
+            PyErr_Format(PyExc_TypeError, "input '%s' cannot be a %R", name, Py_TYPE(object));
+        return !PyErr_Occurred();
+    }
+    if (callable->exchange->view(object, view))
+        return false;
+    if (!arrange(&callable->layouts[index], view, port->ndim, extents))
+        return PyErr_Format(callable->error_type, "input '%s' does not have the strides that it was traced with", name);
+    if (view->device.device_type != kDLCUDA || held->copy || is_contiguous(view) ||
+        tenon_program_writes_input(callable->program, index))
+        return true;
+    held->copy = PyObject_CallFunction(callable->compact, "iO", index, object);
+    return held->copy && view_input(callable, index, held->copy, held, view, extents);
+}
+
+static bool raise_error(const Callable *callable, const TenonRunner *runner) {
+    const char *text = tenon_runner_error(runner);
+    size_t skipped = strlen("error: "), length = strlen(text);
+    PyObject *message = PyUnicode_DecodeUTF8(text + skipped, (Py_ssize_t)(length - skipped - 1), "replace");
+    if (message)
+        PyErr_SetObject(callable->error_type, message);
+    Py_XDECREF(message);
+    return false;
+}
+
+static bool set_from(const Callable *callable, TenonRunner *runner, TenonSetting setting, PyObject *source) {
+    if (source == Py_None)
+        return true;
+    PyObject *answer = PyObject_CallNoArgs(source);
+    int64_t value = answer ? PyLong_AsLongLong(answer) : -1;
+    Py_XDECREF(answer);
+    return !PyErr_Occurred() && (tenon_runner_set(runner, setting, value) || raise_error(callable, runner));
+}
+
+static void note_failed_allocation(void *data, const char *kind, const char *message) {
+    (void)kind;
+    PyErr_SetString(data, message);
+}
+
+// A GPU's outputs come from PyTorch's allocator, which knows its streams. Those whose size depends on data cannot.
+static bool lend_outputs(const Callable *callable, TenonRunner *runner, const DLTensor *inputs, Versioned **lent) {
+    void *stream = NULL;
+    if (callable->exchange->current_stream(kDLCUDA, callable->gpu, &stream))
+        return false;
+    tenon_runner_set(runner, TENON_CUDA_STREAM, (intptr_t)stream);
+    if (!tenon_plan(runner, inputs, callable->input_count))
+        return raise_error(callable, runner);
+    for (int i = 0; i < callable->output_count; i++) {
+        const DLTensor *output = tenon_output(runner, i);
+        int64_t bytes = output->dtype.bits / 8;
+        for (int dim = 0; dim < output->ndim && bytes >= 0; dim++)
+            if (output->shape[dim] < 0 || __builtin_mul_overflow(bytes, output->shape[dim], &bytes))
+                bytes = -1;
+        if (bytes < 0)
+            continue;
+        bytes = bytes < LEAST_GPU_BYTES ? LEAST_GPU_BYTES : bytes;
+        DLTensor prototype = {NULL, output->device, 1, {kDLUInt, 8, 1}, &bytes};
+        if (callable->exchange->allocate(&prototype, &lent[i], callable->error_type, note_failed_allocation))
+            return false;
+    }
+    for (int i = 0; i < callable->output_count; i++)
+        if (lent[i])
+            tenon_lend_output(runner, i, lent[i]->tensor.data, (size_t)lent[i]->tensor.shape[0]);
+    return true;
+}
+
+typedef struct Output {
+    Versioned versioned;
+    DLManagedTensor *taken; // one of these two owns the memory
+    Versioned *lent;
+    int64_t extents[];
+} Output;
+
+static void delete_output(Versioned *versioned) {
+    Output *output = versioned->manager;
+    if (output->taken)
+        output->taken->deleter(output->taken);
+    else
+        output->lent->deleter(output->lent);
+    free(output);
+}
+
+static PyObject *wrap_output(const Callable *callable, TenonRunner *runner, int index, Versioned **lent) {
+    const Layout *layout = &callable->layouts[callable->input_count + index];
+    DLTensor tensor = *tenon_output(runner, index);
+    Output *output = malloc(sizeof *output + 2 * (size_t)tensor.ndim * sizeof *output->extents);
+    if (!output)
+        return PyErr_NoMemory();
+    for (int i = 0; i < tensor.ndim; i++) {
+        int64_t dim = layout->kind == PERMUTED ? layout->numbers[i] : i;
+        output->extents[dim] = tensor.shape[i];
+        output->extents[tensor.ndim + dim] = tensor.strides[i];
+    }
+    tensor.shape = output->extents;
+    tensor.strides = output->extents + tensor.ndim;
+    *output = (Output){{1, 0, output, delete_output, 0, tensor}};
+    if (*lent && (*lent)->tensor.data == tensor.data) {
+        output->lent = *lent;
+        *lent = NULL;
+    } else {
+        output->taken = tenon_take_output(runner, index);
+    }
+    void *object = NULL;
+    return callable->exchange->wrap(&output->versioned, &object) ? NULL : object;
+}
+
+static PyObject *run(const Callable *callable, TenonRunner *runner, const DLTensor *inputs, Versioned **lent) {
+    if (!set_from(callable, runner, TENON_THREADS, callable->count_threads) ||
+        !set_from(callable, runner, TENON_SEED, callable->draw_seed) ||
+        (callable->is_cuda && !lend_outputs(callable, runner, inputs, lent)))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    bool succeeded = tenon_run(runner, inputs, callable->input_count);
+    PyEval_RestoreThread(thread);
+    PyObject *results = succeeded || raise_error(callable, runner) ? PyTuple_New(callable->output_count) : NULL;
+    for (int i = 0; results && i < callable->output_count; i++) {
+        PyObject *result = wrap_output(callable, runner, i, &lent[i]);
+        if (!result || PyTuple_SetItem(results, i, result))
+            Py_CLEAR(results);
+    }
+    return results;
+}
+
+static PyObject *run_with_runner(Callable *callable, const DLTensor *inputs) {
+    TenonRunner *runner = callable->idle ? callable->idle : tenon_runner_new(callable->program);
+    callable->idle = NULL;
+    Versioned *lent[callable->output_count + 1];
+    memset((void *)lent, 0, sizeof lent);
+    PyObject *results = run(callable, runner, inputs, lent);
+    for (int i = 0; i < callable->output_count; i++)
+        if (lent[i])
+            lent[i]->deleter(lent[i]);
+    tenon_runner_free(callable->idle);
+    callable->idle = runner;
+    return results;
+}
+
+static PyObject *call(PyObject *capsule, PyObject *const *arguments, Py_ssize_t count) {
+    Callable *callable = PyCapsule_GetPointer(capsule, NULL);
+    if (count != callable->input_count)
+        return PyErr_Format(PyExc_TypeError, "the program takes %d inputs, but got %zd", callable->input_count, count);
+    DLTensor inputs[count + 1];
+    Held held[count + 1];
+    int64_t extents[callable->extent_count + 1], *next = extents;
+    memset(held, 0, sizeof held);
+    int viewed = 0;
+    for (; viewed < count && view_input(callable, viewed, arguments[viewed], &held[viewed], &inputs[viewed], next);
+         viewed++)
+        next += (ptrdiff_t)2 * tenon_program_input(callable->program, viewed)->ndim;
+    PyObject *results = viewed == count ? run_with_runner(callable, inputs) : NULL;
+    for (int i = 0; i < count; i++)
+        Py_XDECREF(held[i].copy);
+    return results;
+}
+
+static void free_callable(PyObject *capsule) {
+    Callable *callable = PyCapsule_GetPointer(capsule, NULL);
+    tenon_runner_free(callable->idle);
+    for (int i = 0; i < callable->input_count + callable->output_count; i++)
+        free(callable->layouts[i].numbers);
+    Py_XDECREF(callable->arguments);
+    free(callable);
+}
+
+// None, a tuple of dimensions or a list of strides.
+static bool read_layout(PyObject *object, const DLTensor *port, Layout *layout) {
+    if (!object || object == Py_None)
+        return object;
+    layout->kind = PyTuple_Check(object) ? PERMUTED : FLAT;
+    layout->rank = (int)PySequence_Size(object);
+    if (port->ndim != (layout->kind == FLAT ? 1 : layout->rank))
+        return PyErr_Format(PyExc_ValueError, "the layout %R does not fit a tensor of rank %d", object, port->ndim);
+    if (!(layout->numbers = calloc((size_t)layout->rank + 1, sizeof *layout->numbers)))
+        return PyErr_NoMemory();
+    for (int i = 0; i < layout->rank && !PyErr_Occurred(); i++) {
+        PyObject *item = PySequence_GetItem(object, i);
+        layout->numbers[i] = item ? PyLong_AsLongLong(item) : 0;
+        Py_XDECREF(item);
+    }
+    return !PyErr_Occurred();
+}
+
+static bool read_ports(Callable *callable, PyObject *layouts) {
+    for (int i = 0; i < callable->input_count + callable->output_count; i++) {
+        const DLTensor *port = i < callable->input_count
+                                   ? tenon_program_input(callable->program, i)
+                                   : tenon_program_output(callable->program, i - callable->input_count);
+        callable->extent_count += i < callable->input_count ? 2 * port->ndim : 0;
+        callable->is_cuda = port->device.device_type == kDLCUDA;
+        callable->gpu = port->device.device_id;
+        if (!read_layout(PyList_GetItem(layouts, i), port, &callable->layouts[i]))
+            return false;
+    }
+    return true;
+}
+
+static PyObject *bind(PyObject *module, PyObject *arguments) {
+    static PyMethodDef method = {"run", (PyCFunction)(void (*)(void))call, METH_FASTCALL, NULL};
+    (void)module;
+    Callable head = {0};
+    PyObject *address, *owner, *table, *layouts;
+    if (!PyArg_ParseTuple(arguments, "OOOO!OOOOO", &address, &owner, &table, &PyType_Type, &head.tensor_type,
+                          &head.error_type, &head.count_threads, &head.draw_seed, &head.compact, &layouts) ||
+        !(head.exchange = PyCapsule_GetPointer(table, "dlpack_exchange_api")) ||
+        !(head.program = PyLong_AsVoidPtr(address)))
+        return NULL;
+    while (head.exchange && head.exchange->major != 1)
+        head.exchange = head.exchange->previous;
+    if (!head.exchange || !head.exchange->view)
+        return PyErr_Format(head.error_type, "this PyTorch does not have version 1 of DLPack's exchange table");
+    while (tenon_program_input(head.program, head.input_count))
+        head.input_count++;
+    while (tenon_program_output(head.program, head.output_count))
+        head.output_count++;
+    Callable *callable = calloc(1, sizeof head + (size_t)(head.input_count + head.output_count) * sizeof(Layout));
+    PyObject *capsule = callable ? PyCapsule_New(callable, NULL, free_callable) : PyErr_NoMemory();
+    if (!capsule) {
+        free(callable);
+        return NULL;
+    }
+    *callable = head;
+    callable->arguments = Py_NewRef(arguments);
+    PyObject *function = read_ports(callable, layouts) ? PyCFunction_New(&method, capsule) : NULL;
+    Py_DECREF(capsule);
+    return function;
+}
+
+PyMODINIT_FUNC PyInit__call(void) {
+    static PyMethodDef methods[] = {{"bind", bind, METH_VARARGS, NULL}, {0}};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "tenon._call", NULL, 0, methods};
+    return PyModuleDef_Init(&definition);
+}

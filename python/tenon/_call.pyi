@@ -1,0 +1,15 @@
+from collections.abc import Callable
+from typing import Any
+
+def bind(
+    program_address: int,
+    owner: object,
+    exchange_table: object,
+    tensor_type: type,
+    error_type: type[Exception],
+    count_threads: Callable[[], int] | None,
+    draw_seed: Callable[[], int] | None,
+    compact: Callable[[int, Any], Any],
+    layouts: list[tuple[int, ...] | list[int] | None],
+    /,
+) -> Callable[..., tuple[Any, ...]]: ...

@@ -1,0 +1,153 @@
+"""tenon.infer and tenon.explain."""
+
+from __future__ import annotations
+
+import html
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from . import _library, _source
+from ._library import api, decode
+
+
+@dataclass(frozen=True)
+class Value:
+    """What is known of a value. A size is a number, an expression such as "2*s0", or None if it is unknown."""
+
+    name: str | None
+    type: str
+    dtype: str | None
+    shape: tuple[int | str | None, ...] | None
+
+    def __str__(self) -> str:
+        return self.type
+
+
+class Inference(Mapping[str, Value]):
+    """A program's types, by the names of its values. It prints as a summary, and shows in a notebook as a graph."""
+
+    def __init__(self, module: _library.Module) -> None:
+        self._module = module
+        is_well_typed = api.tenon_infer(module.handle)
+        messages = module.context.messages()
+        self.error = None if is_well_typed else messages
+        self.diagnostics = messages.diagnostics
+        self.inputs = self._listed(api.tenon_input)
+        self.outputs = self._listed(api.tenon_result)
+        self._handles: dict[str, int] = {}
+        handle = None
+        while handle := api.tenon_next_value(module.handle, handle):
+            if name := api.tenon_value_name(module.handle, handle):
+                self._handles.setdefault(decode(name), handle)
+
+    def _listed(self, value_at: Any) -> tuple[Value, ...]:
+        values: list[Value] = []
+        while handle := value_at(self._module.handle, len(values)):
+            values.append(self._value(handle))
+        return tuple(values)
+
+    def _value(self, handle: int) -> Value:
+        def ask(function: Any, *more: int) -> str | None:
+            text = function(self._module.handle, handle, *more)
+            return None if text is None else decode(text)
+
+        with self._module.context.lock:
+            rank = api.tenon_value_rank(self._module.handle, handle)
+            sizes = [ask(api.tenon_value_size_text, dim) for dim in range(rank)]
+            shape = tuple(int(size) if size and size.isdigit() else size for size in sizes) if rank >= 0 else None
+            return Value(ask(api.tenon_value_name), ask(api.tenon_value_type) or "?", ask(api.tenon_value_dtype), shape)
+
+    def __getitem__(self, name: str) -> Value:
+        return self._value(self._handles[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._handles)
+
+    def __len__(self) -> int:
+        return len(self._handles)
+
+    def _print(self, form: int) -> str:
+        return decode(self._module.call(api.tenon_print, form))
+
+    @property
+    def constraints(self) -> list[str]:
+        """The conditions on sizes under which the program is well typed."""
+        return [text for function in self.to_json()["functions"][:1] for text in function["constraints"]]
+
+    def explain(self, query: str | None = None) -> Explanation:
+        """Why a value ("x") or one fact of it ("x.dtype", "x[1]") is what it is; with no query, what is unknown."""
+        return Explanation(decode(self._module.call(api.tenon_explain, query.encode() if query else None)), self)
+
+    def to_json(self) -> dict[str, Any]:
+        """What `tenon infer --json` prints."""
+        return json.loads(self._print(_library.JSON))
+
+    def to_html(self) -> str:
+        """The page that `tenon view` writes."""
+        return self._print(_library.HTML)
+
+    def __repr__(self) -> str:
+        return f"error: {self.error}" if self.error else self._print(_library.SUMMARY).rstrip()
+
+    def _repr_html_(self) -> str:
+        page = html.escape(self.to_html())
+        return (
+            f'<iframe sandbox="allow-scripts" style="width: 100%; height: 640px; border: 0" srcdoc="{page}"></iframe>'
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """A chain of causes. A notebook shows it above the graph."""
+
+    text: str
+    inference: Inference
+
+    def __repr__(self) -> str:
+        error = self.inference.error
+        return (f"error: {error}\n\n" if error else "") + self.text.rstrip()
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>{self.inference._repr_html_()}"
+
+
+def infer(
+    source: _source.Source,
+    args: Sequence[Any] | None = None,
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    dynamic_shapes: Any = None,
+    inputs: Mapping[str, str] | None = None,
+    assume: Sequence[str] = (),
+    rules: _source.Paths = (),
+    check: bool = True,
+) -> Inference:
+    """Infers the types of an exported program, of a file, or of a module traced with `args` and `kwargs`.
+
+    `inputs` overrides types, as in {"x": "f16[batch, 128]"}; `assume` adds conditions, as in ["batch % 8 == 0"]; `rules`
+    are the paths of rule files. An ill-typed program raises `Error`, or without `check` sets the result's `error`.
+    """
+    exported = _source.export(source, args, kwargs, dynamic_shapes)
+    inference = Inference(_source.load(source, exported, inputs, assume, rules, weights=False))
+    if check and inference.error:
+        raise inference.error
+    return inference
+
+
+def explain(
+    source: _source.Source,
+    query: str | None = None,
+    args: Sequence[Any] | None = None,
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    dynamic_shapes: Any = None,
+    inputs: Mapping[str, str] | None = None,
+    assume: Sequence[str] = (),
+    rules: _source.Paths = (),
+) -> Explanation:
+    """`infer(...).explain(query)`, also for a program that is ill-typed."""
+    return infer(
+        source, args, kwargs, dynamic_shapes=dynamic_shapes, inputs=inputs, assume=assume, rules=rules, check=False
+    ).explain(query)

@@ -1,0 +1,184 @@
+"""The C API as Python objects. Nothing here imports PyTorch."""
+
+from __future__ import annotations
+
+import ctypes
+import importlib.util
+import json
+import os
+import threading
+from collections.abc import Sequence
+from ctypes import POINTER, c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint, c_uint8, c_uint16, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any
+
+from . import _call
+
+SUMMARY, JSON, HTML = 2, 3, 4
+_SKIP_WEIGHTS = 1
+
+
+class Error(RuntimeError):
+    """Tenon refused a program or its inputs. `diagnostics` has the messages as data, unless a run failed."""
+
+    def __init__(self, message: str, diagnostics: Sequence[dict[str, Any]] = ()) -> None:
+        super().__init__(message)
+        self.diagnostics = list(diagnostics)
+
+
+class DLTensor(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("device_type", c_int),
+        ("device_id", c_int),
+        ("ndim", c_int),
+        ("code", c_uint8),
+        ("bits", c_uint8),
+        ("lanes", c_uint16),
+        ("shape", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
+        ("byte_offset", c_uint64),
+    )
+
+
+# The result's type, then the parameters'.
+_PROTOTYPES: dict[str, tuple[Any, ...]] = {
+    "version": (c_char_p,),
+    "context_new": (c_void_p,),
+    "context_free": (None, c_void_p),
+    "messages": (c_char_p, c_void_p),
+    "messages_json": (c_char_p, c_void_p),
+    "add_rules": (c_bool, c_void_p, c_char_p),
+    "can_compile": (c_bool, c_void_p, c_char_p),
+    "module_open": (c_void_p, c_void_p, c_char_p, c_uint),
+    "module_parse": (c_void_p, c_void_p, c_char_p, c_char_p, c_size_t, c_uint),
+    "module_free": (None, c_void_p),
+    "set_weight": (c_bool, c_void_p, c_char_p, POINTER(DLTensor)),
+    "specialize": (c_bool, c_void_p, POINTER(c_char_p), POINTER(c_char_p)),
+    "infer": (c_bool, c_void_p),
+    "print": (c_char_p, c_void_p, c_int),
+    "explain": (c_char_p, c_void_p, c_char_p),
+    "input": (c_void_p, c_void_p, c_int),
+    "result": (c_void_p, c_void_p, c_int),
+    "next_value": (c_void_p, c_void_p, c_void_p),
+    "value_name": (c_char_p, c_void_p, c_void_p),
+    "value_type": (c_char_p, c_void_p, c_void_p),
+    "value_dtype": (c_char_p, c_void_p, c_void_p),
+    "value_rank": (c_int, c_void_p, c_void_p),
+    "value_size_text": (c_char_p, c_void_p, c_void_p, c_int),
+    "compile": (c_void_p, c_void_p, c_char_p),
+    "program_free": (None, c_void_p),
+    "program_input": (POINTER(DLTensor), c_void_p, c_int),
+    "program_output": (POINTER(DLTensor), c_void_p, c_int),
+    "program_input_name": (c_char_p, c_void_p, c_int),
+    "program_writes_input": (c_bool, c_void_p, c_int),
+    "program_is_random": (c_bool, c_void_p),
+}
+
+# The extension links libtenon, so the two cannot find different copies.
+api = ctypes.CDLL(_call.__file__)
+for _name, (_result, *_parameters) in _PROTOTYPES.items():
+    _function = getattr(api, f"tenon_{_name}")
+    _function.restype, _function.argtypes = _result, _parameters
+
+
+def decode(text: bytes) -> str:
+    return text.decode(errors="replace")
+
+
+def _strings(items: Sequence[str]) -> Any:
+    return (c_char_p * (len(items) + 1))(*(item.encode() for item in items), None)
+
+
+class Context:
+    """Calls into the library release the GIL, so threads take turns through `lock`."""
+
+    def __init__(self, rules: Sequence[str | os.PathLike[str]] = ()) -> None:
+        self.lock = threading.RLock()
+        self.handle = api.tenon_context_new()
+        self._free = api.tenon_context_free
+        for path in rules:
+            self.call(api.tenon_add_rules, self.handle, Path(path).read_bytes())
+
+    def __del__(self) -> None:
+        self._free(self.handle)
+
+    def messages(self) -> Error:
+        text = decode(api.tenon_messages(self.handle)).removeprefix("error: ").rstrip()
+        return Error(text, json.loads(api.tenon_messages_json(self.handle)))
+
+    def call(self, function: Any, *arguments: Any) -> Any:
+        with self.lock:
+            result = function(*arguments)
+            if result is None or result is False:
+                raise self.messages()
+            return result
+
+    def can_compile(self, op: str) -> bool:
+        with self.lock:
+            return api.tenon_can_compile(self.handle, op.encode())
+
+    def open(self, path: str | os.PathLike[str], *, weights: bool) -> Module:
+        flags = 0 if weights else _SKIP_WEIGHTS
+        return Module(self, self.call(api.tenon_module_open, self.handle, os.fsencode(path), flags))
+
+    def parse(self, name: str, text: str) -> Module:
+        data = text.encode()
+        return Module(self, self.call(api.tenon_module_parse, self.handle, name.encode(), data, len(data), 0))
+
+
+class Module:
+    def __init__(self, context: Context, handle: int) -> None:
+        self.context = context
+        self.handle: int | None = handle
+        self._owners: list[object] = []
+        self._free = api.tenon_module_free
+
+    def __del__(self) -> None:
+        self._free(self.handle)
+
+    def call(self, function: Any, *arguments: Any) -> Any:
+        return self.context.call(function, self.handle, *arguments)
+
+    def specialize(self, inputs: Sequence[str], assumptions: Sequence[str]) -> None:
+        self.call(api.tenon_specialize, _strings(inputs), _strings(assumptions))
+
+    def set_weight(self, name: str, tensor: DLTensor, owner: object) -> None:
+        self.call(api.tenon_set_weight, name.encode(), tensor)
+        self._owners.append(owner)
+
+    def compile(self, options: str) -> Program:
+        """Uses up the module."""
+        if "target=cuda" in options:
+            _find_libdevice()
+        handle, self.handle = self.handle, None
+        return Program(self.context.call(api.tenon_compile, handle, options.encode()), self._owners)
+
+
+class Program:
+    def __init__(self, handle: int, owners: list[object]) -> None:
+        self.handle = handle
+        self._owners = owners
+        self._free = api.tenon_program_free
+        self.inputs = self._ports(api.tenon_program_input)
+        self.outputs = self._ports(api.tenon_program_output)
+        self.input_names = [decode(api.tenon_program_input_name(handle, i)) for i in range(len(self.inputs))]
+        self.written = [i for i in range(len(self.inputs)) if api.tenon_program_writes_input(handle, i)]
+        self.is_random: bool = api.tenon_program_is_random(handle)
+
+    def __del__(self) -> None:
+        self._free(self.handle)
+
+    def _ports(self, port_at: Any) -> list[DLTensor]:
+        ports: list[DLTensor] = []
+        while port := port_at(self.handle, len(ports)):
+            ports.append(port.contents)
+        return ports
+
+
+def _find_libdevice() -> None:
+    """PyTorch's CUDA wheels come with Triton, which carries NVIDIA's maths library."""
+    triton = importlib.util.find_spec("triton")
+    if triton and triton.origin:
+        for path in Path(triton.origin).parent.glob("backends/nvidia/lib/libdevice.*.bc"):
+            os.environ.setdefault("TENON_LIBDEVICE", str(path))

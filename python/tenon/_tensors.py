@@ -1,0 +1,91 @@
+"""Hands PyTorch's tensors to the library, as weights and as the inputs of a call."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import torch
+
+from . import _call
+from ._library import DLTensor, Error, Module, Program
+
+# How a program sees a tensor: as it is; with its dimensions in a tuple's order; or as the run of memory that it spans
+# with a list's strides.
+Layout: TypeAlias = tuple[int, ...] | list[int] | None
+
+_INT, _UINT, _FLOAT, _BFLOAT, _COMPLEX, _BOOL = 0, 1, 2, 4, 5, 6
+_CPU = 1
+REAL_DTYPES = {
+    **dict.fromkeys([torch.int8, torch.int16, torch.int32, torch.int64], _INT),
+    **dict.fromkeys([torch.float16, torch.float32, torch.float64], _FLOAT),
+    torch.uint8: _UINT,
+    torch.bfloat16: _BFLOAT,
+    torch.bool: _BOOL,
+}
+_CODES = {
+    **REAL_DTYPES,
+    **dict.fromkeys([torch.uint16, torch.uint32, torch.uint64], _UINT),
+    **dict.fromkeys([torch.complex32, torch.complex64, torch.complex128], _COMPLEX),
+}
+
+
+def address_of(tensor: torch.Tensor) -> int:
+    """Asking for a pointer to write through would copy a tensor that is shared until it is written."""
+    return getattr(tensor, "const_data_ptr", tensor.data_ptr)()
+
+
+def set_weight(module: Module, name: str, tensor: torch.Tensor) -> None:
+    if tensor.dtype not in _CODES or tensor.is_meta or isinstance(tensor, torch._subclasses.FakeTensor):
+        raise Error(f"the weight {name} has no data, or a dtype that cannot be compiled")
+    tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
+    extents = ctypes.c_int64 * tensor.dim()
+    described = DLTensor(address_of(tensor), _CPU, 0, tensor.dim(), _CODES[tensor.dtype], 8 * tensor.itemsize, 1)
+    described.shape, described.strides = extents(*tensor.shape), extents(*tensor.stride())
+    module.set_weight(name, described, tensor)
+
+
+def tensors_of(value: Any) -> list[torch.Tensor]:
+    if isinstance(value, (tuple, list)):
+        return [tensor for item in value for tensor in tensors_of(item)]
+    return [value] if isinstance(value, torch.Tensor) else []
+
+
+def device_of(graph: torch.fx.Graph) -> torch.device:
+    """The first GPU that the graph uses, or else the CPU."""
+    devices = (tensor.device for node in graph.nodes for tensor in tensors_of(node.meta.get("val")))
+    return next((device for device in devices if device.type == "cuda"), torch.device("cpu"))
+
+
+def compile_on(module: Module, device: Any, options: str) -> Program:
+    device = torch.device(device)
+    is_visible = device.type == "cuda" and torch.cuda.is_available()
+    with torch.cuda.device(device) if is_visible else contextlib.nullcontext():
+        if is_visible:
+            torch.cuda.synchronize()  # which makes the device's context the thread's
+        return module.compile(f"target={device.type} {options}")
+
+
+def _draw_seed() -> int:
+    return torch.empty((), dtype=torch.int64, device="cpu").random_().item()
+
+
+def bind(program: Program, layouts: Sequence[Layout] = ()) -> Callable[..., tuple[Any, ...]]:
+    """A function from the program's inputs to a tuple of its outputs. `layouts` has the inputs', then the outputs'."""
+    table = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+    if table is None:
+        raise Error(f"running needs PyTorch 2.11 or newer, and this is {torch.__version__}")
+    ports = list(layouts) or [None] * (len(program.inputs) + len(program.outputs))
+
+    def compact(index: int, tensor: torch.Tensor) -> torch.Tensor:
+        order = ports[index] or range(tensor.dim())
+        return torch.empty_permuted(tensor.shape, order, dtype=tensor.dtype, device=tensor.device).copy_(
+            tensor.detach()
+        )
+
+    draw_seed = _draw_seed if program.is_random else None
+    return _call.bind(
+        program.handle, program, table, torch.Tensor, Error, torch.get_num_threads, draw_seed, compact, ports
+    )
