@@ -6,7 +6,11 @@ PREFIX ?= /usr/local
 VENV ?= .venv
 TENON = $(BUILD)/bin/tenon
 
-.PHONY: all packages configure demo test install deb lint oracle bench clean
+export PIP_DISABLE_PIP_VERSION_CHECK = 1
+# GCC's leak checker can misjudge the thread-local storage of a loaded library, such as LLVM, and crash.
+export ASAN_OPTIONS ?= intercept_tls_get_addr=0
+
+.PHONY: all packages configure demo test install deb wheel test-python lint oracle bench clean
 
 all: configure
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -32,6 +36,15 @@ deb: all
 	@printf 'dpkg-dev\nfile\n' | scripts/install_packages.sh /dev/stdin
 	cd $(BUILD) && cpack
 
+wheel: packages $(VENV)/bin/python
+	@echo python3-dev | scripts/install_packages.sh /dev/stdin
+	rm -f $(BUILD)/tenon-*.whl
+	$(VENV)/bin/pip wheel --quiet --wheel-dir $(BUILD) --config-settings build-dir=$(BUILD)/wheel .
+
+test-python: wheel $(VENV)/oracle.stamp $(VENV)/test.stamp
+	$(VENV)/bin/pip install --quiet --force-reinstall $(BUILD)/tenon-*.whl
+	cd / && $(abspath $(VENV))/bin/pytest --quiet $(CURDIR)/python/tests
+
 lint: configure $(VENV)/lint.stamp
 	@scripts/install_packages.sh .ci/packages.txt
 	PATH="$(abspath $(VENV))/bin:$$PATH" scripts/lint.sh $(BUILD)
@@ -47,7 +60,7 @@ $(VENV)/bin/python:
 	python3 -m venv $(VENV)
 
 $(VENV)/%.stamp: scripts/requirements/%.txt | $(VENV)/bin/python
-	$(VENV)/bin/pip install --quiet --requirement $<
+	$(VENV)/bin/pip install --quiet --no-compile --requirement $<
 	@touch $@
 
 clean:

@@ -17,11 +17,11 @@ static const char *const examples[] = {
     "f16[?6,?62] f16[?6,1] : sub.Tensor $0 $1 1; glu $2 1 : $3",
     "f32[?5,?12] f32[?5,?1] : add.Tensor $0 $1 1 : $2",
     "f32[9,?16] : constant_pad_nd $0 [3,1,1,0] 2.0; flip $1 [1]; t $2; cat [$3,$3] 1 : $4",
-    "f16[3,40,96] : transpose.int $0 1 2; transpose.int $1 0 1; contiguous $2 0; reshape $0 [96,120]; t $4; neg $5 : "
-    "$3 $6",
+    ("f16[3,40,96] : transpose.int $0 1 2; transpose.int $1 0 1; contiguous $2 0; reshape $0 [96,120]; t $4; neg $5 "
+     ": $3 $6"),
     "f32[?0,4] : exp $0; sum $0 none : $1 $2",
-    "f32[300] : mul.Scalar $0 90.0; exp $1; tanh $1; erf $0; log $2; mul.Scalar $0 1.0e30; sin $6; cos $1 : $3 $4 $5 "
-    "$7 $8",
+    ("f32[300] : mul.Scalar $0 90.0; exp $1; tanh $1; erf $0; log $2; mul.Scalar $0 1.0e30; sin $6; cos $1 "
+     ": $3 $4 $5 $7 $8"),
     // Reductions: within a warp, across warps, in a loop, down columns, in parts, and each thread's own.
     "f16[37,24] : softmax.int $0 1 none; mul.Scalar $1 24 : $2",
     "f32[9,2048] f32[2048] : layer_norm $0 [2048] $1 $1 1.0e-05 false : $2",

@@ -308,7 +308,7 @@ static void emit_pass(const Scanner *scanner, TnIndex rows, bool writes) {
 
 static bool lies_side_by_side(const TnKernel *kernel, TnIndex rows) {
     return rows.rank > 0 && tn_stride(kernel->offset, index_at(rows, -1)) < tn_stride(kernel->offset, kernel->axis) &&
-           tn_estimate(rows.graph, tn_gpu_count(rows)) >= TN_WARP / 2;
+           tn_estimate(rows.graph, tn_gpu_count(rows)) >= TN_WARP / 2.0;
 }
 
 void tn_gpu_scan(TnGpu *gpu) {

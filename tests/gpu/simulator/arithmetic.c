@@ -135,7 +135,7 @@ static uint64_t compute_integer(const Instruction *in, const uint64_t *raw) {
     case OP_shf: return HAS(in, l) ? (b << 32 | a) << (raw[2] & 31) >> 32 : (b << 32 | a) >> (raw[2] & 31);
     case OP_min: return is_less ? a : b;
     case OP_max: return is_less ? b : a;
-    case OP_clz: return (uint64_t)((a ? __builtin_clzll(a) : 64) - 64 + width_of(in->type));
+    case OP_clz: return (uint64_t)(a ? __builtin_clzll(a) : 64) - 64 + width_of(in->type);
     case OP_bfe: return extract_field(in->type, a, count & 0xff, raw[2] & 0xff);
     case OP_bfi: return b ^ ((b ^ a << (raw[2] & 63)) & low_bits(raw[3] & 0xff) << (raw[2] & 63));
     case OP_prmt: return permute(b << 32 | a, raw[2]);
