@@ -305,7 +305,6 @@ static bool read_ports(Callable *callable, PyObject *layouts) {
 
 static PyObject *bind(PyObject *module, PyObject *arguments) {
     static PyMethodDef method = {"run", (PyCFunction)(void (*)(void))call, METH_FASTCALL, NULL};
-    (void)module;
     Callable head = {0};
     PyObject *address, *owner, *table, *layouts;
     if (!PyArg_ParseTuple(arguments, "OOOO!OOOOO", &address, &owner, &table, &PyType_Type, &head.tensor_type,
@@ -329,7 +328,9 @@ static PyObject *bind(PyObject *module, PyObject *arguments) {
     }
     *callable = head;
     callable->arguments = Py_NewRef(arguments);
-    PyObject *function = read_ports(callable, layouts) ? PyCFunction_New(&method, capsule) : NULL;
+    PyObject *name = PyModule_GetNameObject(module);
+    PyObject *function = name && read_ports(callable, layouts) ? PyCFunction_NewEx(&method, capsule, name) : NULL;
+    Py_XDECREF(name);
     Py_DECREF(capsule);
     return function;
 }

@@ -1,0 +1,246 @@
+"""The back end of torch.compile(model, backend="tenon")."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import operator
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._subclasses.fake_tensor import unset_fake_temporarily
+from torch.fx import GraphModule, Node
+
+from . import _tensors
+from ._freezing import Frozen
+from ._graph import number_kind, target_name, value_of
+from ._library import Context, Error
+from ._partition import Stage, is_mutation, is_size_arithmetic, is_view, partition
+from ._stage import compile_stage, layout_of
+
+__all__ = ["FallbackWarning", "compile_graph", "fallbacks"]
+
+_CONTROL_FLOW = ("torch.ops.higher_order.cond", "torch.ops.higher_order.while_loop")
+_SIZE_OPERATORS = {
+    *(getattr(operator, name) for name in "add sub mul floordiv mod neg truediv eq ne lt le gt ge and_ or_".split()),
+    *(torch.sym_min, torch.sym_max, torch.sym_float, torch.sym_not),
+}
+# These see more of a tensor than its values.
+_STORAGE_OPS = (
+    "aten.as_strided",
+    "aten._reshape_alias",
+    "aten.sym_stride",
+    "aten.sym_storage_offset",
+    "aten.set",
+    "aten.resize_",
+)
+
+
+class FallbackWarning(UserWarning):
+    """An op runs in eager PyTorch."""
+
+
+# For each op, how many of its calls in the graphs compiled so far run in eager PyTorch.
+fallbacks: collections.Counter[str] = collections.Counter()
+
+
+_context = functools.cache(Context)
+
+
+@functools.cache
+def _check_compiler(device: torch.device, options: str) -> None:
+    """Fails where nothing can be compiled, which must not look like ops that fall back."""
+    _tensors.compile_on(_context().parse("<empty>", "func.func @f() { return }"), device, options)
+
+
+@functools.cache
+def _decompositions() -> dict[Any, Any]:
+    """PyTorch's own, for the ops that Tenon lacks."""
+    table = torch._decomp.core_aten_decompositions()
+    return {op: formula for op, formula in table.items() if not _context().can_compile(str(op))}
+
+
+def _is_plain(value: Any, devices: Sequence[torch.device]) -> bool:
+    return all(
+        tensor.dtype in _tensors.REAL_DTYPES
+        and tensor.layout == torch.strided
+        and tensor.device in devices
+        and not tensor.is_neg()
+        for tensor in _tensors.tensors_of(value)
+    )
+
+
+class _Compilation:
+    """Turns one graph of ATen ops into a Python function that calls compiled stages and the ops between them."""
+
+    def __init__(self, module: GraphModule, frozen: Mapping[Node, torch.Tensor], options: str) -> None:
+        self._module, self._frozen, self._options = module, frozen, options
+        self._device = _tensors.device_of(module.graph)
+        self._refused: dict[Any, str] = {}  # by target: what the compiler said
+        self._has_storage_ops = any(str(node.target).startswith(_STORAGE_OPS) for node in module.graph.nodes)
+
+    def _obstacle(self, node: Node) -> str | None:
+        """Why eager PyTorch must run the node; "" if that is nothing to warn of."""
+        name = str(node.target)
+        if node.target in self._refused:
+            return self._refused[node.target]
+        if name.startswith(("tenon.", "profiler.")):
+            return ""
+        if name.startswith(_STORAGE_OPS):
+            return "it depends on how a tensor is stored"
+        if not isinstance(node.target, torch._ops.OperatorBase):
+            return None if node.target in _SIZE_OPERATORS and is_size_arithmetic(node) else "it is not an ATen op"
+        if not _context().can_compile(name) and target_name(node.target) not in _CONTROL_FLOW:
+            return "Tenon has no lowering for it"
+        sources = [value_of(source) for source in node.all_input_nodes]
+        if not _is_plain(value_of(node), [self._device]) or not _is_plain(sources, [self._device, torch.device("cpu")]):
+            return "a tensor of it is complex, sparse, quantized or on another device"
+        if any(isinstance(value, (list, tuple)) for value in sources):
+            return "it takes another op's list of results"
+        # A compiled stage may overwrite an input only if none of its other inputs can be a view of it.
+        if is_mutation(node) and (self._has_storage_ops or self._refused or not self._is_overwritable(node.args[0])):
+            return ""
+        return None
+
+    def _is_overwritable(self, node: Any) -> bool:
+        is_placeholder = isinstance(node, Node) and node.op == "placeholder"
+        return is_placeholder and layout_of(value_of(node))[1] and _is_plain(value_of(node), [self._device])
+
+    def _compile(self, stage: Stage) -> tuple[Callable[..., Any], list[Node]]:
+        return compile_stage(_context(), stage, self._frozen, self._device, self._options)
+
+    def _fails_alone(self, node: Node) -> bool:
+        results = [user for user in node.users if user.target is operator.getitem]
+        constants = [source for source in node.all_input_nodes if source.op == "get_attr"]
+        inputs = [source for source in node.all_input_nodes if source.op != "get_attr"]
+        outputs = [result for result in [node, *results] if isinstance(value_of(result), torch.Tensor)]
+        try:
+            self._compile(Stage(True, [*constants, node], inputs, outputs))
+        except Error:
+            return True
+        return False
+
+    def _refuse(self, stage: Stage, error: Error) -> None:
+        """Blames the ops that the error names, or else those that fail alone, or else all."""
+        calls = [node for node in stage.nodes if node.op == "call_function" and node.target is not operator.getitem]
+        messages = [message for first in error.diagnostics for message in (first, *first.get("notes", ()))]
+        named = {message.get("location", {}).get("origin", {}).get("node"): message["message"] for message in messages}
+        blamed = [node for node in calls if node.name in named] or list(filter(self._fails_alone, calls)) or calls
+        self._refused.update({node.target: named.get(node.name, str(error).splitlines()[0]) for node in blamed})
+
+    def _warn(self, node: Node) -> None:
+        is_call = node.op == "call_function" and node.target is not operator.getitem
+        if is_call and not is_view(node) and not number_kind(value_of(node)) and (obstacle := self._obstacle(node)):
+            name = target_name(node.target).removeprefix("torch.ops.")
+            fallbacks[name] += 1
+            if fallbacks[name] == 1:
+                warnings.warn(f"tenon: {name} runs in eager PyTorch: {obstacle}", FallbackWarning, stacklevel=1)
+
+    def _link(self, stages: list[Stage], compiled: Mapping[int, Any]) -> Callable[..., Any]:
+        graph = torch.fx.Graph()
+        copies: dict[Node, Node] = {}
+        for i, stage in enumerate(stages):
+            if not stage.is_compiled:
+                for node in (node for node in stage.nodes if node not in copies):
+                    copies[node] = graph.node_copy(node, copies.__getitem__)
+                    self._warn(node)
+                continue
+            run, inputs = compiled[i]
+            results = graph.call_function(run, tuple(copies[node] for node in inputs))
+            for k, node in enumerate(stage.outputs):
+                copies[node] = graph.call_function(operator.getitem, (results, k))
+                if number_kind(value_of(node)):
+                    copies[node] = graph.call_method("item", (copies[node],))
+        return GraphModule(self._module, graph).forward
+
+    def function(self) -> Callable[..., Any]:
+        _check_compiler(self._device, self._options)
+        while True:
+            stages = partition(self._module.graph, lambda node: self._obstacle(node) is None)
+            compiled = {}
+            try:
+                for i, stage in enumerate(stages):
+                    if stage.is_compiled:
+                        compiled[i] = self._compile(stage)
+            except Error as error:
+                self._refuse(stage, error)
+            else:
+                return self._link(stages, compiled)
+
+
+def _compile(module: GraphModule, frozen: Mapping[Node, torch.Tensor], options: str) -> Callable[..., Any]:
+    with unset_fake_temporarily():
+        return _Compilation(module, frozen, options).function()
+
+
+def _boxed(function: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
+    function._boxed_call = True  # type: ignore[attr-defined]
+    return function
+
+
+def _compile_plain(module: GraphModule, _: Sequence[Any], options: str) -> Callable[[list[Any]], Any]:
+    run = _compile(module, {}, options)
+    return _boxed(lambda arguments: run(*arguments))
+
+
+def _compile_inference(
+    module: GraphModule, examples: Sequence[Any], options: str, freeze: bool | None
+) -> Callable[[list[Any]], Any]:
+    """Waits for the first call, which brings the real weights."""
+    placeholders = module.graph.find_nodes(op="placeholder")
+    tracing = torch._guards.TracingContext.try_get()
+    static = tracing.fw_metadata.static_input_indices if tracing and tracing.fw_metadata and freeze is not False else []
+    written = {node.args[0] for node in module.graph.nodes if is_mutation(node)}
+    values = {i: value_of(placeholders[i]) for i in static if placeholders[i] not in written}
+    candidates = [
+        i
+        for i, value in values.items()
+        if isinstance(value, torch.Tensor)
+        and _is_plain(value, [value.device])
+        and all(type(n) is int for n in value.shape)
+    ]
+    if not candidates:
+        return _compile_plain(module, examples, options)
+    state: tuple[Frozen, Callable[..., Any]] | None = None
+
+    def call(arguments: list[Any]) -> Any:
+        nonlocal state
+        current = state
+        if current is None or not current[0].still_holds(arguments):
+            # Weights that have changed once will do so again.
+            frozen = Frozen(arguments, candidates if current is None else [], is_promised=bool(freeze))
+            constants = {placeholders[i]: tensor for i, tensor in frozen.constants.items()}
+            current = state = frozen, _compile(module, constants, options)
+        return current[1](*arguments)
+
+    return _boxed(call)
+
+
+def compile_graph(
+    module: GraphModule,
+    example_inputs: Sequence[Any],
+    *,
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
+) -> Callable[..., Any]:
+    """Compiles one of Dynamo's graphs. The options are "freeze", "cpu", "no-fusion" and "check-finite"."""
+    settings = dict(options or {})
+    freeze = settings.pop("freeze", None)
+    words = [f"cpu={settings.pop('cpu')}"] if "cpu" in settings else []
+    words += [flag for flag in ("no-fusion", "check-finite") if settings.pop(flag, False)]
+    if settings or mode not in (None, "default"):
+        raise Error(
+            f"tenon has no modes, and its options are freeze, cpu, no-fusion and check-finite: got {settings or mode}"
+        )
+    text = " ".join(words)
+    return aot_autograd(
+        fw_compiler=functools.partial(_compile_plain, options=text),
+        inference_compiler=functools.partial(_compile_inference, options=text, freeze=freeze),
+        partition_fn=min_cut_rematerialization_partition,
+        decompositions=_decompositions(),
+        keep_inference_input_mutations=True,
+    )(module, example_inputs)

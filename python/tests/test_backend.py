@@ -1,0 +1,162 @@
+"""torch.compile(backend="tenon"), against eager PyTorch. An op that falls back unexpectedly fails its test."""
+
+import copy
+import warnings
+
+import pytest
+import tenon
+import torch
+from tenon import _stage, backend
+from torch.testing import assert_close
+
+
+@pytest.fixture(autouse=True)
+def stages(monkeypatch):
+    """The number of inputs of each stage that gets compiled."""
+    counts = []
+
+    def compile_stage(*arguments):
+        run, inputs = _stage.compile_stage(*arguments)
+        counts.append(len(inputs))
+        return run, inputs
+
+    monkeypatch.setattr(backend, "compile_stage", compile_stage)
+    torch.compiler.reset()
+    backend.fallbacks.clear()
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", backend.FallbackWarning)
+        yield counts
+    assert counts
+
+
+def compiled(function, **settings):
+    return torch.compile(function, backend="tenon", fullgraph=True, **settings)
+
+
+def test_one_compilation_serves_every_size(device, stages):
+    def function(x, k):
+        return torch.cat([x, x * k]).softmax(0).reshape(x.size(0), -1) + x.size(1), x.size(0) * 2
+
+    run = compiled(function, dynamic=True)
+    for rows, columns, k in ((3, 5, 2), (7, 4, 9), (40, 33, 4)):
+        x = torch.randn(rows, columns, device=device)
+        assert_close(run(x, k), function(x, k))
+    assert len(stages) == 1
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_strides_are_read_and_kept(device, dynamic):
+    def function(a, b, c, d):
+        return a * 2, (a + b + c + d).sum(1)
+
+    base = torch.randn(4, 9, 12, device=device)
+    inputs = torch.randn(5, 3, 4, device=device).permute(2, 0, 1), base[:, 2:7, 1:10:3], base[0, 0, :3].expand(4, 5, 3)
+    inputs = *inputs, torch.randn(61, device=device)[1:].view(4, 5, 3)
+    results, expected = compiled(function, dynamic=dynamic)(*inputs), function(*inputs)
+    assert_close(results, expected)
+    assert results[0].stride() == expected[0].stride()
+
+
+def test_mutation_and_aliasing(device):
+    def function(x, y, z):
+        x.t().mul_(2)
+        z.add_(1)
+        total = x + y
+        return y[1], total, total[0]
+
+    given = [torch.randn(3, 4, device=device).t(), torch.randn(4, 3, device=device), torch.randn(8, device=device)[::2]]
+    twins = copy.deepcopy(given)
+    row, total, first = results = compiled(function)(*given)
+    assert_close((results, given), (function(*twins), twins))
+    assert row.data_ptr() == given[1][1].data_ptr() and first.data_ptr() == total.data_ptr()
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_training(device, dynamic):
+    layers = (
+        torch.nn.Conv2d(2, 4, 3),
+        torch.nn.BatchNorm2d(4),
+        torch.nn.ReLU(),
+        torch.nn.Flatten(),
+        torch.nn.Linear(64, 3),
+    )
+    model = torch.nn.Sequential(*layers).double().to(device)
+    twin = copy.deepcopy(model)
+    for module, run in ((model, compiled(model, dynamic=dynamic)), (twin, twin)):
+        optimizer = torch.optim.SGD(module.parameters(), 0.1)
+        torch.manual_seed(1)
+        for batch in (5, 7 if dynamic else 5):
+            optimizer.zero_grad()
+            run(torch.randn(batch, 2, 6, 6, device=device).double()).square().mean().backward()
+            optimizer.step()
+    assert_close(model.state_dict(), twin.state_dict())
+
+
+@torch.library.custom_op("tests::double", mutates_args=())
+def double(x: torch.Tensor) -> torch.Tensor:
+    return x * 2
+
+
+double.register_fake(torch.empty_like)
+
+
+def test_an_op_falls_back_alone_with_one_warning(device, stages):
+    def function(x):
+        return double(double(x.sin().t()).cos()[1:]) + x.size(0)
+
+    x = torch.randn(3, 4, device=device)
+    with pytest.warns(backend.FallbackWarning, match="tests.double") as caught:
+        assert_close(compiled(function, dynamic=True)(x), function(x))
+    assert [warning.category for warning in caught].count(backend.FallbackWarning) == 1
+    assert len(stages) == 3 and backend.fallbacks == {"tests.double.default": 2}
+
+
+def test_sizes_that_depend_on_data(device):
+    def function(x):
+        return x[x > 0] * 2
+
+    x = torch.randn(20, device=device)
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        assert_close(compiled(function)(x), function(x))
+
+
+def test_a_failed_check_raises(device):
+    run = compiled(lambda x, index: x[index])
+    with pytest.raises(tenon.Error, match="test_backend.py"):
+        run(torch.randn(3, device=device), torch.tensor([3], device=device))
+
+
+@pytest.mark.skipif(
+    not hasattr(torch.Tensor, "const_data_ptr"), reason="this PyTorch cannot show that a weight changed"
+)
+@pytest.mark.parametrize("change", ["in place", "data", "replaced", "numpy", "other model"])
+@torch.no_grad()
+def test_weights_are_frozen_until_they_change(change, stages):
+    model, x = torch.nn.Linear(8, 8), torch.randn(2, 8)
+    run = compiled(lambda model, x: model(x))
+    assert_close(run(model, x), model(x))
+    model.weight.data_ptr()
+    assert_close(run(model, x), model(x))
+    assert stages == [1]
+    if change == "in place":
+        model.weight.add_(1)
+    elif change == "data":
+        model.weight.data.add_(1)
+    elif change == "replaced":
+        model.weight.data = torch.randn(8, 8)
+    elif change == "numpy":
+        model.weight.detach().numpy()[0] = 5
+    else:
+        model = torch.nn.Linear(8, 8)
+    assert_close(run(model, x), model(x))
+    assert stages == [1, 3]
+
+
+@torch.no_grad()
+def test_weights_that_can_change_unseen_are_frozen_only_on_request(device, stages):
+    model, x = torch.nn.Linear(8, 8).share_memory().to(device), torch.randn(2, 8, device=device)
+    for options in ({}, {"freeze": True}):
+        assert_close(compiled(model, options=options)(x), model(x))
+    assert stages == [3, 1]
+    with pytest.raises(Exception, match="its options are"):
+        compiled(model, options={"fast": True})(x)
