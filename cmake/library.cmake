@@ -43,6 +43,9 @@ foreach(library tenon-shared tenon-static)
   endif()
 endforeach()
 
+add_executable(call-overhead EXCLUDE_FROM_ALL bench/call_overhead.c)
+target_link_libraries(call-overhead PRIVATE tenon-shared)
+
 include(cmake/python.cmake)
 if(SKBUILD)
   return()

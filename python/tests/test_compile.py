@@ -36,6 +36,13 @@ def test_a_model_runs_at_other_sizes_and_strides(tmp_path):
             compiled("x")
 
 
+def test_a_program_runs_where_its_tensors_are(device):
+    model, x = torch.nn.Linear(8, 4).to(device), torch.randn(8, 5, device=device).t()
+    compiled = tenon.compile(model, (x,), dynamic_shapes=({0: Dim("n")},))
+    for rows in (5, 0, 3):
+        assert_close(compiled(x[:rows]), model(x[:rows]).detach())
+
+
 def test_arguments_and_results_keep_their_structure():
     def function(pair, scale, *, mask):
         top = pair["a"].max(0)
