@@ -83,8 +83,8 @@ static bool link_library(LLVMModuleRef module, const char *path) {
     return !LLVMLinkModules2(module, library) && !needed_function(module);
 }
 
-// Loads are marked invariant so that equal ones are merged across barriers. Code generation would take the mark as
-// leave to delay those that were issued early on purpose.
+// Loads are marked invariant so that equal ones are merged across barriers. The mark must not reach code generation,
+// which could then move them ahead of the wait for the kernel before, and would delay those issued early on purpose.
 static void unmark_loads(LLVMModuleRef module) {
     unsigned kind = LLVMGetMDKindIDInContext(LLVMGetModuleContext(module), "invariant.load", strlen("invariant.load"));
     for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function))

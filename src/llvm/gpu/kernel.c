@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_LANES = 8 };
+enum { MOST_LANES = 8, FIRST_TO_START_EARLY = 90 };
 
 static void limit_threads(TnEmitter *emitter, int threads) {
 #if LLVM_VERSION_MAJOR >= 21
@@ -58,8 +58,10 @@ void tn_gpu_begin(TnGpu *gpu, int threads) {
     limit_threads(emitter, threads);
     bind_parameters(emitter, kernel);
 
+    bool waits = code->model->capability >= FIRST_TO_START_EARLY;
     TN_PUSH(&code->arena, code->kernels,
-            (TnCudaKernel){(int32_t)code->text.length, .threads = threads, .can_fail = kernel->checks.count > 0});
+            (TnCudaKernel){(int32_t)code->text.length, .threads = threads, .can_fail = kernel->checks.count > 0,
+                           .waits = waits});
     tn_text_add_bytes(&code->text, name, strlen(name) + 1);
     gpu->threads = threads;
     gpu->shared_bytes = gpu->spread.count = 0;
@@ -67,6 +69,9 @@ void tn_gpu_begin(TnGpu *gpu, int threads) {
     gpu->thread = ir_with(gpu, LLVMAnd, read_register(emitter, "llvm.nvvm.read.ptx.sreg.tid.x"), threads - 1);
     gpu->block = read_register(emitter, "llvm.nvvm.read.ptx.sreg.ctaid.x");
     gpu->group = (TnGroup){1, .member = tn_i64(emitter, 0)};
+    // The next kernel's blocks may get ready while this one runs, and wait here in their turn.
+    if (waits)
+        tn_ptx_fence(gpu, "griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;");
 }
 
 void tn_gpu_end(TnGpu *gpu, TnSym blocks) {

@@ -69,9 +69,19 @@ LLVMValueRef tn_gpu_load(TnEmitter *emitter, TnScalar node) {
     return load(tn_gpu_of(emitter), node->array, node->operands[1], node->operands[0]);
 }
 
+// Loads do not move across branches, which some functions have. So they all come first, and wait together.
+static void issue_loads(TnEmitter *emitter, TnScalar value) {
+    TnScalars nodes = tn_nodes(1, &value);
+    TN_EACH (node, nodes)
+        if ((*node)->op == TN_S_LOAD)
+            tn_emit(emitter, *node);
+}
+
 LLVMValueRef tn_gpu_value(TnGpu *gpu) {
     const TnKernel *kernel = gpu->kernel;
     TnScalar value = kernel->value;
+    if (value->depth == 0)
+        issue_loads(&gpu->emitter, value);
     bool is_rounded_twice =
         value->op == TN_S_NARROW && value->narrow == kernel->target->dtype && kernel->combine == TN_REPLACE;
     return tn_emit(&gpu->emitter, is_rounded_twice ? value->operands[0] : value);

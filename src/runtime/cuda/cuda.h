@@ -8,6 +8,7 @@ typedef struct TnCudaKernel {
     int32_t name, ptx; // in `text`
     int32_t threads, shared_bytes;
     int32_t can_fail;
+    int32_t waits;      // for the kernel before it, by itself, so it may be started early
     int32_t is_variant; // it serves only some sizes, so it is compiled when it is first launched
 } TnCudaKernel;
 

@@ -9,6 +9,18 @@
 typedef int CuResult; // 0 for success
 typedef void *CuHandle;
 
+typedef struct CuLaunchAttribute {
+    int64_t id;
+    int32_t value[16];
+} CuLaunchAttribute;
+
+typedef struct CuLaunchConfig {
+    unsigned grid[3], block[3], shared_bytes;
+    CuHandle stream;
+    CuLaunchAttribute *attributes;
+    unsigned attribute_count;
+} CuLaunchConfig;
+
 enum {
     CU_OUT_OF_MEMORY = 2,
     CU_NO_DEVICE = 100,
@@ -25,6 +37,7 @@ enum {
     CU_FUNCTION_MAX_SHARED_BYTES = 8,
     CU_STREAM_NON_BLOCKING = 1,
     CU_CAPTURE_RELAXED = 2,
+    CU_LAUNCH_EARLY = 6,
 };
 
 // Tenon's name, the driver's, and the parameters.
@@ -53,9 +66,7 @@ enum {
     X(unload_module, cuModuleUnload, CuHandle module) \
     X(get_function, cuModuleGetFunction, CuHandle *function, CuHandle module, const char *name) \
     X(set_attribute, cuFuncSetAttribute, CuHandle function, int attribute, int value) \
-    X(launch, cuLaunchKernel, CuHandle function, unsigned blocks, unsigned blocks_y, unsigned blocks_z, \
-      unsigned threads, unsigned threads_y, unsigned threads_z, unsigned shared_bytes, CuHandle stream, \
-      void **arguments, void **extra) \
+    X(launch, cuLaunchKernelEx, const CuLaunchConfig *config, CuHandle function, void **arguments, void **extra) \
     X(create_stream, cuStreamCreate, CuHandle *stream, unsigned flags) \
     X(destroy_stream, cuStreamDestroy_v2, CuHandle stream) \
     X(wait_for_stream, cuStreamSynchronize, CuHandle stream) \

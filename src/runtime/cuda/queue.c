@@ -28,8 +28,14 @@ static CuResult launch_one(const TnCuda *cuda, int64_t *words, CuHandle stream) 
     void *arguments[words[2]];
     for (int i = 0; i < words[2]; i++)
         arguments[i] = &words[HEAD_WORDS + i];
-    return cuda->driver->launch(cuda->kernels[words[0]].function, (unsigned)words[1], 1, 1, (unsigned)kernel->threads,
-                                1, 1, (unsigned)kernel->shared_bytes, stream, arguments, NULL);
+    // Starting early saves over a microsecond, except in a graph.
+    CuLaunchConfig config = {{(unsigned)words[1], 1, 1},
+                             {(unsigned)kernel->threads, 1, 1},
+                             (unsigned)kernel->shared_bytes,
+                             stream,
+                             &(CuLaunchAttribute){CU_LAUNCH_EARLY, {1}},
+                             kernel->waits && stream != cuda->capture_stream};
+    return cuda->driver->launch(&config, cuda->kernels[words[0]].function, arguments, NULL);
 }
 
 static CuResult launch_all(const TnCuda *cuda, const TnLaunches *launches, CuHandle stream) {

@@ -216,17 +216,15 @@ CuResult cuFuncSetAttribute(CuHandle function, int attribute, int value) {
                                                                                                       : 0;
 }
 
-CuResult cuLaunchKernel(CuHandle function, unsigned blocks, unsigned blocks_y, unsigned blocks_z, unsigned threads,
-                        unsigned threads_y, unsigned threads_z, unsigned shared_bytes, CuHandle stream,
-                        void **arguments, void **extra) {
+CuResult cuLaunchKernelEx(const CuLaunchConfig *config, CuHandle function, void **arguments, void **extra) {
     const Kernel *kernel = function;
-    if (!context_depth || extra || !blocks || blocks_y * blocks_z * threads_y * threads_z != 1 ||
-        (capturing && !stream) || (int)threads > kernel->most_threads || (int)shared_bytes > kernel->most_shared_bytes)
+    if (!context_depth || extra || !config->grid[0] || (int)config->block[0] > kernel->most_threads ||
+        (int)config->shared_bytes > kernel->most_shared_bytes || (config->attribute_count && capability() < 90))
         return INVALID_VALUE;
     uint64_t parameters[kernel->parameter_count];
     for (int i = 0; i < kernel->parameter_count; i++)
         parameters[i] = *(uint64_t *)arguments[i];
-    Launch launch = {kernel, blocks, threads, shared_bytes, parameters};
+    Launch launch = {kernel, config->grid[0], config->block[0], config->shared_bytes, parameters};
     if (!capturing) {
         trace("launch ", kernel->name);
         return run_launch(&launch) ? 0 : ILLEGAL_ADDRESS;

@@ -136,7 +136,8 @@ static void run_alone(Block *block, Thread *thread) {
         case OP_ldmatrix:
         case OP_mma:
         case OP_wgmma: return;
-        case OP_fence: break;
+        case OP_fence:
+        case OP_griddepcontrol: break;
         case OP_bra: thread->next = block->launch->kernel->code.items + in->operands->constant - 1; break;
         case OP_ld:
         case OP_st: load_or_store(block, thread); break;
