@@ -93,9 +93,7 @@ class Inference(Mapping[str, Value]):
 
     def _repr_html_(self) -> str:
         page = html.escape(self.to_html())
-        return (
-            f'<iframe sandbox="allow-scripts" style="width: 100%; height: 640px; border: 0" srcdoc="{page}"></iframe>'
-        )
+        return f'<iframe sandbox="allow-scripts" style="width:100%;height:640px;border:0" srcdoc="{page}"></iframe>'
 
 
 @dataclass(frozen=True, repr=False)

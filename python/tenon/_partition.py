@@ -18,7 +18,7 @@ from ._graph import number_kind, value_of
 
 @dataclass
 class Stage:
-    """Nodes in the graph's order. For one that Tenon runs, also what it takes from earlier stages and gives to later."""
+    """Nodes in the graph's order, with what they take from earlier stages and give to later ones."""
 
     is_compiled: bool
     nodes: list[Node]

@@ -26,7 +26,8 @@ __all__ = ["FallbackWarning", "compile_graph", "fallbacks"]
 
 _CONTROL_FLOW = ("torch.ops.higher_order.cond", "torch.ops.higher_order.while_loop")
 _SIZE_OPERATORS = {
-    *(getattr(operator, name) for name in "add sub mul floordiv mod neg truediv eq ne lt le gt ge and_ or_".split()),
+    *(operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod, operator.neg, operator.truediv),
+    *(operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge, operator.and_, operator.or_),
     *(torch.sym_min, torch.sym_max, torch.sym_float, torch.sym_not),
 }
 # These see more of a tensor than its values.

@@ -5,6 +5,12 @@
 
 enum { THREADS = 2 };
 
+// LLVM is not instrumented, so ThreadSanitizer would see its allocations but not the atomics that publish them.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void) {
+    return "called_from_lib:libLLVM";
+}
+
 // Each body returns its argument if all went well.
 static void in_threads(void *(*body)(void *), void *argument) {
     pthread_t threads[THREADS];
