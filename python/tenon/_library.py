@@ -60,6 +60,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "explain": (c_char_p, c_void_p, c_char_p),
     "input": (c_void_p, c_void_p, c_int),
     "result": (c_void_p, c_void_p, c_int),
+    "find_value": (c_void_p, c_void_p, c_char_p),
     "next_value": (c_void_p, c_void_p, c_void_p),
     "value_name": (c_char_p, c_void_p, c_void_p),
     "value_type": (c_char_p, c_void_p, c_void_p),

@@ -152,6 +152,20 @@ def test_variables_that_share_a_tensor_are_carried_apart():
     assert_close(fibonacci(x), (8 * x, x))
 
 
+def test_a_variable_is_both_written_and_assigned():
+    @tenon.kernel(block_sizes=[1, 2])
+    def doubling(x):
+        total = torch.ones([])
+        for rows in tenon.tile(x.size(0)):
+            for columns in tenon.tile(x.size(1)):
+                total += x[rows, columns].sum()
+            total = total * 2
+        return total
+
+    x = torch.randn(2, 5)
+    assert_close(doubling(x), ((1 + x[0].sum()) * 2 + x[1].sum()) * 2)
+
+
 def test_writes_to_an_argument_and_leaves_the_rest():
     @tenon.kernel
     def scale(table, ids, out, factor=2):

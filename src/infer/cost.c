@@ -2,6 +2,7 @@
 // work.
 #include "infer/cost.h"
 
+#include "dialect/tile.h"
 #include "support/text.h"
 
 #include <ctype.h>
@@ -137,6 +138,28 @@ static void repeat_for_scans(TnCost *cost, const TnOp *op) {
     }
 }
 
+// What grows with the tile's extent adds up to its value at the whole size. The rest is counted as for a full tile.
+static TnSym over_tiles(TnSym amount, const TnValue *tile) {
+    TnSym extent = tn_tile_part(tile, TN_TILE_EXTENT), block = tn_tile_part(tile, TN_TILE_BLOCK);
+    TnSym total = tn_tile_part(tile, TN_TILE_TOTAL), count = sym_ceildiv(total, block), slope = NULL, rest = NULL;
+    if (sym_split_linear(amount, extent, &slope, &rest))
+        return sym_add(sym_mul(slope, total), sym_mul(rest, count));
+    return sym_mul(sym_substitute(amount, extent, block), count);
+}
+
+static void repeat_for_tiles(TnCost *cost, const TnOp *op) {
+    for (; op->parent; op = op->parent->parent) {
+        const TnOp *loop = op->parent->parent;
+        for (int i = 0; loop->kind == TN_OP_TILE_FOR && i < tn_tile_count(loop); i++) {
+            const TnValue *tile = tn_tile_of(loop, i);
+            if (tile->info->kind != TN_INFO_LIST)
+                continue;
+            cost->activation_bytes = over_tiles(cost->activation_bytes, tile);
+            cost->flops = over_tiles(cost->flops, tile);
+        }
+    }
+}
+
 TnCost tn_op_cost(const TnModule *module, const TnOp *op) {
     TnSymPool *pool = module->symbols;
     TnCost cost = tn_no_cost(pool);
@@ -151,5 +174,6 @@ TnCost tn_op_cost(const TnModule *module, const TnOp *op) {
         if (tn_starts_with(op->schema->name, counters[i].prefix))
             add_known(&cost, &cost.flops, counters[i].count(pool, op, counters[i].first), 2);
     repeat_for_scans(&cost, op);
+    repeat_for_tiles(&cost, op);
     return cost;
 }

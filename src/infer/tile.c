@@ -30,6 +30,8 @@ static void note_tile_symbol(void *data, TnSym symbol) {
     const TnOp *loop = tn_symbol_op(symbol);
     for (int i = 0; loop && loop->kind == TN_OP_TILE_FOR && i < tn_tile_count(loop); i++) {
         const TnValue *tile = tn_tile_of(loop, i);
+        if (tile->info->kind != TN_INFO_LIST) // the loop was skipped
+            return;
         found->has_id |= symbol == tn_tile_part(tile, TN_TILE_ID);
         if (symbol == tn_tile_part(tile, TN_TILE_EXTENT))
             found->tile = tile;

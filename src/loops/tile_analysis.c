@@ -71,11 +71,75 @@ static bool carries_nothing(const void *tiling, const TnStep *step) {
     return step->kind != TN_STEP_MOVE || tn_in_pattern(tiling, step->array);
 }
 
-bool tn_tiles_are_independent(const TnTiling *tiling) {
+static bool is_another_step(const void *move, const TnStep *step) {
+    const TnStep *wanted = move;
+    return step->kind != TN_STEP_MOVE || step->array != wanted->array || step->source != wanted->source;
+}
+
+static bool is_moved_into(const TnTiling *tiling, TnArray source, TnArray target) {
+    return !every_step(tiling->pattern, is_another_step, &(TnStep){.array = target, .source = source});
+}
+
+TnAccumulation tn_accumulation_of(const TnTiling *tiling, TnArray array) {
+    static const TnCombine combines[] = {
+        [TN_S_ADD] = TN_SUM, [TN_S_MUL] = TN_PRODUCT, [TN_S_MIN] = TN_MIN, [TN_S_MAX] = TN_MAX};
+    if (array->kind != TN_ARRAY_MAP || !array->is_moved || array->dtype == TN_DTYPE_BOOL)
+        return (TnAccumulation){0};
+    const TnWrite *write = array->writes.items;
+    TnScalar value = write->value;
+    TnCombine combine = value->op < TN_COUNT_OF(combines) ? combines[value->op] : TN_REPLACE;
+    for (int i = 0; combine != TN_REPLACE && i < 2; i++) {
+        TnScalar own = value->operands[i];
+        if (own->op == TN_S_READ && own->array->kind == TN_ARRAY_VARIABLE && !tn_in_pattern(tiling, own->array) &&
+            own == s_load(own->array, write->loops) && is_moved_into(tiling, array, own->array))
+            return (TnAccumulation){own->array, combine, value->operands[1 - i]};
+    }
+    return (TnAccumulation){0};
+}
+
+// What must stay unread, if the tiles are to add to an accumulator in any order.
+typedef struct Unread {
+    TnArray accumulator, next;
+} Unread;
+
+static bool reads_neither(const Unread *unread, TnScalars nodes) {
+    TN_EACH (node, nodes) {
+        // A product's parts would each take the accumulator's memory, and it is fast enough in order.
+        if ((*node)->op == TN_S_REDUCE && (*node)->combine == TN_DOT)
+            return false;
+        if ((*node)->op == TN_S_READ && ((*node)->array == unread->accumulator || (*node)->array == unread->next))
+            return false;
+    }
+    return true;
+}
+
+static bool step_reads_neither(const void *unread, const TnStep *step) {
+    return reads_neither(unread, tn_nodes(1, &step->value));
+}
+
+static bool only_accumulates(const void *data, const TnStep *step) {
+    const TnTiling *tiling = data;
+    if (carries_nothing(tiling, step))
+        return true;
+    TnAccumulation own = tn_accumulation_of(tiling, step->source);
+    Unread unread = {step->array, step->source};
+    bool holds = own.accumulator && every_step(tiling->pattern, step_reads_neither, &unread);
+    EACH_PATTERN_ARRAY(array, tiling) {
+        TnAccumulation other = tn_accumulation_of(tiling, *array);
+        bool is_alike = other.accumulator == own.accumulator && other.combine == own.combine;
+        TN_EACH (write, (*array)->writes)
+            holds = holds && reads_neither(&unread, is_alike ? tn_nodes(1, &other.part) : nodes_of(write));
+    }
+    return holds;
+}
+
+TnTileDependence tn_tile_dependence(const TnTiling *tiling) {
     EACH_PATTERN_ARRAY(array, tiling)
     if (writes_outside(tiling, *array) && !is_divided_among_tiles(tiling, (*array)->home))
-        return false;
-    return every_step(tiling->pattern, carries_nothing, tiling);
+        return TN_TILES_ORDERED;
+    if (every_step(tiling->pattern, carries_nothing, tiling))
+        return TN_TILES_INDEPENDENT;
+    return every_step(tiling->pattern, only_accumulates, tiling) ? TN_TILES_ACCUMULATE : TN_TILES_ORDERED;
 }
 
 // Merging. An array may have one dimension as long as the tile. Its loop there may only be used to read the same

@@ -99,8 +99,22 @@ static TnIndex copy_sizes(Copy *copy, TnArray array) {
     return sizes;
 }
 
+// The parts of all the batch's tiles join the accumulator at once.
+static TnArray copy_accumulation(Copy *copy, TnArray array, TnAccumulation accumulation) {
+    TnWrite part = array->writes.items[0];
+    part.value = accumulation.part;
+    part = copy_write(copy, array, &part);
+    TnIndex loops = index_slice(part.loops, 1, part.loops.rank);
+    TnScalar parts = s_reduce(accumulation.combine, part.loops.at[0], part.value);
+    return s_define(loops, array->dtype,
+                    s_combine(accumulation.combine, s_load(accumulation.accumulator, loops), parts));
+}
+
 static TnArray copy_definition(Copy *copy, TnArray array) {
     TnGraph *graph = array->graph;
+    TnAccumulation accumulation = tn_accumulation_of(copy->tiling, array);
+    if (copy->batched && accumulation.accumulator)
+        return copy_accumulation(copy, array, accumulation);
     TnWrite *writes = TN_NEW_ARRAY(&graph->arena, TnWrite, array->writes.count + 1), *only = writes;
     for (int i = 0; i < array->writes.count; i++)
         writes[i] = copy_write(copy, array, &array->writes.items[i]);
@@ -197,9 +211,9 @@ static void run_in_order(const TnTiling *tiling) {
 void tn_run_tiles(const TnTiling *tiling) {
     TnGraph *graph = tiling->lowerer->graph;
     const TnOp *loop = graph->op;
-    bool is_independent = tn_tiles_are_independent(tiling);
-    const bool *batched = is_independent ? tn_arrays_to_batch(tiling) : NULL;
-    if (is_independent && tn_tiles_can_merge(tiling))
+    TnTileDependence dependence = tn_tile_dependence(tiling);
+    const bool *batched = dependence != TN_TILES_ORDERED ? tn_arrays_to_batch(tiling) : NULL;
+    if (dependence == TN_TILES_INDEPENDENT && tn_tiles_can_merge(tiling))
         add_copy((Copy){tiling, tn_sym_int(graph->pool, 0), tiling->total}, NULL);
     else if (batched)
         run_batched(tiling, batched);

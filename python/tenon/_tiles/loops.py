@@ -10,7 +10,7 @@ from typing import Any
 
 from .calls import as_value, type_of
 from .text import INT, TILE, Loop, Value
-from .trace import CURRENT, OpenLoop, Storage, Trace, refuse
+from .trace import CURRENT, OpenLoop, Scoped, Storage, Trace, refuse
 from .values import Number, Tensor, Tile
 
 
@@ -20,12 +20,27 @@ class Variable(Tensor):
     def __init__(self, outer: Tensor, first: Value) -> None:
         super().__init__(outer.storage)
         self.outer, self.first, self.was_read = outer, first, False
-        self.version = self.storage.version
+        self.version, self.depth = self.storage.version, len(self.storage.trace.loops)
+        self.scope = Scoped()
         self.argument = self.storage.trace.new_value(stands_for=outer.peek())
 
     def peek(self) -> Value:
-        current = self.storage.read()
-        return self.argument if self.storage.version == self.version else current
+        current, trace = self.storage.read(), self.storage.trace
+        if self.storage.version != self.version or not self.scope.is_visible():
+            return current
+        if len(trace.loops) == self.depth:
+            return self.argument
+        seen = trace.new_value(stands_for=current)
+        trace.loops[self.depth].at_end.append(lambda: self.settle(seen))
+        return seen
+
+    def settle(self, seen: Value) -> None:
+        """An inner loop sees the argument throughout, or, if it writes to the tensor, starts from it."""
+        if self.storage.version == self.version:
+            seen.stands_for = self.argument
+        elif self.was_read:
+            entered = next(value for storage, value in self.storage.trace.loops[-1].entered if storage is self.storage)
+            entered.stands_for = self.argument
 
     def operand(self) -> Value:
         self.was_read = True
@@ -70,6 +85,8 @@ def leave(trace: Trace, frame: FrameType, variables: Mapping[str, Variable]) -> 
                 refuse(f"{name!r} is a tensor before the loop, so it must be one at the end of the body")
             results[name] = trace.carry(variable.argument, variable.first, new.operand())
             trace.give_name(variable.argument, name)
+    for settle in trace.loops[-1].at_end:
+        settle()
     for storage, entered in trace.loops[-1].entered:
         storage.leave_loop(entered)
     trace.loops.pop()

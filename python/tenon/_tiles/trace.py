@@ -38,6 +38,7 @@ def user_frame() -> FrameType:
 class OpenLoop:
     loop: Loop
     entered: list[tuple[Storage, Value]] = field(default_factory=list)  # each with its value at the top of the body
+    at_end: list[Callable[[], None]] = field(default_factory=list)
 
 
 class Trace:
