@@ -3,6 +3,11 @@
 !t = !torch.vtensor
 !matrix = !torch.vtensor<[4,8],f32>
 
+// The entry function is reported last.
+func.func @main() {
+  return
+}
+
 // CHECK: error: aten.mul.Tensor: it needs rows == 8 or rows == 1, which does not hold for every tile
 // CHECK-NEXT: type-errors.mlir:[[@LINE+9]]
 // CHECK: note: it is given f32[rows, 8] and f32[rows]

@@ -4,11 +4,10 @@ import inspect
 import math
 
 import pytest
+import tenon
 import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
-
-import tenon
 
 DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
 on_each_device = pytest.mark.parametrize("device", DEVICES)

@@ -263,9 +263,9 @@ def call_function(function: Any, args: Sequence[object], kwargs: Mapping[str, ob
     name = getattr(function, "overloadpacket", function).__name__
     if name == "result_type":
         return function(*(torch.empty([1] * a.dim(), dtype=a.dtype) if isinstance(a, Tensor) else a for a in args))
-    if name == "promote_types" or (name != "tensor" and not hasattr(torch.ops.aten, name)):
-        if not any(isinstance(leaf, Traced) for leaf in tree_leaves((args, kwargs))):
-            return function(*args, **kwargs)
+    is_op = name == "tensor" or (name != "promote_types" and hasattr(torch.ops.aten, name))
+    if not is_op and not any(isinstance(leaf, Traced) for leaf in tree_leaves((args, kwargs))):
+        return function(*args, **kwargs)
     return call(name, args, kwargs)
 
 
