@@ -1,7 +1,7 @@
 // Reads the contents of tensors: dense<...> literals, and the blobs behind dense_resource<...>.
 #include "dialect/text/parser.h"
+#include "support/element.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,47 +50,6 @@ static TnTensorData *describe_tensor(TnArena *arena, const TnType *type, int64_t
     return TN_COPY_ARRAY(arena, TnTensorData, &data, 1);
 }
 
-typedef struct SmallFloat {
-    int mantissa_bits, bias;
-    unsigned largest, too_large; // bit patterns, less the sign
-    unsigned sign;
-} SmallFloat;
-
-// Rounds to nearest, ties to even.
-static unsigned small_float_bits(TnDtype dtype, double value) {
-    static const SmallFloat formats[TN_DTYPE_COUNT] = {
-        [TN_DTYPE_F16] = {10, 15, .largest = 0x7BFF, .too_large = 0x7C00, .sign = 0x8000},
-        [TN_DTYPE_BF16] = {7, 127, .largest = 0x7F7F, .too_large = 0x7F80, .sign = 0x8000},
-        [TN_DTYPE_F8_E5M2] = {2, 15, .largest = 0x7B, .too_large = 0x7C, .sign = 0x80},
-        [TN_DTYPE_F8_E4M3FN] = {3, 7, .largest = 0x7E, .too_large = 0x7F, .sign = 0x80},
-        [TN_DTYPE_F8_E5M2FNUZ] = {2, 16, .largest = 0x7F, .too_large = 0x80, .sign = 0x80},
-        [TN_DTYPE_F8_E4M3FNUZ] = {3, 8, .largest = 0x7F, .too_large = 0x80, .sign = 0x80},
-        [TN_DTYPE_F8_E8M0FNU] = {0, 127, .largest = 0xFE, .too_large = 0xFF},
-    };
-    SmallFloat format = formats[dtype];
-    int least_exponent = (format.mantissa_bits ? 1 : 0) - format.bias; // without a mantissa there are no subnormals
-    int exponent = value == 0 || ilogb(value) < least_exponent ? least_exponent : ilogb(value);
-    double bits = INFINITY;
-    if (isfinite(value))
-        bits = ldexp(exponent + format.bias - 1, format.mantissa_bits) +
-               nearbyint(ldexp(fabs(value), format.mantissa_bits - exponent));
-    unsigned magnitude = bits > format.largest ? format.too_large : bits < 0 ? 0 : (unsigned)bits;
-    bool has_negative_zero = format.too_large != format.sign;
-    return magnitude | (signbit(value) && (magnitude || has_negative_zero) ? format.sign : 0);
-}
-
-static uint64_t float_bits(TnDtype dtype, double value) {
-    uint64_t bits = 0;
-    float single = (float)value;
-    if (dtype == TN_DTYPE_F64)
-        memcpy(&bits, &value, sizeof value);
-    else if (dtype == TN_DTYPE_F32)
-        memcpy(&bits, &single, sizeof single);
-    else
-        bits = small_float_bits(dtype, value);
-    return bits;
-}
-
 static bool parse_real(TnScanner *scanner, TnDtype dtype, TnText *bytes) {
     const char *start = scanner->at;
     int width = dtype == TN_DTYPE_BOOL ? 1 : 8 * tn_dtype_bytes(dtype);
@@ -101,7 +60,7 @@ static bool parse_real(TnScanner *scanner, TnDtype dtype, TnText *bytes) {
         return false;
     uint64_t bits = number.is_negative ? -number.magnitude : number.magnitude, mask = UINT64_MAX >> (64 - width);
     if (tn_dtype_in(dtype, TN_FLOATS) && !number.is_hex && !number.overflows)
-        bits = float_bits(dtype, number.real);
+        bits = tn_float_bits(dtype, number.real);
     else if (number.is_float || number.overflows || number.magnitude > (number.is_negative ? mask / 2 + 1 : mask))
         return tn_scan_error(scanner, start, "this is not a value of %s", tn_dtype_facts(dtype)->mlir_name);
     bits &= mask;

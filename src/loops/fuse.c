@@ -53,7 +53,7 @@ typedef struct Fuser {
     TnMap expansions; // READ to what replaces it
 } Fuser;
 
-static TnScalars write_nodes(const TnWrite *write) {
+TnScalars tn_write_nodes(const TnWrite *write) {
     TnGraph *graph = write->value->graph;
     TnScalar roots[2 + write->at.rank + write->loops.rank];
     int count = 0;
@@ -122,7 +122,7 @@ static void count_readers(Fuser *fuser, TnArray array) {
         array->kind == TN_ARRAY_LITERAL || (array->kind < TN_ARRAY_INPUT && !array->is_output && !array->is_moved &&
                                             !array->home && tn_has_constant_sizes(array));
     TN_EACH (write, array->writes) {
-        TnScalars nodes = write_nodes(write);
+        TnScalars nodes = tn_write_nodes(write);
         TN_EACH (item, nodes) {
             TnScalar node = *item;
             traits->cost += tests_positions(node) ? 0 : tn_scalar_op_cost(node->op);

@@ -42,6 +42,8 @@ TnKernel *tn_schedule(TnArray array, const TnWrite *write);
 TnScalar tn_load(TnArray array, TnIndex index, TnScalar guard);
 // The expression with each READ made a LOAD.
 TnScalar tn_fix_layouts(TnScalar value);
+// Every expression that the write needs, as tn_nodes gives them.
+TnScalars tn_write_nodes(const TnWrite *write);
 // Every expression that the kernel computes, as tn_nodes gives them.
 TnScalars tn_kernel_nodes(const TnKernel *kernel);
 

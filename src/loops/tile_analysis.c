@@ -1,5 +1,5 @@
 // Decides from a pattern's expressions whether its tiles can be merged, or run side by side.
-#include "loops/rewrite.h"
+#include "loops/passes.h"
 #include "loops/tiling.h"
 
 #define EACH_PATTERN_ARRAY(array, tiling) \
@@ -15,19 +15,6 @@ static bool every_step(const TnSteps *steps, StepTest *test, const void *data) {
             return false;
     }
     return true;
-}
-
-static TnScalars nodes_of(const TnWrite *write) {
-    TnScalar roots[2 + write->at.rank + write->loops.rank];
-    TnGraph *graph = write->value->graph;
-    int count = 0;
-    roots[count++] = write->value;
-    roots[count++] = write->when;
-    for (int i = 0; i < write->at.rank; i++)
-        roots[count++] = tn_position(graph, write->at.at[i]);
-    for (int i = 0; i < write->loops.rank; i++)
-        roots[count++] = tn_position(graph, tn_extent(graph, write->loops.at[i]));
-    return tn_nodes(count, roots);
 }
 
 static bool writes_outside(const TnTiling *tiling, TnArray array) {
@@ -58,7 +45,7 @@ static bool is_divided_among_tiles(const TnTiling *tiling, TnArray variable) {
         TN_EACH (write, (*array)->writes) {
             if ((*array)->home == variable)
                 note_access(tiling, &owned, write->at);
-            TnScalars nodes = nodes_of(write);
+            TnScalars nodes = tn_write_nodes(write);
             TN_EACH (node, nodes)
                 if ((*node)->op == TN_S_READ && (*node)->array == variable)
                     note_access(tiling, &owned, tn_read_index(*node));
@@ -264,7 +251,7 @@ const bool *tn_arrays_to_batch(const TnTiling *tiling) {
             if (sym_mentions(array->sizes[i], tiling->id) || array->rank == TN_MAX_RANK)
                 return NULL;
         TN_EACH (write, array->writes)
-            varies = varies || any_varies(&variation, nodes_of(write));
+            varies = varies || any_varies(&variation, tn_write_nodes(write));
         variation.varies[array->id - tiling->first_array] = varies;
     }
     return every_step(tiling->pattern, is_uniform_step, &variation) ? variation.varies : NULL;

@@ -3,7 +3,7 @@
 
 #include "llvm/emitter.h"
 
-LLVMValueRef tn_gpu_load(TnEmitter *emitter, TnScalar load);
+LLVMValueRef tn_gpu_load(TnEmitter *emitter, TnScalar node);
 LLVMValueRef tn_gpu_reduce(TnEmitter *emitter, TnScalar reduction);
 // Writes the check's number into the failure, unless another thread has. Gives whether it did.
 LLVMValueRef tn_gpu_claim_failure(TnEmitter *emitter, LLVMValueRef check);
