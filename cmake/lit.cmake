@@ -3,7 +3,8 @@
 file(GLOB llvm_roots /usr/lib/llvm-*)
 list(SORT llvm_roots COMPARE NATURAL ORDER DESCENDING)
 find_program(TENON_FILECHECK NAMES FileCheck HINTS ${LLVM_TOOLS_BINARY_DIR} PATHS ${llvm_roots} PATH_SUFFIXES bin)
-find_file(TENON_LIT NAMES lit.py lit llvm-lit PATHS ${llvm_roots} ENV PATH PATH_SUFFIXES build/utils/lit NO_DEFAULT_PATH)
+find_file(TENON_LIT NAMES lit.py lit llvm-lit PATHS ${llvm_roots} ENV PATH NO_DEFAULT_PATH
+          PATH_SUFFIXES build/utils/lit bin)
 find_package(Python3 COMPONENTS Interpreter)
 if(NOT TENON_FILECHECK OR NOT TENON_LIT OR NOT Python3_FOUND)
   message(STATUS "lit, FileCheck or Python is not installed: the tests in lit/ do not run")

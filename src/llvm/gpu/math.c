@@ -2,8 +2,15 @@
 // driver.
 #include "llvm/gpu/gpu.h"
 
+#include <llvm/Config/llvm-config.h>
 #include <math.h>
 #include <stdio.h>
+
+#if LLVM_VERSION_MAJOR >= 22
+#define EX2_SUFFIX ".f32"
+#else
+#define EX2_SUFFIX ".f"
+#endif
 
 // Calls a scalar function on each lane.
 static LLVMValueRef call_each(TnEmitter *emitter, const char *name, int count, LLVMValueRef *operands) {
@@ -35,11 +42,11 @@ LLVMValueRef tn_gpu_exp(TnEmitter *emitter, LLVMValueRef x) {
     x = tn_intrinsic(emitter, "llvm.minimum", 2, (LLVMValueRef[]){x, ir_real(emitter, x, 90)});
     LLVMValueRef t = times(emitter, x, M_LOG2E), rest = ir_fma(emitter, t, ir_real(emitter, x, -log2_high), x);
     rest = ir_add(emitter, ir_fma(emitter, t, ir_real(emitter, x, -log2_low), rest), ir_real(emitter, x, 1));
-    return ir_mul(emitter, call_each(emitter, "llvm.nvvm.ex2.approx.f", 1, &t), rest);
+    return ir_mul(emitter, call_each(emitter, "llvm.nvvm.ex2.approx" EX2_SUFFIX, 1, &t), rest);
 }
 
 LLVMValueRef tn_gpu_decay(TnEmitter *emitter, LLVMValueRef x) {
-    return call_each(emitter, "llvm.nvvm.ex2.approx.ftz.f", 1, (LLVMValueRef[]){times(emitter, x, M_LOG2E)});
+    return call_each(emitter, "llvm.nvvm.ex2.approx.ftz" EX2_SUFFIX, 1, (LLVMValueRef[]){times(emitter, x, M_LOG2E)});
 }
 
 LLVMValueRef tn_gpu_rough_log(TnEmitter *emitter, LLVMValueRef x) {
