@@ -6,7 +6,7 @@
 // An origin may live in a module, and a module that could not be read is destroyed before its errors are shown.
 static const TnOrigin *copy_origin(TnArena *arena, const TnOrigin *origin) {
     TnOrigin *copy = TN_COPY_ARRAY(arena, TnOrigin, origin, 1);
-    const char **strings[] = {&copy->file, &copy->code, &copy->module_path, &copy->node, &copy->text};
+    const char **strings[] = {&copy->file, &copy->code, &copy->module_path, &copy->node, &copy->text, &copy->op};
     for (size_t i = 0; i < TN_COUNT_OF(strings); i++)
         if (*strings[i])
             *strings[i] = tn_arena_string(arena, *strings[i], strlen(*strings[i]));
