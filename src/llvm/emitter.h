@@ -229,6 +229,8 @@ LLVMValueRef tn_from_stored(TnEmitter *emitter, LLVMValueRef stored, TnDtype dty
 LLVMValueRef tn_to_stored(TnEmitter *emitter, LLVMValueRef value, TnDtype dtype);
 // A function of <math.h> (math.c).
 LLVMValueRef tn_emit_math(TnEmitter *emitter, const char *function, TnDtype dtype, int count, LLVMValueRef *operands);
+// Of a float32 that is finite and above -1, or NaN.
+LLVMValueRef tn_emit_plain_log1p(TnEmitter *emitter, LLVMValueRef x);
 // An int64 that orders as a sort kernel's value does (sort.c).
 LLVMValueRef tn_sort_key(TnEmitter *emitter, const TnKernel *kernel);
 // A REDUCE's value, and the address of a ROW's (reduce.c).

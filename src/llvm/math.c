@@ -85,17 +85,20 @@ static LLVMValueRef call_library(TnEmitter *emitter, const char *function, TnDty
     return ir_get(emitter, locals[0]);
 }
 
-// exp(x) = 2^n * (1 + excess)
+// exp(x) = 2^n * (1 + r + r^2 * curve)
 typedef struct Exponential {
-    LLVMValueRef n, rounded, excess; // `rounded` is n + ROUNDER
+    LLVMValueRef n, rounded, r, curve; // `rounded` is n + ROUNDER
 } Exponential;
 
 static Exponential split_exponential(TnEmitter *emitter, LLVMValueRef x) {
     LLVMValueRef rounded = ir_fma(emitter, x, ir_real(emitter, x, M_LOG2E), ir_real(emitter, x, ROUNDER));
     LLVMValueRef n = plus(emitter, rounded, -ROUNDER), r = ir_fma(emitter, n, ir_real(emitter, x, -LOG2_HIGH), x);
     r = ir_fma(emitter, n, ir_real(emitter, x, -LOG2_LOW), r);
-    LLVMValueRef square = ir_mul(emitter, r, r);
-    return (Exponential){n, rounded, ir_fma(emitter, POLYNOMIAL(emitter, r, exp_terms), square, r)};
+    return (Exponential){n, rounded, r, POLYNOMIAL(emitter, r, exp_terms)};
+}
+
+static LLVMValueRef excess_of(TnEmitter *emitter, Exponential e) {
+    return ir_fma(emitter, e.curve, ir_mul(emitter, e.r, e.r), e.r);
 }
 
 // Of an integer from -126 to 127 in the low bits.
@@ -103,38 +106,54 @@ static LLVMValueRef two_to_the(TnEmitter *emitter, LLVMValueRef bits) {
     return as_float(emitter, on_bits(emitter, LLVMAdd, on_bits(emitter, LLVMShl, bits, 23), 127 << 23));
 }
 
+// fraction * 2^n where the mask is set, and 0 elsewhere.
+static LLVMValueRef scale_with_avx512(TnEmitter *emitter, LLVMValueRef fraction, LLVMValueRef n, LLVMValueRef mask) {
+    int lanes = tn_lanes_of(n), half = lanes / 2, picks[lanes];
+    if (lanes == 16) {
+        mask = LLVMBuildBitCast(emitter->builder, mask, LLVMInt16TypeInContext(emitter->context), "");
+        LLVMValueRef arguments[] = {fraction, n, ir_real(emitter, n, 0), mask, LLVMConstInt(emitter->i32, 4, false)};
+        return tn_overloaded_intrinsic(emitter, "llvm.x86.avx512.mask.scalef.ps.512", 0, NULL, 5, arguments);
+    }
+    LLVMValueRef halves[2];
+    for (int i = 0; i < 2; i++)
+        halves[i] = scale_with_avx512(emitter, ir_lanes(emitter, fraction, i * half, half),
+                                      ir_lanes(emitter, n, i * half, half), ir_lanes(emitter, mask, i * half, half));
+    for (int i = 0; i < lanes; i++)
+        picks[i] = i;
+    return tn_shuffle(emitter, halves[0], halves[1], lanes, picks);
+}
+
 // A product that underflows is very slow on some CPUs, and masked attention is full of them. So a result of 0 is
 // chosen, not computed.
 static LLVMValueRef emit_exp(TnEmitter *emitter, LLVMValueRef x) {
     if (emitter->is_gpu)
         return tn_gpu_exp(emitter, x);
-    LLVMValueRef is_zero = is_below(emitter, x, -104), zero = ir_real(emitter, x, 0);
-    Exponential e = split_exponential(emitter, at_most(emitter, ir_select(emitter, is_zero, zero, x), 89));
-    LLVMValueRef fraction = plus(emitter, e.excess, 1);
-    if (emitter->cpu->is_x86 && emitter->cpu->machine.vector_bytes == 64 && tn_lanes_of(x) == 16) {
-        LLVMValueRef keeps = LLVMBuildBitCast(emitter->builder, LLVMBuildNot(emitter->builder, is_zero, ""),
-                                              LLVMInt16TypeInContext(emitter->context), "");
-        LLVMValueRef arguments[] = {fraction, e.n, zero, keeps, LLVMConstInt(emitter->i32, 4, false)};
-        return tn_overloaded_intrinsic(emitter, "llvm.x86.avx512.mask.scalef.ps.512", 0, NULL, 5, arguments);
-    }
+    bool can_scale = emitter->cpu->is_x86 && emitter->cpu->machine.vector_bytes == 64 && tn_lanes_of(x) >= 16;
+    LLVMValueRef zero = ir_real(emitter, x, 0), one = ir_real(emitter, x, 1);
+    LLVMValueRef counts = LLVMBuildFCmp(emitter->builder, LLVMRealUGE, x, ir_real(emitter, x, -104), "");
+    Exponential e =
+        split_exponential(emitter, at_most(emitter, can_scale ? x : ir_select(emitter, counts, x, zero), 89));
+    LLVMValueRef fraction = ir_fma(emitter, ir_fma(emitter, e.curve, e.r, one), e.r, one);
+    if (can_scale)
+        return scale_with_avx512(emitter, fraction, e.n, counts);
     // 2^n may be out of range where the result is not, so it is applied in two halves.
     LLVMValueRef n = as_bits(emitter, e.rounded), half = on_bits(emitter, LLVMAShr, n, 1);
     fraction = ir_mul(emitter, fraction, two_to_the(emitter, half));
-    return ir_select(emitter, is_zero, zero, ir_mul(emitter, fraction, two_to_the(emitter, ir_sub(emitter, n, half))));
+    return ir_select(emitter, counts, ir_mul(emitter, fraction, two_to_the(emitter, ir_sub(emitter, n, half))), zero);
 }
 
 // For x from -87 to 88.
 static LLVMValueRef moderate_expm1(TnEmitter *emitter, LLVMValueRef x) {
     Exponential e = split_exponential(emitter, x);
     LLVMValueRef scale = two_to_the(emitter, as_bits(emitter, e.rounded));
-    return ir_fma(emitter, e.excess, scale, plus(emitter, scale, -1));
+    return ir_fma(emitter, excess_of(emitter, e), scale, plus(emitter, scale, -1));
 }
 
 // 2 * (2^(n-1) * excess + 2^(n-1) - 1/2) reaches the largest float without overflowing on the way.
 static LLVMValueRef emit_expm1(TnEmitter *emitter, LLVMValueRef x) {
     Exponential e = split_exponential(emitter, at_least(emitter, at_most(emitter, x, 89), -20));
     LLVMValueRef scale = two_to_the(emitter, on_bits(emitter, LLVMSub, as_bits(emitter, e.rounded), 1));
-    LLVMValueRef half = ir_fma(emitter, e.excess, scale, plus(emitter, scale, -0.5));
+    LLVMValueRef half = ir_fma(emitter, excess_of(emitter, e), scale, plus(emitter, scale, -0.5));
     return ir_select(emitter, is_below(emitter, ir_unary(emitter, "llvm.fabs", x), 0x1p-60), x,
                      ir_add(emitter, half, half));
 }
@@ -181,10 +200,14 @@ static LLVMValueRef emit_log(TnEmitter *emitter, LLVMValueRef x) {
 }
 
 // What rounding u = 1 + x loses is put back to first order.
-static LLVMValueRef emit_log1p(TnEmitter *emitter, LLVMValueRef x) {
+LLVMValueRef tn_emit_plain_log1p(TnEmitter *emitter, LLVMValueRef x) {
     LLVMValueRef u = plus(emitter, x, 1), lost = ir_sub(emitter, x, plus(emitter, u, -1));
-    LLVMValueRef result = normal_log(emitter, u, NULL, ir_binary(emitter, LLVMFDiv, lost, u));
-    return ir_select(emitter, ir_eq(emitter, u, ir_real(emitter, x, 1)), x, with_edges_of_log(emitter, u, result));
+    return normal_log(emitter, u, NULL, ir_binary(emitter, LLVMFDiv, lost, u));
+}
+
+static LLVMValueRef emit_log1p(TnEmitter *emitter, LLVMValueRef x) {
+    LLVMValueRef u = plus(emitter, x, 1), result = with_edges_of_log(emitter, u, tn_emit_plain_log1p(emitter, x));
+    return ir_select(emitter, ir_eq(emitter, u, ir_real(emitter, x, 1)), x, result);
 }
 
 // sin(x) = (-1)^n * sin(x - n pi), and cos(x) = (-1)^n * sin(x - (n - 1/2) pi). Large arguments go to the C library.

@@ -9,7 +9,8 @@
 enum {
     LINE_BYTES = 64,
     UNROLL = 4,
-    STREAM_AHEAD = 4096,   // bytes, when there are too few rows to reuse a block
+    STREAM_AHEAD = 4096, // bytes, when there are too few rows to reuse a block
+    STREAMS = 8,
     SHALLOWEST_BLOCK = 96, // below this, loading and storing the tile costs more than the first cache level saves
     MAX_ROWS = 8,
     MAX_VECTORS = 4,
@@ -123,6 +124,23 @@ static void multiply_block(Tiler *tiler, int tile_rows) {
     }
 }
 
+// For one row, memory sets the pace, and it is faster when asked for several pages at once.
+static void multiply_one_row(Tiler *tiler) {
+    TnEmitter *emitter = tiler->emitter;
+    LLVMValueRef zero = tn_i64(emitter, 0), one = tn_i64(emitter, 1), depth = tiler->block.depth;
+    LLVMValueRef length =
+        ir_binary(emitter, LLVMUDiv, ir_add(emitter, depth, tn_i64(emitter, STREAMS - 1)), tn_i64(emitter, STREAMS));
+    tiler->rows[0] = tiler->block.lhs;
+    for (int j = 0; j < tiler->vectors; j++)
+        tiler->sums[0][j] = ir_variable(emitter, LLVMConstNull(tn_value_type(emitter, tiler->dtype, tiler->lanes)));
+    LLVMValueRef first = tn_begin_loop(emitter, zero, length, one);
+    multiply_step(tiler, 1, tn_begin_loop(emitter, first, depth, length), false);
+    tn_end(emitter);
+    tn_end(emitter);
+    for (int j = 0; j < tiler->vectors; j++)
+        tn_store_lanes(emitter, sum_address(tiler, zero, 0, j), tiler->dtype, ir_get(emitter, tiler->sums[0][j]), NULL);
+}
+
 static LLVMValueRef divided_up(TnEmitter *emitter, LLVMValueRef a, LLVMValueRef b) {
     return ir_binary(emitter, LLVMUDiv, ir_add(emitter, a, ir_sub(emitter, b, tn_i64(emitter, 1))), b);
 }
@@ -133,6 +151,9 @@ static void multiply(TnEmitter *emitter, const TnContraction *contraction, TnPan
     Tiler tiler = {emitter, dtype, contraction->rhs->array->dtype, lanes, contraction->panel_width / lanes, product};
     LLVMValueRef zero = tn_i64(emitter, 0), one = tn_i64(emitter, 1), unroll = tn_i64(emitter, UNROLL);
     LLVMValueRef row_bytes = tn_i64(emitter, panel_row_bytes(contraction));
+    tn_begin_if(emitter, ir_eq(emitter, product.rows, one));
+    multiply_one_row(&tiler);
+    tn_else(emitter);
     // Blocks of equal depth; and one even if there is no depth, to clear the sums.
     LLVMValueRef end = ir_max(emitter, product.depth, one);
     LLVMValueRef blocks = divided_up(emitter, end, tn_i64(emitter, block_depth(emitter, contraction)));
@@ -147,6 +168,7 @@ static void multiply(TnEmitter *emitter, const TnContraction *contraction, TnPan
     tiler.ahead = ir_variable(
         emitter, tn_address(emitter, tiler.block.panel, TN_DTYPE_U8, ir_mul(emitter, tiler.block.depth, row_bytes)));
     multiply_block(&tiler, contraction->tile_rows);
+    tn_end(emitter);
     tn_end(emitter);
 }
 

@@ -3,10 +3,10 @@
 #include "llvm/build.h"
 #include "llvm/cost.h"
 
-enum { TASK_COLUMNS = 16, LOGSUMEXP_COST = 40 };
+enum { MOST_RISE = 4, TASK_COLUMNS = 16, LOGSUMEXP_COST = 40 };
 
-// What some elements add up to. For TN_LOGSUMEXP that is value + log1p(excess), where `value` is the largest of them:
-// so joining two costs one exp, and never overflows.
+// What some elements add up to. For TN_LOGSUMEXP that is value + log1p(excess), where `value` is one of them, and at
+// most MOST_RISE below the largest: so joining two costs one exp, and never overflows.
 typedef struct Total {
     LLVMValueRef value, excess;
 } Total;
@@ -70,9 +70,41 @@ static LLVMValueRef moved_up(TnEmitter *emitter, LLVMValueRef vector, LLVMValueR
     return tn_shuffle(emitter, fill, vector, lanes, picks);
 }
 
+// Usually no element rises far above the total's value, which can then stay. This opens a branch for that case and
+// gives what each element adds to the excess; or it gives NULL. A NaN, or a difference of infinities, takes the other
+// branch.
+static LLVMValueRef begin_steady_step(TnEmitter *emitter, const Scanner *scanner, LLVMValueRef value) {
+    const TnScopeFrame *scope = emitter->scope;
+    if (!has_excess(scanner) || scanner->dtype != TN_DTYPE_F32 || scope->value.lanes == 1 || scope->mask)
+        return NULL;
+    LLVMValueRef rise =
+        ir_sub(emitter, tn_splat(emitter, tn_emit(emitter, scanner->kernel->value), scope->value.lanes), value);
+    LLVMValueRef is_steep = LLVMBuildFCmp(emitter->builder, LLVMRealUGT, rise, ir_real(emitter, rise, MOST_RISE), "");
+    tn_begin_if(emitter, LLVMBuildNot(emitter->builder, tn_any_lane(emitter, is_steep), ""));
+    return tn_emit_math(emitter, "exp", TN_DTYPE_F32, 1, &rise);
+}
+
+static void end_steady_step(TnEmitter *emitter, const Scanner *scanner, LLVMValueRef value, LLVMValueRef excess) {
+    write_total(emitter, scanner, (Total){ir_add(emitter, value, tn_emit_plain_log1p(emitter, excess))});
+    tn_else(emitter);
+}
+
+static void step_steadily_along_row(TnEmitter *emitter, const Scanner *scanner) {
+    LLVMValueRef value = ir_get(emitter, scanner->carry.value), added = begin_steady_step(emitter, scanner, value);
+    if (!added)
+        return;
+    int lanes = tn_lanes_of(added);
+    for (int distance = 1; distance < lanes; distance *= 2)
+        added = ir_add(emitter, added, moved_up(emitter, added, ir_real(emitter, added, 0), distance));
+    LLVMValueRef before = ir_get(emitter, scanner->carry.excess), all = ir_lanes(emitter, added, lanes - 1, 1);
+    ir_set(emitter, scanner->carry.excess, ir_add(emitter, before, converted(emitter, all, emitter->f64)));
+    end_steady_step(emitter, scanner, value, ir_add(emitter, converted(emitter, before, emitter->f32), added));
+}
+
 static void advance_along_row(TnEmitter *emitter, void *data) {
     const Scanner *scanner = data;
     int lanes = emitter->scope->value.lanes;
+    step_steadily_along_row(emitter, scanner);
     Total total = total_of(emitter, scanner, scanner->kernel->value, lanes),
           empty = empty_total(emitter, scanner, lanes);
     for (int distance = 1; distance < lanes; distance *= 2) {
@@ -116,8 +148,14 @@ static void advance_across_rows(TnEmitter *emitter, void *data) {
     TnScalar column = tn_position(emitter->graph, scanner->vectorized);
     Total carry = {tn_load_at(emitter, scanner->carry.value, scanner->dtype, column, NULL)};
     carry.excess = has_excess(scanner) ? tn_load_at(emitter, scanner->carry.excess, TN_DTYPE_F64, column, NULL) : NULL;
-    Total total =
-        join(emitter, scanner, carry, total_of(emitter, scanner, scanner->kernel->value, emitter->scope->value.lanes));
+    int lanes = emitter->scope->value.lanes;
+    LLVMValueRef added = begin_steady_step(emitter, scanner, carry.value);
+    if (added) {
+        LLVMValueRef excess = ir_add(emitter, carry.excess, converted(emitter, added, emitter->f64));
+        tn_store_at(emitter, scanner->carry.excess, TN_DTYPE_F64, column, excess, NULL);
+        end_steady_step(emitter, scanner, carry.value, converted(emitter, excess, emitter->f32));
+    }
+    Total total = join(emitter, scanner, carry, total_of(emitter, scanner, scanner->kernel->value, lanes));
     store_carry(emitter, scanner, total);
     write_total(emitter, scanner, total);
 }
@@ -148,7 +186,12 @@ TnLaunchShape tn_emit_scan(TnEmitter *emitter, const TnKernel *kernel) {
                        tn_best_loop(emitter, kernel, loops, (1ULL << (loops.rank - keeps_order)) - 1)};
     TnWidths widths = {1, 1};
     if (scanner.vectorized)
-        widths = tn_widths(emitter, tn_kernel_nodes(kernel), scanner.vectorized, kernel->target->dtype, false);
+        widths = tn_widths(emitter, tn_kernel_nodes(kernel), scanner.vectorized, kernel->target->dtype,
+                           scanner.vectorized != kernel->axis && !has_excess(&scanner));
+    // A step is one long chain of instructions, so two registers' worth keep the machine busier.
+    if (has_excess(&scanner) && scanner.dtype == TN_DTYPE_F32 &&
+        widths.narrow == tn_register_lanes(emitter, TN_DTYPE_F32))
+        widths.wide *= 2;
     TnLaunchShape shape = {.work = sym_mul(tn_kernel_work(kernel), has_excess(&scanner) ? LOGSUMEXP_COST / 4 : 2)};
     if (scanner.vectorized && scanner.vectorized != kernel->axis)
         scan_across_rows(emitter, &scanner, widths, &shape.tasks);

@@ -10,6 +10,7 @@ RUNS = torch.tensor(
 )
 
 
+LONG_RUNS = RUNS.repeat_interleave(37, 1)
 FACTORS = rand(6, 5).round()
 
 
@@ -24,6 +25,8 @@ CASES = [
     *(call("logcumsumexp", RUNS.to(dtype), dim) for dtype in FLOATS for dim in (0, 1)),
     *(call("logcumsumexp", rand(5, 33, dtype=dtype), dim) for dtype in (F16, BF16) for dim in (0, 1)),
     call("logcumsumexp", rand(3, 40, low=-120, high=120), 1),
+    *(call("logcumsumexp", x, 1) for x in (LONG_RUNS, torch.arange(300.0).view(2, 150) * 0.3)),
+    call("logcumsumexp", LONG_RUNS.t().repeat(1, 13), 0),
     call("logcumsumexp", rand(0, 4), 0),
     *(call(op, rand(3, 9, dtype=dtype), 1) for op in ("cumsum", "cumprod") for dtype in ALL),
     *(call("cumsum", rand(20, 3, 37), dim) for dim in range(3)),
