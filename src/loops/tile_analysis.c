@@ -115,7 +115,7 @@ static bool only_accumulates(const void *data, const TnStep *step) {
         TnAccumulation other = tn_accumulation_of(tiling, *array);
         bool is_alike = other.accumulator == own.accumulator && other.combine == own.combine;
         TN_EACH (write, (*array)->writes)
-            holds = holds && reads_neither(&unread, is_alike ? tn_nodes(1, &other.part) : nodes_of(write));
+            holds = holds && reads_neither(&unread, is_alike ? tn_nodes(1, &other.part) : tn_write_nodes(write));
     }
     return holds;
 }
