@@ -50,7 +50,7 @@ def evaluate(op: Any, sample: Any, compiler: Any) -> Iterator[Any]:
     given = (sample.input, *sample.args), sample.kwargs
     inputs = _pytree.tree_map_only(torch.Tensor, copy, given, is_leaf=lambda item: isinstance(item, torch.Size))
     torch.compiler.reset()
-    results = (torch.compile(function, backend=compiler) if compiler else function)(*inputs)
+    results = (torch.compile(function, backend=compiler, fullgraph=True) if compiler else function)(*inputs)
     yield results
     roots = [tensor for tensor in tensors_in(sample.output_process_fn_grad(results)) if tensor.requires_grad]
     leaves = [tensor for tensor in tensors_in(inputs) if tensor.requires_grad]
@@ -88,8 +88,8 @@ def check_sample(op: Any, sample: Any, dtype: Any) -> Iterator[Outcome]:
     graphs = []
 
     def compiler(graph: Any, inputs: Any) -> Any:
-        graphs.append(graph)
-        return backend.compile_graph(graph, inputs)
+        graphs.append(backend.compile_graph(graph, inputs))
+        return graphs[-1]
 
     backend.fallbacks.clear()
     steps = evaluate(op, sample, compiler)

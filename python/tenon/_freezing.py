@@ -6,6 +6,7 @@ written. A write then moves the weight to a new address, which a call can see, a
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,13 +20,10 @@ _FALSE_ALARMS = 3
 
 def _twin(tensor: torch.Tensor) -> torch.Tensor | None:
     # Memory that is not resizable is a file's or is shared with NumPy, and can change unseen.
-    if (
-        tensor.is_cpu
-        and hasattr(tensor, "const_data_ptr")
-        and tensor.untyped_storage().resizable()
-        and not tensor.is_shared()
-    ):
-        return tensor.detach()._lazy_clone()
+    is_private = tensor.is_cpu and tensor.untyped_storage().resizable() and not tensor.is_shared()
+    if is_private and hasattr(tensor, "const_data_ptr"):
+        with contextlib.suppress(RuntimeError):  # pinned memory cannot have a twin
+            return tensor.detach()._lazy_clone()
     return None
 
 

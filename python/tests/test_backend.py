@@ -160,3 +160,33 @@ def test_weights_that_can_change_unseen_are_frozen_only_on_request(device, stage
     assert stages == [3, 1]
     with pytest.raises(Exception, match="its options are"):
         compiled(model, options={"fast": True})(x)
+
+
+@torch.no_grad()
+def test_a_write_by_compiled_code_thaws_a_weight():
+    model, x = torch.nn.BatchNorm1d(3), torch.randn(5, 3)
+    twin, run = copy.deepcopy(model), compiled(model)
+    for is_training in (False, True, False):
+        model.train(is_training)
+        assert_close(run(x), twin.train(is_training)(x))
+
+
+def test_control_flow_autocast_and_inference_mode(device):
+    def function(x, weight):
+        with torch.autocast(device, torch.bfloat16):
+            y = x @ weight
+        return torch.cond(y.sum() > 0, torch.sin, torch.cos, (y.float(),))
+
+    with torch.inference_mode():
+        x, weight = torch.ones(2, 4, device=device), torch.full((4, 3), 0.5, device=device)
+        for sign, branch in ((1, torch.sin), (-1, torch.cos)):
+            assert_close(compiled(function)(x * sign, weight), branch(x * sign @ weight))
+
+
+def test_arguments_that_a_lowering_refuses_fall_back(monkeypatch):
+    """The op is claimed to have a lowering, so only compiling shows that it has none."""
+    monkeypatch.setattr(backend._context(), "can_compile", lambda op: True)
+    x = torch.randn(3)
+    with pytest.warns(backend.FallbackWarning, match="does not know it"):
+        assert_close(compiled(lambda x: double(x.sin()).cos())(x), (x.sin() * 2).cos())
+    assert list(backend.fallbacks) == ["tests.double.default"]
