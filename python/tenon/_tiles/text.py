@@ -16,7 +16,7 @@ def quoted(text: str) -> str:
 class Value:
     type: str
     name: str
-    # A loop learns only at its end what it carries. Until then, what may become its argument stands for the outer value.
+    # A loop learns only at its end what it carries. Until then, a possible argument stands for the outer value.
     stands_for: Value | None = None
 
     def resolved(self) -> Value:

@@ -184,8 +184,7 @@ class Tensor(Traced):
         """Flat, since a loop over several sizes gives a tuple of tiles; and with `...` as slices."""
         items: list[object] = []
         for item in key if isinstance(key, tuple) else [key]:
-            is_tiles = isinstance(item, tuple | list) and all(isinstance(tile, Tile) for tile in item)
-            items += item if is_tiles else [item]
+            items += item if isinstance(item, tuple | list) and all(isinstance(t, Tile) for t in item) else [item]
         for position, item in enumerate(items):
             if item is Ellipsis:
                 count = self.dim() - sum(other is not None for other in items) + 1
