@@ -13,11 +13,17 @@ trap 'rm -rf "$scratch"' EXIT
 root=$scratch/tenon-gpu
 
 cmake --build "$build" --target tenon-program tenon-llvm-static
-mkdir -p "$root/build/bin" "$root/build/lib" "$root/bench"
-cp -r "$source/scripts" "$source/examples" "$root"
-cp "$source/bench/gpu.py" "$root/bench"
+mkdir -p "$root/build/bin" "$root/build/lib"
+cp -r "$source/scripts" "$source/examples" "$source/bench" "$source/python" "$root"
 strip -o "$root/build/lib/tenon" "$build/bin/tenon"
 cp "$build/static/libtenon-llvm.so" "$root/build/lib"
+# The Python package, if it has been built, is for PYTHONPATH=build/python LD_LIBRARY_PATH=build/lib.
+if [ -e "$build/python/tenon/_call.abi3.so" ]; then
+    cmake --build "$build" --target tenon-python
+    tar -C "$build" -ch --exclude=bin --exclude=__pycache__ python | tar -C "$root/build" -x
+    ln -s ../../bin "$root/build/python/tenon/bin"
+    for library in "$build"/lib/libtenon.so.?; do strip -o "$root/build/lib/${library##*/}" "$library"; done
+fi
 ldd "$build/bin/tenon" | awk '/jansson/ { print $3 }' | xargs -I{} cp {} "$root/build/lib"
 cat >"$root/build/bin/tenon" <<'END'
 #!/bin/sh
