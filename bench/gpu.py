@@ -234,7 +234,7 @@ def main() -> int:
     parser.add_argument("only", nargs="?", default=".*", help="a regular expression for whole names")
     parser.add_argument("--tenon", type=os.path.abspath, default="build/bin/tenon")
     parser.add_argument("--eager-only", action="store_true", help="leave out torch.compile")
-    parser.add_argument("--keep", type=Path, help="a folder to leave the exports in")
+    parser.add_argument("--keep", type=Path, help="a folder to leave the exports and libraries in")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     names = [name for name in NAMES if re.fullmatch(options.only, name)]

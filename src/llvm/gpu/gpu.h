@@ -77,7 +77,7 @@ void tn_gpu_contraction(TnGpu *gpu);
 void tn_gpu_begin(TnGpu *gpu, int threads);
 void tn_gpu_end(TnGpu *gpu, TnSym blocks);
 // A copy with its expressions rewritten. It frees the rewriter.
-TnKernel tn_gpu_rewritten(const TnKernel *kernel, TnRewriter *rewriter);
+TnKernel tn_gpu_rewritten(const TnKernel *given, TnRewriter *rewriter);
 // Whether the variant may rely on a condition on sizes that usually holds.
 bool tn_gpu_assume(TnGpu *gpu, TnSym condition);
 // Whether it holds. If that depends on the run, the kernel is emitted once more with the other answer.

@@ -10,12 +10,10 @@ enum {
     SHORT_REDUCTION = 16,    // which one thread does alone
     ACCESSES_PER_THREAD = 4, // of a row, when there are rows enough
     SHORT_ROW = 1024,        // the longest of those that one variant is made for
-    TYPICAL_ROWS = 1024,
-    STRIP_BYTES = 64,
-    ORDERED_WRITES = 32, // that a thread makes one after another, if they may collide
+    TYPICAL_ROWS = 1024,     // if their number is not known
+    STRIP_BYTES = 64,        // of a row of the target, when transposing
+    ORDERED_WRITES = 32,     // that a thread makes one after another, if they may collide
 };
-
-static TnIndex select_loops(const TnKernel *kernel, uint64_t bits) { return index_select(kernel->loops, bits); }
 
 static void write_position(TnGpu *gpu, LLVMValueRef is_live, void *data) {
     (void)data;
@@ -80,7 +78,7 @@ static bool reads_target(const TnKernel *kernel, TnScalars nodes) {
 
 static void emit_scatter(TnGpu *gpu, TnScalars nodes, uint64_t ordered_bits) {
     const TnKernel *kernel = gpu->kernel;
-    TnIndex free = select_loops(kernel, ~ordered_bits), ordered = select_loops(kernel, ordered_bits);
+    TnIndex free = index_select(kernel->loops, ~ordered_bits), ordered = index_select(kernel->loops, ordered_bits);
     TnSym last_offset = tn_index_bound(free.graph, kernel->offset->sym, true);
     if (!tn_is_rectangular(kernel->loops) || reads_target(kernel, nodes) ||
         (kernel->combine == TN_REPLACE && !last_offset) ||
@@ -231,9 +229,9 @@ static void emit_rows(TnGpu *gpu, TnScalars nodes, Rows rows) {
     TnEmitter *emitter = &gpu->emitter;
     const TnKernel *kernel = gpu->kernel;
     TnScalars reduced = tn_nodes(1, rows.longest->operands);
-    TnIndex outer = tn_gpu_fastest_last(select_loops(kernel, rows.all), reduced);
-    TnIndex middle = select_loops(kernel, rows.any & ~rows.all);
-    TnIndex columns = tn_sorted_by_stride(select_loops(kernel, ~rows.any), kernel->offset);
+    TnIndex outer = tn_gpu_fastest_last(index_select(kernel->loops, rows.all), reduced);
+    TnIndex middle = index_select(kernel->loops, rows.any & ~rows.all);
+    TnIndex columns = tn_sorted_by_stride(index_select(kernel->loops, ~rows.any), kernel->offset);
     TnIndex along = {emitter->graph, rows.longest->variable_count, rows.longest->variables};
     bool is_consecutive = tn_gpu_unit_loads(reduced, index_at(tn_gpu_fastest_last(along, reduced), -1)) > 0;
     double count =

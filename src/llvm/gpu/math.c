@@ -76,9 +76,12 @@ static LLVMValueRef within_one_turn(TnGpu *gpu, LLVMValueRef x) {
 
 LLVMValueRef tn_gpu_reduce_angle(TnEmitter *emitter, LLVMValueRef x, double limit) {
     LLVMValueRef result = ir_variable(emitter, x), size = ir_unary(emitter, "llvm.fabs", x);
-    LLVMValueRef is_large = ir_lt(emitter, ir_real(emitter, x, limit), size);
-    tn_begin_if(emitter, tn_any_lane(emitter, is_large));
-    is_large = ir_both(emitter, is_large, ir_lt(emitter, size, ir_real(emitter, x, INFINITY)));
+    LLVMValueRef largest = ir_lanes(emitter, size, 0, 1);
+    for (int lane = 1; lane < tn_lanes_of(x); lane++)
+        largest = tn_intrinsic(emitter, "llvm.maxnum", 2, (LLVMValueRef[]){largest, ir_lanes(emitter, size, lane, 1)});
+    tn_begin_if(emitter, ir_lt(emitter, ir_real(emitter, largest, limit), largest));
+    LLVMValueRef is_large = ir_both(emitter, ir_lt(emitter, ir_real(emitter, x, limit), size),
+                                    ir_lt(emitter, size, ir_real(emitter, x, INFINITY)));
     ir_set(emitter, result, ir_select(emitter, is_large, within_one_turn(tn_gpu_of(emitter), x), x));
     tn_end(emitter);
     return ir_get(emitter, result);

@@ -135,7 +135,17 @@ void tn_gpu_walk(TnGpu *gpu, const TnWalk *walk, TnGroup group) {
         return;
     }
     int copies = walk->copies < LOOP_COPIES || walk->lanes == 1 ? walk->copies : LOOP_COPIES;
-    first = tn_begin_loop(emitter, first, tn_emit_size(emitter, count), tn_i64(emitter, copies * step));
-    visit_copies(gpu, walk, first, step, copies, sym_proves(sym_divisible(count, copies * step)) ? copies : 1);
+    int64_t stride = copies * step;
+    LLVMValueRef end = tn_emit_size(emitter, count);
+    bool is_even = sym_proves(sym_divisible(count, stride));
+    // Clamping costs as much as a single element does, so there only the last turn has it.
+    if (!is_even && walk->lanes == 1 && copies > 1 && range.high > 2 * stride) {
+        LLVMValueRef whole = ir_with(gpu, LLVMAnd, end, -stride);
+        visit_copies(gpu, walk, tn_begin_loop(emitter, first, whole, tn_i64(emitter, stride)), step, copies, copies);
+        tn_end(emitter);
+        first = ir_add(emitter, whole, first);
+    }
+    first = tn_begin_loop(emitter, first, end, tn_i64(emitter, stride));
+    visit_copies(gpu, walk, first, step, copies, is_even ? copies : 1);
     tn_end(emitter);
 }

@@ -137,6 +137,8 @@ bool tn_cuda_load_kernel(TnCuda *cuda, int number, TnRunError *error);
 // The queue (queue.c). The device's context must be current.
 
 bool tn_cuda_launch(TnFrame *frame, const TnLaunch *launch);
+// Whether the caller is recording a graph of its own on the stream, and so nothing runs yet.
+bool tn_cuda_is_recording(const TnCuda *cuda);
 // Hands the queued launches to the GPU.
 void tn_cuda_submit(TnCuda *cuda);
 // Submits, and copies between any two memories after that. The host's side may be used again after the next wait.

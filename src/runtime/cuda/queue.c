@@ -83,8 +83,7 @@ static const TnReplay *find_replay(TnCuda *cuda) {
     return cuda->replays;
 }
 
-// The caller may be recording a graph of its own.
-static bool is_recording(const TnCuda *cuda) {
+bool tn_cuda_is_recording(const TnCuda *cuda) {
     int status = 0;
     return cuda->stream && (cuda->driver->is_capturing(cuda->stream, &status) || status);
 }
@@ -92,7 +91,7 @@ static bool is_recording(const TnCuda *cuda) {
 void tn_cuda_submit(TnCuda *cuda) {
     if (cuda->queued.count == 0)
         return;
-    bool wants_graph = cuda->queued.count >= LEAST_IN_GRAPH && !is_recording(cuda);
+    bool wants_graph = cuda->queued.count >= LEAST_IN_GRAPH && !tn_cuda_is_recording(cuda);
     const TnReplay *replay = wants_graph ? find_replay(cuda) : &(TnReplay){cuda->queued};
     tn_cuda_note(cuda, replay->graph ? cuda->driver->launch_graph(replay->graph, cuda->stream)
                                      : launch_all(cuda, &replay->launches, cuda->stream));

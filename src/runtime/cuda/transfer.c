@@ -30,9 +30,10 @@ static bool enter(TnFrame *frame, CuHandle stream) {
     if (!tn_driver_succeeded(cuda->driver, cuda->driver->push_context(cuda->context), "start", frame->error))
         return false;
     // The workspace may still be in use on the other stream.
-    if (cuda->is_busy && stream != cuda->stream)
-        tn_cuda_note(cuda, cuda->driver->wait_for_context());
+    bool must_wait = cuda->is_busy && stream != cuda->stream;
     cuda->stream = stream;
+    if (must_wait && !tn_cuda_is_recording(cuda))
+        tn_cuda_note(cuda, cuda->driver->wait_for_context());
     return true;
 }
 
