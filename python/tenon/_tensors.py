@@ -80,7 +80,7 @@ def bind(program: Program, layouts: Sequence[Layout] = ()) -> Callable[..., tupl
     ports = list(layouts) or [None] * (len(program.inputs) + len(program.outputs))
 
     def compact(index: int, tensor: torch.Tensor) -> torch.Tensor:
-        order = ports[index] or range(tensor.dim())
+        order = ports[index] or tuple(range(tensor.dim()))
         return torch.empty_permuted(tensor.shape, order, dtype=tensor.dtype, device=tensor.device).copy_(
             tensor.detach()
         )
