@@ -166,7 +166,7 @@ def overlaps_and_gaps(x, y, tile):
         for b in tile(3):
             out[a, :] = x[a, :] * b.begin
     for a in tile(x.size(0)):
-        for b in tile(0):
+        for _ in tile(0):
             z[a, :] = x[a, :]
     for a in tile(7):
         z[a, a] = x[a, a]
