@@ -18,11 +18,12 @@ enum {
 };
 
 typedef enum {
-    TN_CHECK_CALLS,   // Tenon must answer as PyTorch does, whether with types or with an error
-    TN_CHECK_LENIENT, // the same, but Tenon may accept a call that PyTorch refuses by an accident of its kernel
-    TN_CHECK_REJECTS, // both must refuse, and Tenon's message must contain `expect`
-    TN_CHECK_GIVES,   // as TN_CHECK_CALLS, and the results must print as `expect`
-    TN_CHECK_STATES,  // for an op that PyTorch cannot run on a CPU: the results must print as `expect`
+    TN_CHECK_CALLS,    // Tenon must answer as PyTorch does, whether with types or with an error
+    TN_CHECK_LENIENT,  // the same, but Tenon may accept a call that PyTorch refuses by an accident of its kernel
+    TN_CHECK_REJECTS,  // both must refuse, and Tenon's message must contain `expect`
+    TN_CHECK_GIVES,    // as TN_CHECK_CALLS, and the results must print as `expect`
+    TN_CHECK_STATES,   // for an op that PyTorch cannot run on a CPU: the results must print as `expect`
+    TN_CHECK_ACCIDENT, // the results must print as `expect`, and not contradict what a kernel happens to return
 } TnCheckKind;
 
 // `call` is a list of arguments in the notation of dialect/info.h, positional or as name=value, which expands:
@@ -101,6 +102,7 @@ typedef struct TnOpFamily {
 #define CHECK_REJECTS(call, message_part) {TN_CHECK_REJECTS, call, message_part}
 #define CHECK_GIVES(call, results) {TN_CHECK_GIVES, call, results}
 #define CHECK_STATES(call, results) {TN_CHECK_STATES, call, results}
+#define CHECK_ACCIDENT(call, results) {TN_CHECK_ACCIDENT, call, results}
 
 // The dtypes that T and U leave out, less the quantised ones.
 #define RARE_DTYPES "u16|u32|u64|f8e5m2|f8e4m3fn|f8e5m2fnuz|f8e4m3fnuz|f8e8m0fnu|c32|bc32"

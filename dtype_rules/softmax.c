@@ -1,11 +1,16 @@
 // The softmax family.
+#include "dtype_rules/accident.h"
 #include "dtype_rules/shared.h"
 
 static TnDtype softmax_kernel_dtype(TnCall *call) {
     if (!arg_bool(call, "half_to_float"))
-        return dtype_of_self(call);
+        return dtype_of_self_if_computed(call);
     require_dtype(call, "self", TN_ONLY(F16));
     return TN_DTYPE_F32;
+}
+
+static TnDtype softmax_dtype(TnCall *call) {
+    return has_arg(call, "dtype") ? dtype_given_or_self(call) : dtype_of_self_if_computed(call);
 }
 
 // It looks for rows of -inf in the input before any cast.
@@ -34,12 +39,12 @@ static TnDtype masked_softmax_dtype(TnCall *call) {
 }
 
 #define SOFTMAX(schema) \
-    OP(schema, RULES(.dtype = dtype_given_or_self, .accepts = FLOATS, .shape = shape_along_dim), CHECK_ALONG_DIM(""), \
-       CHECK("T[2, 3], 0, U"))
+    OP(schema, RULES(.dtype = softmax_dtype, .accepts = FLOATS, .shape = shape_along_dim), CHECK_ALONG_DIM(""), \
+       CHECK("T[2, 3], 0, U"), CHECK_ACCIDENT("i64[2, 0], 1", "i64[2, 0]"))
 #define SOFTMAX_KERNEL(schema) \
     OP(schema, RULES(.dtype = softmax_kernel_dtype, .accepts = FLOATS, .shape = shape_along_dim), \
        CHECK_ALONG_DIM(", False"), CHECK_STATES("f16[n, 3], 1, True", "f32[n, 3]"), \
-       CHECK_REJECTS("f32[2, 3], 1, True", "float16"))
+       CHECK_REJECTS("f32[2, 3], 1, True", "float16"), CHECK_ACCIDENT("i64[2, 0], 1, False", "i64[2, 0]"))
 #define SOFTMAX_BACKWARD(schema) \
     OP(schema, RULES(.dtype = softmax_backward_dtype, .accepts = FLOATS, .shape = softmax_backward_shape), \
        CHECK("T[2, 3], T[2, 3], 1, T"), CHECK("f32[n, m], f32[n, m], <0|-1|2>, float32"), \

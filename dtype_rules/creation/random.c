@@ -1,4 +1,5 @@
 // Random tensors.
+#include "dtype_rules/accident.h"
 #include "dtype_rules/pointwise/forms.h"
 
 // Integers are drawn from [low, high), all of which the dtype must hold. Either bound may be absent or a tensor.
@@ -202,7 +203,8 @@ static const TnOpDef rows[] = {
             "dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
             normal_dtype, INEXACT, "0.0, <1.0|-1.0>, ", ""),
 
-    FILLS("aten::bernoulli(Tensor self, *, Generator? generator=None) -> Tensor", dtype_of_self, FLOATS, ""),
+    FILLS("aten::bernoulli(Tensor self, *, Generator? generator=None) -> Tensor", dtype_of_self_if_computed, FLOATS,
+          ""),
     FILLS("aten::poisson(Tensor self, Generator? generator=None) -> Tensor", dtype_of_self, FLOATS, ""),
     FILLS("aten::_standard_gamma(Tensor self, Generator? generator=None) -> Tensor", dtype_of_self, FLOATS, ""),
     FILLS("aten::bernoulli.p(Tensor self, float p, *, Generator? generator=None) -> Tensor", bernoulli_dtype, REALS,
@@ -238,12 +240,13 @@ static const TnOpDef rows[] = {
        DRAWS(dtype_index, FLOATS, multinomial_shape), CHECK("T[2, 3], 2"),
        CHECK("f32[<|3|n, 3|2, 2, 3>], <0|2|4>, <True|False>")),
     OP("aten::binomial(Tensor count, Tensor prob, Generator? generator=None) -> Tensor",
-       DRAWS(dtype_all_same, FLOATS, shape_broadcast), CHECK("T[n, 3], U[n, 3]")),
+       DRAWS(dtype_all_same, FLOATS, shape_broadcast), CHECK("T[n, 3], U[n, 3]"),
+       CHECK("f32[<|n, 1|n, 3>], f32[<2|3|n, 3>]")),
     OP("aten::_sample_dirichlet(Tensor self, Generator? generator=None) -> Tensor",
        DRAWS(dtype_of_self, FLOATS, shape_of_self), CHECK("T[n, 3]")),
     OP("aten::_standard_gamma_grad(Tensor self, Tensor output) -> Tensor", ELEMENTWISE(dtype_all_same, FLOATS),
-       CHECK("T[n, 3], U[n, 3]")),
+       CHECK("T[n, 3], U[n, 3]"), CHECK("f32[<3|n, 1>], f32[n, 3]")),
     OP("aten::_dirichlet_grad(Tensor x, Tensor alpha, Tensor total) -> Tensor", ELEMENTWISE(dtype_all_same, FLOATS),
-       CHECK("T[n, 3], T[n, 3], U[n, 3]")),
+       CHECK("T[n, 3], T[n, 3], U[n, 3]"), CHECK("f32[<3|n, 1>], f32[n, 3], f32[n, 3]")),
 };
 FAMILY(random, rows);

@@ -1,9 +1,12 @@
 // Factorisations of matrices, and their eigenvalues, singular values and determinants.
+#include "dtype_rules/accident.h"
 #include "dtype_rules/linalg/matrix.h"
 
 // Dtypes. Pivots and status codes are int32.
 
 static TnDtype factor_dtype(TnCall *call) { return DTYPES(call, dtype_of_self(call), TN_DTYPE_I32); }
+
+static TnDtype lu_factor_dtype(TnCall *call) { return DTYPES(call, dtype_of_self_if_computed(call), TN_DTYPE_I32); }
 
 static TnDtype det_dtype(TnCall *call) {
     TnDtype dtype = dtype_of_self(call);
@@ -17,7 +20,7 @@ static TnDtype real_second_dtype(TnCall *call) {
 }
 
 static TnDtype eigh_dtype(TnCall *call) {
-    TnDtype dtype = dtype_of_self(call);
+    TnDtype dtype = dtype_of_self_if_computed(call);
     return DTYPES(call, tn_dtype_real_of(dtype), dtype);
 }
 
@@ -171,16 +174,16 @@ static const TnOpDef rows[] = {
     OF_SQUARES("aten::linalg_ldl_factor_ex(Tensor self, *, bool hermitian=False, bool check_errors=False) -> (Tensor "
                "LD, Tensor pivots, Tensor info)",
                factor_dtype, INEXACT, ldl_shape, ""),
-    OF_MATRICES("aten::linalg_lu_factor(Tensor A, *, bool pivot=True) -> (Tensor LU, Tensor pivots)", factor_dtype,
+    OF_MATRICES("aten::linalg_lu_factor(Tensor A, *, bool pivot=True) -> (Tensor LU, Tensor pivots)", lu_factor_dtype,
                 INEXACT, packed_shape, ""),
     OF_MATRICES("aten::linalg_lu_factor_ex(Tensor A, *, bool pivot=True, bool check_errors=False) -> (Tensor LU, "
                 "Tensor pivots, Tensor info)",
-                factor_dtype, INEXACT, packed_shape, ""),
+                lu_factor_dtype, INEXACT, packed_shape, ""),
     ALIAS("aten::_lu_with_info(Tensor self, bool pivot=True, bool check_errors=True) -> (Tensor LU, Tensor pivots, "
           "Tensor info)",
           "aten.linalg_lu_factor_ex"),
-    OF_MATRICES("aten::linalg_lu(Tensor A, *, bool pivot=True) -> (Tensor P, Tensor L, Tensor U)", dtype_of_self,
-                INEXACT, lu_shape, ""),
+    OF_MATRICES("aten::linalg_lu(Tensor A, *, bool pivot=True) -> (Tensor P, Tensor L, Tensor U)",
+                dtype_of_self_if_computed, INEXACT, lu_shape, ""),
     OP("aten::lu_unpack(Tensor LU_data, Tensor LU_pivots, bool unpack_data=True, bool unpack_pivots=True) -> (Tensor "
        "P, Tensor L, Tensor U)",
        RULES(FACTORS(lu_unpack_dtype, 0, lu_unpack_shape)), CHECK("T[2, 3], <i32|i64>[2]{1, 2}"),
@@ -219,8 +222,7 @@ static const TnOpDef rows[] = {
     OF_SQUARES("aten::_linalg_eigh(Tensor A, str UPLO=\"L\", bool compute_v=True) -> (Tensor eigenvalues, Tensor "
                "eigenvectors)",
                eigh_dtype, INEXACT, eigen_shape, ", \"U\", <True|False>"),
-    OF_SQUARES("aten::linalg_eigvalsh(Tensor self, str UPLO=\"L\") -> Tensor", dtype_real_of_self, INEXACT, eigen_shape,
-               ""),
+    OF_SQUARES("aten::linalg_eigvalsh(Tensor self, str UPLO=\"L\") -> Tensor", eigh_dtype, INEXACT, eigen_shape, ""),
 
     OF_SQUARES("aten::linalg_det(Tensor A) -> Tensor", dtype_of_self, INEXACT, det_shape, ""),
     ALIAS("aten::det(Tensor self) -> Tensor", "aten.linalg_det"),
@@ -233,6 +235,7 @@ static const TnOpDef rows[] = {
     OF_SQUARES("aten::_linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet, Tensor LU, Tensor pivots)",
                real_second_dtype, FULL_PRECISION, slogdet_shape, ""),
     OP("aten::_linalg_check_errors(Tensor info, str api_name, *, bool is_matrix) -> ()",
-       RULES(.value = check_errors_value), CHECK("<i32|i64>[], \"inv\", is_matrix=True")),
+       RULES(.value = check_errors_value), CHECK("i32[], \"inv\", is_matrix=True"),
+       CHECK_REJECTS("<i64|f32>[], \"inv\", is_matrix=True", "info must be")),
 };
 FAMILY(factorization, rows);

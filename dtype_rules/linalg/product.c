@@ -1,4 +1,5 @@
 // Products of matrices and vectors.
+#include "dtype_rules/accident.h"
 #include "dtype_rules/nn/operands.h"
 
 // Dtypes.
@@ -95,8 +96,14 @@ static TnShape outer_shape(TnCall *call) { return outer_product(call, "self"); }
 static TnShape addmm_shape(TnCall *call) { return plus_self(matrix_product(call, 1, 2)); }
 static TnShape baddbmm_shape(TnCall *call) { return plus_self(matrix_product(call, 1, 3)); }
 static TnShape addbmm_shape(TnCall *call) { return plus_self(shape_without(matrix_product(call, 1, 3), 0)); }
-static TnShape addmv_shape(TnCall *call) { return plus_self(matrix_vector_product(call, "mat")); }
+
 static TnShape addr_shape(TnCall *call) { return plus_self(outer_product(call, "vec1")); }
+
+// With no rows to compute, the kernel leaves self as it is, unexpanded.
+static TnShape addmv_shape(TnCall *call) {
+    TnShape product = plus_self(matrix_vector_product(call, "mat"));
+    return is_empty(product) && either_way(call) ? arg_shape(call, "self") : product;
+}
 
 static TnShape dot_shape(TnCall *call) {
     const char *name = arg_name_at(call, 1);
@@ -245,7 +252,8 @@ static const TnOpDef rows[] = {
         "aten::addbmm_(Tensor(a!) self, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor(a!)",
         "aten.addbmm"),
     OP("aten::addmv(Tensor self, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-       RULES(PRODUCT(addmv_shape)), CHECK("T[2], T[2, 3], T[3]"), CHECK("f32[<|1|n|n, 1>], f32[n, k], f32[k]")),
+       RULES(PRODUCT(addmv_shape)), CHECK("T[2], T[2, 3], T[3]"), CHECK("f32[<|1|n|n, 1>], f32[n, k], f32[k]"),
+       CHECK("f32[0], f32[0, 3], f32[3]"), CHECK_ACCIDENT("f32[], f32[0, 3], f32[3]", "f32[*]")),
     IN_PLACE("aten::addmv_(Tensor(a!) self, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor(a!)",
              "aten.addmv"),
     OP("aten::addr(Tensor self, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
@@ -296,6 +304,13 @@ static const TnOpDef rows[] = {
        "bias=None, Tensor? scale_result=None, ScalarType? out_dtype=None, bool use_fast_accum=False) -> Tensor",
        RULES(.dtype = scaled_grouped_mm_dtype, .shape = grouped_mm_shape),
        CHECK_STATES("float8_e4m3fn[n, 32], float8_e4m3fn[2, 32, 16], f32[n], f32[2, 16], i32[2]", "bf16[n, 16]")),
+    OP("aten::_scaled_grouped_mm_v2(Tensor self, Tensor mat2, Tensor[] scale_a, int[] recipe_a, int[] swizzle_a, "
+       "Tensor[] scale_b, int[] recipe_b, int[] swizzle_b, Tensor? offs=None, Tensor? bias=None, ScalarType? "
+       "out_dtype=None, int[] contraction_dim=[], bool use_fast_accum=False) -> Tensor",
+       RULES(.dtype = scaled_grouped_mm_dtype, .shape = grouped_mm_shape),
+       CHECK_STATES(
+           "float8_e4m3fn[n, 32], float8_e4m3fn[2, 32, 16], [f32[n]], [1], [0], [f32[2, 16]], [1], [0], i32[2]",
+           "bf16[n, 16]")),
     OP("aten::_grouped_mm(Tensor self, Tensor mat2, Tensor? offs=None, Tensor? bias=None, ScalarType? out_dtype=None) "
        "-> Tensor",
        RULES(.dtype = grouped_mm_dtype, .accepts = FLOATS, .shape = grouped_mm_shape),

@@ -217,7 +217,7 @@ static const TnOpDef rows[] = {
        CHECK_SQUARES("")),
     OP("aten::linalg_tensorinv(Tensor self, int ind=2) -> Tensor",
        RULES(.dtype = dtype_of_self, .accepts = FULL_PRECISION, .shape = tensorinv_shape),
-       CHECK("<f32|c64|f16>[<2, 3, 6|6, 2, 3>], <0|1|2>")),
+       CHECK("<f32|c64|f16>[<2, 3, 6|6, 2, 3>], <0|1|2>"), CHECK("i64[2, 3, 6]")),
     ALIAS_CHECKED("aten::_cholesky_solve_helper(Tensor self, Tensor A, bool upper) -> Tensor", "aten.cholesky_solve",
                   CHECK("f32[b, n, m], f32[b, n, n], False")),
 };

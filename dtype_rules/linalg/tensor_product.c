@@ -80,25 +80,54 @@ static TnShape bilinear_shape(TnCall *call) {
     return shape_with(input, -1, shape_at(weight, 0));
 }
 
+static bool is_listed(TnShape list, TnSym item) {
+    for (int i = 0; i < list.rank; i++)
+        if (list.sizes[i] == item)
+            return true;
+    return false;
+}
+
+// i1 and i2 are contracted over the summed dimensions that i3 lacks, and i3 over the rest. With none, they promote.
+static TnDtype trilinear_dtype(TnCall *call) {
+    TnDtype dtype = dtype_of_self(call);
+    TnShape summed = arg_ints(call, "sumdim"), lacked = arg_ints(call, "expand3");
+    for (int i = 0; i < summed.rank; i++)
+        if (summed.sizes[i] != arg_int(call, "unroll_dim"))
+            require_same_dtype(call, is_listed(lacked, summed.sizes[i]) ? "i2" : "i3", "i1");
+    require_castable(call, "i2", dtype);
+    require_castable(call, "i3", dtype);
+    return dtype;
+}
+
 // Each of three operands gains dimensions of size 1 where its `expand` list says. Their product is summed over sumdim.
+// A size of the result is that of the last operand to have the dimension, or 0 if none has.
 static TnShape trilinear_shape(TnCall *call) {
     static const char *const operands[] = {"i1", "i2", "i3"}, *const expansions[] = {"expand1", "expand2", "expand3"};
     int rank = arg_shape(call, "i1").rank + arg_length(call, "expand1");
     if (rank > TN_MAX_RANK)
         reject(call, "i1 must have at most %d dimensions once expanded, but it has %d", TN_MAX_RANK, rank);
     TnShape product = shape_filled(call, stopped(call) ? 0 : rank, size_of(call, 1));
+    TnShape sizes = shape_filled(call, product.rank, size_of(call, 0));
+    TnShape expanded[] = {sizes, sizes, sizes};
     TnSym unroll = arg_int_from(call, "unroll_dim", 0);
     REQUIRE(call, sym_lt(unroll, rank), "unroll_dim must be below the rank, %d, but it is %s", rank, sym_text(unroll));
     for (int i = 0; i < 3 && !stopped(call); i++) {
         uint64_t added = arg_axes(call, expansions[i], product);
         TnShape operand =
             arg_shape_of_rank(call, operands[i], stopped(call) ? 0 : rank - arg_length(call, expansions[i]));
-        for (int axis = 0; axis < rank; axis++)
+        for (int axis = 0; axis < product.rank; axis++) {
             if (added >> axis & 1)
                 operand = shape_insert(operand, axis, size_of(call, 1));
-        product = broadcast(product, "the operands before it", operand, operands[i]);
+            else
+                sizes = shape_with(sizes, axis, shape_at(operand, axis));
+        }
+        expanded[i] = operand;
     }
-    return shape_reduce(product, arg_axes(call, "sumdim", product), false);
+    // With an empty result nothing is multiplied.
+    TnShape result = shape_reduce(sizes, arg_axes(call, "sumdim", sizes), false);
+    for (int i = 0; i < 3 && !stopped(call) && !is_empty(sizes); i++)
+        product = broadcast(product, "the operands before it", expanded[i], operands[i]);
+    return result;
 }
 
 static const TnOpDef rows[] = {
@@ -126,7 +155,9 @@ static const TnOpDef rows[] = {
        CHECK("f32[<|b, >n], f32[<|b, >m], f32[k, n, <m|1>], <None|f32[k]|f32[1]>")),
     OP("aten::_trilinear(Tensor i1, Tensor i2, Tensor i3, int[] expand1, int[] expand2, int[] expand3, int[] sumdim, "
        "int unroll_dim=1) -> Tensor",
-       RULES(.dtype = dtype_all_same, .accepts = NUMBERS, .shape = trilinear_shape),
+       RULES(.dtype = trilinear_dtype, .accepts = NUMBERS, .shape = trilinear_shape),
+       CHECK("f32[1, 5], <bool|f32|c64>[5, 3, 4], <f32|i64>[1, 4], [2, 3], [0], [1, 2], [1, 3]"),
+       CHECK("f32[1, 8], f32[1, 8], f32[1, 8], [1, 3], [2, 3], [0, 2], [0]"),
        CHECK("T[2, 3], T[5, 3, 4], T[2, 4], [1, 3], [0], [1, 2], [2, 3]"),
        CHECK("f32[b, n], f32[k, n, m], f32[b, m], [1, 3], [0], [1, 2], [<2, 3|0>]")),
 };

@@ -224,7 +224,8 @@ static const TnOpDef rows[] = {
        "(Tensor, Tensor)",
        RULES(.dtype = math_dtype, .accepts = FLOATS, .shape = math_shape, .is_random = true),
        CHECK("<f16|f32|f64|c64>[2, 3, 4], <f32|f64>[2, 5, 4], <f32|f64>[2, 5, 6]"),
-       CHECK("f32[<|b, >n, e], f32[m, e], f32[<|2, 1, >m, 3], <None|f32[n, m]>, is_causal=<False|True>")),
+       CHECK("f32[<|b, >n, e], f32[m, e], f32[<|2, 1, >m, 3], <None|f32[n, m]>, is_causal=<False|True>"),
+       CHECK("i64[2, 3, 4], i64[2, 5, 4], i64[2, 5, 6]")),
     OP("aten::_scaled_dot_product_flash_attention_for_cpu(Tensor query, Tensor key, Tensor value, float dropout_p=0., "
        "bool is_causal=False, *, Tensor? attn_mask=None, float? scale=None) -> (Tensor output, Tensor logsumexp)",
        RULES(.dtype = logsumexp_dtype, .accepts = FLOATS, .shape = flash_for_cpu_shape),
@@ -234,7 +235,9 @@ static const TnOpDef rows[] = {
        "value, Tensor out, Tensor logsumexp, float dropout_p, bool is_causal, *, Tensor? attn_mask=None, float? "
        "scale=None) -> (Tensor grad_query, Tensor grad_key, Tensor grad_value)",
        RULES(.dtype = attention_dtype, .accepts = FLOATS, .shape = attention_backward_shape),
-       CHECK(OUT ", " QKV ", " OUT ", f32[b, 4, n], 0.0, False")),
+       CHECK(OUT ", " QKV ", " OUT ", f32[b, 4, n], 0.0, False"),
+       CHECK("i64[1, 2, 3, 4], i64[1, 2, 3, 4], i64[1, 2, 3, 4], i64[1, 2, 3, 4], i64[1, 2, 3, 4], f32[1, 2, 3], 0.0, "
+             "False")),
 
     OP("aten::_scaled_dot_product_efficient_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_bias, bool "
        "compute_log_sumexp, float dropout_p=0., bool is_causal=False, *, float? scale=None) -> (Tensor output, Tensor "
@@ -290,14 +293,17 @@ static const TnOpDef rows[] = {
        "qkv_weight, Tensor qkv_bias, Tensor proj_weight, Tensor proj_bias, Tensor? mask=None, bool need_weights=True, "
        "bool average_attn_weights=True, int? mask_type=None) -> (Tensor, Tensor)",
        RULES(.dtype = projected_dtype, .accepts = FLOATS, .shape = multi_head_shape),
-       CHECK("f32[b, n, 4], f32[b, n, 4], f32[b, n, 4], 4, <2|3>, " PROJECTIONS ", None, <True|False>, <True|False>")),
+       CHECK("f32[b, n, 4], f32[b, n, 4], f32[b, n, 4], 4, <2|3>, " PROJECTIONS ", None, <True|False>, <True|False>"),
+       CHECK("i64[2, 3, 4], i64[2, 3, 4], i64[2, 3, 4], 4, 2, i64[12, 4], i64[12], i64[4, 4], i64[4]")),
     OP("aten::_transformer_encoder_layer_fwd(Tensor src, int embed_dim, int num_heads, Tensor qkv_weight, Tensor "
        "qkv_bias, Tensor proj_weight, Tensor proj_bias, bool use_gelu, bool norm_first, float eps, Tensor "
        "norm_weight_1, Tensor norm_bias_1, Tensor norm_weight_2, Tensor norm_bias_2, Tensor ffn_weight_1, Tensor "
        "ffn_bias_1, Tensor ffn_weight_2, Tensor ffn_bias_2, Tensor? mask=None, int? mask_type=None) -> Tensor",
        RULES(.dtype = projected_dtype, .accepts = FLOATS, .shape = encoder_layer_shape),
        CHECK("<f32|f64>[b, n, <4|6>], 4, 2, " PROJECTIONS
-             ", True, False, 0.1, f32[4], f32[4], f32[4], f32[4], f32[8, 4], f32[8], f32[4, 8], f32[4]")),
+             ", True, False, 0.1, f32[4], f32[4], f32[4], f32[4], f32[8, 4], f32[8], f32[4, 8], f32[4]"),
+       CHECK("i64[2, 3, 4], 4, 2, i64[12, 4], i64[12], i64[4, 4], i64[4], True, False, 0.1, i64[4], i64[4], i64[4], "
+             "i64[4], i64[8, 4], i64[8], i64[4, 8], i64[4]")),
     OP("aten::_transform_bias_rescale_qkv(Tensor qkv, Tensor qkv_bias, int num_heads) -> (Tensor, Tensor, Tensor)",
        RULES(.dtype = dtype_of_self, .accepts = FLOATS, .shape = split_heads_shape),
        CHECK("T[b, n, 12], T[12], <2|3>")),

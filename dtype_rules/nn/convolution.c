@@ -1,9 +1,13 @@
 // Convolutions, and im2col and col2im, which unfold an image into its windows and fold it back.
+#include "dtype_rules/accident.h"
 #include "dtype_rules/nn/window.h"
 
 // Dtypes.
 
 static bool is_dilated(TnCall *call) {
+    const TnInfo *list = arg_info(call, "dilation");
+    if (list->kind != TN_INFO_LIST || list->length == TN_UNKNOWN)
+        return false;
     TnShape dilation = arg_ints(call, "dilation");
     for (int dim = 0; dim < dilation.rank; dim++)
         if (sym_proves(sym_gt(dilation.sizes[dim], 1)))
@@ -11,11 +15,17 @@ static bool is_dilated(TnCall *call) {
     return false;
 }
 
+static bool is_transposed_op(TnCall *call) {
+    return has_arg(call, "transposed") ? arg_bool(call, "transposed") : has_arg(call, "output_padding");
+}
+
 // Of the integers, dilated and transposed convolutions take only int64.
 static TnDtype convolution_dtype(TnCall *call) {
     const char *input = arg_name_at(call, 0);
     require_same_dtype(call, "weight", input);
-    require_same_dtype(call, "bias", input);
+    // The dilated kernel copies the bias into the output, which casts it.
+    if (has_arg(call, "bias") && (!is_dilated(call) || is_transposed_op(call)))
+        require_same_dtype(call, "bias", input);
     TnDtype dtype = dtype_of_self(call);
     if (tn_dtype_in(dtype, INTS & ~TN_ONLY(I64)) && (arg_bool(call, "transposed") || is_dilated(call)))
         reject(call, "%s of a dilated or transposed convolution must be floating-point or int64, but it is %s", input,
@@ -146,11 +156,14 @@ static TnShape conv_shape(TnCall *call) {
     return convolve(input, arg_weight(call), has_arg(call, "output_padding"));
 }
 
+// The window is kernel_size, which the transposed 2-D kernel and the plain 3-D one never compare with the weight.
 static TnShape conv_kernel_shape(TnCall *call) {
-    TnShape weight = arg_weight(call);
-    require_same_shape(arg_ints(call, "kernel_size"), "kernel_size", shape_slice(weight, 2, weight.rank),
-                       "the kernel in weight");
-    return conv_shape(call);
+    int dims = spatial_dims(call);
+    bool is_transposed = is_transposed_op(call);
+    TnShape weight = arg_weight(call), kernel = arg_ints_exactly(call, "kernel_size", dims);
+    if (dims == 2 ? !is_transposed : has_arg(call, "dilation"))
+        require_same_shape(kernel, "kernel_size", shape_slice(weight, 2, weight.rank), "the kernel in weight");
+    return convolve(arg_image(call, "self", dims), shape_concat(shape_slice(weight, 0, 2), kernel), is_transposed);
 }
 
 // Each channel is a group.
@@ -165,13 +178,20 @@ static TnShape conv_padding_shape(TnCall *call) {
     return convolve_padded_by_name(input, arg_weight(call));
 }
 
+static bool is_wanted(TnCall *call, int gradient) { return arg_bool(call, arg_item(call, "output_mask", gradient)); }
+
 static TnShape convolution_backward_shape(TnCall *call) {
     TnShape weight = arg_any_weight(call, "input"), input = arg_shape_of_rank(call, "input", weight.rank);
     TnShape output = convolve(input, weight, arg_bool(call, "transposed"));
     require_shape(call, "grad_output", output);
     TnShape bias = SHAPE(call, shape_at(output, 1));
-    return SHAPES(call, shape_if_wanted("output_mask", 0, input), shape_if_wanted("output_mask", 1, weight),
-                  shape_if_wanted("output_mask", 2, bias));
+    TnShape shapes[] = {shape_if_wanted("output_mask", 0, input), shape_if_wanted("output_mask", 1, weight),
+                        shape_if_wanted("output_mask", 2, bias)};
+    // oneDNN, which has no float64, computes the weight's gradient with the bias's, and may return it unasked.
+    if (!stopped(call) && !is_wanted(call, 1) && is_wanted(call, 2) && !arg_dtype_in(call, "input", TN_ONLY(F64)) &&
+        either_way(call))
+        shapes[1] = weight;
+    return shape_list(call, TN_COUNT_OF(shapes), shapes);
 }
 
 // [time, batch, in] with a weight of [kernel, in, out].
@@ -274,6 +294,11 @@ static const TnOpDef rows[] = {
        CHECK("T[1, 3, 3], T[1, 2, 4], T[3, 2, 2], [3], [1], [0], [1], False, [0], 1, [True, True, True]"),
        CHECK("f64[b, 3, n], f64[b, 2, n], f64[3, 2, 3], [3], [1], [1], [1], False, [0], 1, [<True|False>, True, "
              "<True|False>]"),
+       CHECK(
+           "f64[2, 3, 3], f64[2, 2, 4], f64[3, 2, 2], [3], [1], [0], [1], False, [0], 1, [True, False, <True|False>]"),
+       CHECK_ACCIDENT(
+           "f32[2, 3, 3, 3], f32[2, 2, 4, 4], f32[3, 2, 2, 2], [3], [1], [0], [1], False, [0], 1, [True, False, True]",
+           "f32[2, 2, 4, 4], any, f32[3]"),
        CHECK("f32[b, 6, 2*n], f32[b, 2, n], f32[2, 3, 2], [6], [2], [0], [1], True, [0], 2, [True, True, True]")),
     CONV("aten::conv1d(Tensor input, Tensor weight, Tensor? bias=None, SymInt[1] stride=[1], SymInt[1] padding=[0], "
          "SymInt[1] dilation=[1], SymInt groups=1) -> Tensor",
@@ -320,7 +345,8 @@ static const TnOpDef rows[] = {
        "stride) -> Tensor",
        RULES(.dtype = dtype_of_self, .accepts = INEXACT | BOOLS, .shape = col2im_shape),
        CHECK("T[1, 8, 9], [4, 4], [2, 2], [1, 1], [0, 0], [1, 1]"),
-       CHECK("f32[<|b, ><4*c|6>, <9|8>], [4, 4], [2, 2], [1, 1], [1, 1], [2, 2]")),
+       CHECK("f32[<|b, ><4*c|6>, <9|8>], [4, 4], [2, 2], [1, 1], [1, 1], [2, 2]"),
+       CHECK("f32[<|0, |2, ><0|4>, 9], [4, 4], [2, 2], [1, 1], [0, 0], [1, 1]")),
     CONV_KERNEL("aten::thnn_conv2d(Tensor self, Tensor weight, SymInt[2] kernel_size, Tensor? bias=None, SymInt[2] "
                 "stride=[1, 1], SymInt[2] padding=[0, 0]) -> Tensor",
                 2, "3, 2"),
@@ -363,7 +389,8 @@ static const TnOpDef rows[] = {
     OP("aten::mkldnn_convolution(Tensor self, Tensor weight, Tensor? bias, SymInt[] padding, SymInt[] stride, SymInt[] "
        "dilation, SymInt groups) -> Tensor",
        RULES(.dtype = convolution_dtype, .accepts = FLOATS, .shape = library_convolution_shape),
-       CHECK("f32[b, 2, n, m], f32[4, 2, 3, 3], f32[4], [1, 1], [2, 1], [1, 1], 1")),
+       CHECK("f32[b, 2, n, m], f32[4, 2, 3, 3], f32[4], [1, 1], [2, 1], [1, 1], 1"),
+       CHECK("i64[1, 2, 4, 4], i64[4, 2, 3, 3], None, [1, 1], [2, 1], [1, 1], 1")),
     OP("aten::_conv_depthwise2d(Tensor self, Tensor weight, SymInt[2] kernel_size, Tensor? bias, SymInt[2] stride, "
        "SymInt[2] padding, SymInt[2] dilation) -> Tensor",
        RULES(.dtype = convolution_dtype, .accepts = FLOATS, .shape = depthwise_shape),

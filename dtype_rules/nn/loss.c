@@ -150,7 +150,8 @@ static TnDtype cross_entropy_dtype(TnCall *call) {
 }
 
 static TnDtype ctc_dtype(TnCall *call) {
-    require_dtype(call, "targets", INDICES);
+    if (!has_arg(call, "reduction")) // the composite op casts them
+        require_dtype(call, "targets", INDICES);
     return accepted(call, "log_probs", arg_dtype(call, "log_probs"));
 }
 
@@ -171,7 +172,7 @@ static TnShape soft_margin_losses(TnCall *call) {
 // The kernel squeezes self and target first, so only their sizes other than 1 must agree.
 static TnShape binary_cross_entropy_losses(TnCall *call) {
     TnShape self = arg_shape(call, "self");
-    if (is_ranked(call, "target") && arg_shape(call, "target").rank == self.rank)
+    if (is_ranked(call, "target") && arg_shape(call, "target").rank == self.rank && sym_is_constant(shape_numel(self)))
         require_expands(call, "target", self, "self");
     require_expands(call, "weight", self, "self");
     return self;

@@ -1,4 +1,5 @@
 // Batch, instance, layer, group, RMS and weight normalisation.
+#include "dtype_rules/accident.h"
 #include "dtype_rules/nn/operands.h"
 
 // Dtypes.
@@ -205,9 +206,16 @@ static TnShape native_layer_norm_shape(TnCall *call) {
     return SHAPES(call, input, statistics, statistics);
 }
 
+// The CPU op reads only the length of normalized_shape, and multiplies by any weight that broadcasts.
 static TnShape fused_rms_norm_shape(TnCall *call) {
-    TnShape input = layer_norm_shape(call);
-    return SHAPES(call, input, layer_statistics(input));
+    int count = arg_length(call, "normalized_shape");
+    if (count == 0)
+        reject(call, "normalized_shape must have at least one item, but it is empty");
+    TnShape input = arg_shape_at_least(call, "input", count);
+    TnShape output = has_arg(call, "weight") ? unknown_shape(call) : input;
+    if (is_ranked(call, "weight"))
+        output = broadcast(input, "input", arg_shape(call, "weight"), "weight");
+    return SHAPES(call, output, layer_statistics(input));
 }
 
 static TnShape layer_norm_backward_shape(TnCall *call) {
@@ -250,7 +258,8 @@ static TnShape group_statistics(TnCall *call) {
     TnSym count = sym_mul(sym_mul(batch, channels), arg_int_from(call, "HxW", 0));
     require_count(call, "input", count);
     require_count(call, "grad_out", count);
-    return SHAPE(call, batch, arg_groups(call, "group", channels));
+    bool is_unchecked = has_arg(call, "grad_out") && is_empty_tensor(call, "input");
+    return SHAPE(call, batch, is_unchecked ? arg_int_from(call, "group", 1) : arg_groups(call, "group", channels));
 }
 
 static TnShape input_if_ranked(TnCall *call) {
@@ -280,21 +289,23 @@ static TnShape norm_except_dim_shape(TnCall *call) {
 
 static TnShape weight_norm_shape(TnCall *call) {
     TnShape v = arg_shape(call, "v"), norm = norm_except_dim_shape(call);
-    if (!is_ranked(call, "g"))
-        return unknown_shape(call);
-    TnShape g = arg_shape(call, "g");
     // The fused kernel, for the first and the last dimension, reads g as a flat list.
     int64_t dim = arg_constant(call, "dim");
-    if ((dim == 0 || dim == v.rank - 1) && holds(call, sym_eq(shape_numel(g), shape_numel(norm))))
+    if (dim == 0 || dim == v.rank - 1)
         return v;
-    return broadcast(v, "v", g, "g");
+    return broadcast(v, "v", broadcast(arg_shape(call, "g"), "g", norm, "the norm of v"), "g");
+}
+
+static int arg_outer_dim(TnCall *call, TnShape v) {
+    int64_t dim = arg_constant(call, "dim");
+    if (dim != 0 && dim != v.rank - 1)
+        reject(call, "dim must be the first or the last dimension of v, but it is %lld", (long long)dim);
+    return stopped(call) ? 0 : (int)dim;
 }
 
 static TnShape weight_norm_interface_shape(TnCall *call) {
     TnShape v = arg_shape_at_least(call, "v", 1);
-    int64_t dim = arg_constant(call, "dim");
-    if (dim != 0 && dim != v.rank - 1)
-        reject(call, "dim must be the first or the last dimension of v, but it is %lld", (long long)dim);
+    arg_outer_dim(call, v);
     return SHAPES(call, v, arg_shape(call, "g"));
 }
 
@@ -302,6 +313,23 @@ static TnShape weight_norm_backward_shape(TnCall *call) {
     TnShape v = arg_shape(call, "saved_v");
     require_shape(call, "grad_w", v);
     return SHAPES(call, v, arg_shape(call, "saved_g"));
+}
+
+// This gradient is composed of other ops, which promote and broadcast. saved_norms is cast to the dtype of saved_g.
+static TnDtype composite_backward_dtype(TnCall *call) {
+    TnDtype product = PROMOTE(call, "grad_w", "saved_v"), g = arg_dtype(call, "saved_g");
+    if (product != g && (arg_is_zero_dim(call, "saved_g") || arg_is_zero_dim(call, "saved_norms")))
+        give_up(call, "the promotion of a 0-dim saved_g");
+    TnDtype of_g = float_for(promote_dtypes(call, product, g));
+    return DTYPES(call, promote_dtypes(call, of_g, float_for(g)), of_g);
+}
+
+static TnShape composite_backward_shape(TnCall *call) {
+    TnShape v = arg_shape_at_least(call, "saved_v", 1);
+    int dim = arg_outer_dim(call, v);
+    TnShape sums = shape_with(shape_filled(call, v.rank, size_of(call, 1)), dim, shape_at(v, dim));
+    TnShape of_g = broadcast(sums, "the sums along dim", arg_shape(call, "saved_norms"), "saved_norms");
+    return SHAPES(call, shape_broadcast(call), of_g);
 }
 
 #define NORM(dtype_rule, shape_rule) .dtype = dtype_rule, .accepts = FLOATS, .shape = shape_rule
@@ -389,7 +417,8 @@ static const TnOpDef rows[] = {
        RULES(.dtype = dtype_of_self, .accepts = INEXACT, .shape = layer_norm_shape), CHECK_LAYER_NORM("")),
     OP("aten::_fused_rms_norm(Tensor input, int[] normalized_shape, Tensor? weight, float? eps) -> (Tensor, Tensor)",
        RULES(.dtype = rms_norm_dtype, .accepts = INEXACT, .shape = fused_rms_norm_shape),
-       CHECK("T[2, 3], [3], <T|f32>[3], None"), CHECK("f32[<|0, |b, >n, 3], [<3|n, 3>], None, None")),
+       CHECK("T[2, 3], [3], <T|f32>[3], None"), CHECK("f32[<|0, |b, >n, 3], [<3|n, 3>], None, None"),
+       CHECK("f32[n, <1|3>], [<1|2>], f32[<2|3>], None")),
     OP("aten::_fused_rms_norm_backward(Tensor grad_out, Tensor input, int[] normalized_shape, Tensor rstd, Tensor? "
        "weight, bool[2] output_mask) -> (Tensor, Tensor)",
        RULES(NORM(rms_norm_backward_dtype, rms_norm_backward_shape)),
@@ -416,17 +445,20 @@ static const TnOpDef rows[] = {
     OP("aten::_weight_norm(Tensor v, Tensor g, int dim=0) -> Tensor",
        RULES(.dtype = weight_norm_dtype, .accepts = INEXACT, .shape = weight_norm_shape),
        CHECK("<f32|bf16|i64>[2, 3, 4], <f32|bf16>[1, 3, 1], 1"), CHECK("f32[n, m, k], f32[n<|, 1, 1>], 0"),
-       CHECK("f32[n, m, k], f32[1, 1, k], 2"), CHECK("f32[n, m], f32[], -1")),
+       CHECK("f32[n, m, k], f32[1, 1, k], 2"), CHECK("f32[2, 3, 1], f32[1, 1, 4], 2"), CHECK("f32[n, m], f32[], -1")),
     OP("aten::_weight_norm_interface(Tensor v, Tensor g, int dim=0) -> (Tensor, Tensor)",
        RULES(NORM(weight_norm_interface_dtype, weight_norm_interface_shape)), CHECK("T[2, 3], T[2, 1]"),
        CHECK("f32[n, m, k], f32[1, 1, k], <1|2>")),
     OP("aten::_weight_norm_interface_backward(Tensor grad_w, Tensor saved_v, Tensor saved_g, Tensor saved_norms, int "
        "dim) -> (Tensor, Tensor)",
        RULES(NORM(weight_norm_backward_dtype, weight_norm_backward_shape)),
-       CHECK("<f32|f64>[n, m], f32[n, m], f32[n, 1], f32[n, 1], 0")),
-    ALIAS_CHECKED("aten::_weight_norm_differentiable_backward(Tensor grad_w, Tensor saved_v, Tensor saved_g, Tensor "
-                  "saved_norms, int dim) -> (Tensor, Tensor)",
-                  "aten._weight_norm_interface_backward", CHECK("f32[n, m], f32[n, m], f32[n, 1], f32[n, 1], 0")),
+       CHECK("<f32|f64>[n, m], f32[n, m], f32[n, 1], f32[n, 1], 0"),
+       CHECK("i64[2, 3], i64[2, 3], i64[2, 1], i64[2, 1], 0")),
+    OP("aten::_weight_norm_differentiable_backward(Tensor grad_w, Tensor saved_v, Tensor saved_g, Tensor "
+       "saved_norms, int dim) -> (Tensor, Tensor)",
+       RULES(.dtype = composite_backward_dtype, .shape = composite_backward_shape),
+       CHECK("<i32|f16|f32>[2, 3], <i32|f64>[2, 3], <i64|bf16|f32>[2, 1], f32[2, 1], 0"),
+       CHECK("f32[n, m], f32[n, m], f32[<|n, 1>], f32[<n, 1|1, n, 1>], <0|1|2>")),
     OP("aten::cudnn_batch_norm(Tensor input, Tensor weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, "
        "bool training, float exponential_average_factor, float epsilon) -> (Tensor, Tensor, Tensor, Tensor)",
        RULES(NORM(cudnn_batch_norm_dtype, cudnn_batch_norm_shape)),

@@ -87,7 +87,10 @@ static TnShape layer_results(TnShape input, TnShape hidden) {
     // Not every kernel needs the exact number of states, so an undecided one is left free.
     if (sym_is_constant(shape_at(hidden, 0)))
         require_size(hidden, hidden_name(call), 0, states);
-    require_shape(call, cell_name(call), shape_with(hidden, 2, shape_at(cell, 2)));
+    // Nor does every kernel compare the two states, so one says nothing of the other.
+    for (int axis = 0; axis < 2; axis++)
+        if (sym_is_constant(shape_at(hidden, axis)) && sym_is_constant(shape_at(cell, axis)))
+            require_matching(cell, cell_name(call), axis, hidden, hidden_name(call), axis);
     require_dropout_rate(call, "dropout");
     const TnInfo *params = arg_info(call, "params");
     if (params->kind == TN_INFO_LIST && params->length != TN_UNKNOWN && sym_is_constant(arg_int(call, "num_layers")))
@@ -224,7 +227,9 @@ static const TnOpDef rows[] = {
        "bool bidirectional, bool batch_first, bool train) -> (Tensor, Tensor, Tensor, Tensor)",
        RULES(.accepts = FLOATS, .value = mkldnn_layer_value),
        CHECK("f32[n, b, 3], " WEIGHTS(
-           "f32", "8") ", f32[8], f32[8], f32[b, 2], f32[b, 2], False, [], 2, 2, 1, True, False, False, False")),
+           "f32", "8") ", f32[8], f32[8], f32[b, 2], f32[b, 2], False, [], 2, 2, 1, True, False, False, False"),
+       CHECK("i64[2, 2, 3], " WEIGHTS(
+           "i64", "8") ", i64[8], i64[8], i64[2, 2], i64[2, 2], False, [], 2, 2, 1, True, False, False, False")),
     CELL("aten::rnn_tanh_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, Tensor? b_hh=None) "
          "-> Tensor",
          RNN, cell_dtype, NUMBERS, ONE_STATE, "2"),

@@ -160,7 +160,9 @@ static TnShape affine_grid_backward_shape(TnCall *call) {
 #define GRID_SAMPLER_BACKWARD(schema, dims) \
     OP(schema, RULES(GRID_RULES(grid_sampler_backward_shape), SPATIAL(dims)), \
        CHECK("<f32|f64>[b, c, " FROM_##dims "], f32[b, c, " TO_##dims "], f32[b, " FROM_##dims \
-             ", " #dims "], 0, 0, False, [<True|False>, <True|False>]"))
+             ", " #dims "], 0, 0, False, [<True|False>, <True|False>]"), \
+       CHECK("T[1, 2, " TO_##dims "], T[1, 2, " TO_##dims "], T[1, " TO_##dims ", " #dims \
+                                                                               "], 0, 0, False, [True, True]"))
 
 static const TnOpDef rows[] = {
     UPSAMPLING(1, BYTES_OR_FLOATS, NEAREST,

@@ -48,6 +48,13 @@ static TnDtype masked_gradient_dtype(TnCall *call) {
     return dtype_of_self(call);
 }
 
+// bfloat16 operands are widened, and the gradients stay so.
+static TnDtype learnable_backward_dtype(TnCall *call) {
+    require_dtype(call, "grad", TN_ONLY(F32) | TN_ONLY(BF16));
+    require_dtype(call, "self", TN_ONLY(F32) | TN_ONLY(BF16));
+    return TN_DTYPE_F32;
+}
+
 static TnShape learnable_backward_shape(TnCall *call) {
     TnShape self = arg_shape(call, "self"), parameters = SHAPE(call, size_of(call, 1));
     if (has_arg(call, "axis")) {
@@ -161,7 +168,8 @@ static const TnOpDef rows[] = {
     FAKE_PER_CHANNEL("aten::fake_quantize_per_channel_affine_cachemask(Tensor self, Tensor scale, Tensor zero_point, "
                      "int axis, int quant_min, int quant_max) -> (Tensor output, Tensor mask)"),
     OP("aten::fake_quantize_per_tensor_affine_cachemask_backward(Tensor grad, Tensor mask) -> Tensor",
-       RULES(.dtype = masked_gradient_dtype, .shape = shape_broadcast), CHECK("T[n, 3], <bool|f32>[n, 3]")),
+       RULES(.dtype = masked_gradient_dtype, .shape = shape_broadcast), CHECK("T[n, 3], <bool|f32>[n, 3]"),
+       CHECK("f32[1, 3], bool[3, 1]")),
     ALIAS("aten::fake_quantize_per_channel_affine_cachemask_backward(Tensor grad, Tensor mask) -> Tensor",
           "aten.fake_quantize_per_tensor_affine_cachemask_backward.default"),
     OP("aten::_fake_quantize_learnable_per_tensor_affine(Tensor self, Tensor scale, Tensor zero_point, int quant_min, "
@@ -169,13 +177,14 @@ static const TnOpDef rows[] = {
        FAKE(dtype_of_self, per_tensor_shape), CHECK_UNARY(", f32[1], f32[1], 0, 255")),
     OP("aten::_fake_quantize_learnable_per_channel_affine(Tensor self, Tensor scale, Tensor zero_point, int axis, int "
        "quant_min, int quant_max, float grad_factor=1.) -> Tensor",
-       FAKE(dtype_of_self, per_channel_shape), CHECK("f32[n, 3], f32[<3|2>], f32[3], 1, 0, 255")),
+       FAKE(dtype_of_self, per_channel_shape), CHECK("f32[n, 3], f32[<3|2>], f32[3], 1, 0, 255"),
+       CHECK("i64[2, 3], f32[3], f32[3], 1, 0, 255")),
     OP("aten::_fake_quantize_learnable_per_tensor_affine_backward(Tensor grad, Tensor self, Tensor scale, Tensor "
        "zero_point, int quant_min, int quant_max, float grad_factor=1.) -> (Tensor, Tensor, Tensor)",
-       FAKE(dtype_of_self, learnable_backward_shape), CHECK("f32[n, 3], f32[n, 3], f32[1], f32[1], 0, 255")),
+       FAKE(learnable_backward_dtype, learnable_backward_shape), CHECK("T[n, 3], T[n, 3], T[1], f32[1], 0, 255")),
     OP("aten::_fake_quantize_learnable_per_channel_affine_backward(Tensor grad, Tensor self, Tensor scale, Tensor "
        "zero_point, int axis, int quant_min, int quant_max, float grad_factor=1.) -> (Tensor, Tensor, Tensor)",
-       FAKE(dtype_of_self, learnable_backward_shape), CHECK("f32[n, 3], f32[n, 3], f32[3], f32[3], 1, 0, 255")),
+       FAKE(learnable_backward_dtype, learnable_backward_shape), CHECK("T[n, 3], T[n, 3], T[3], f32[3], 1, 0, 255")),
     OP("aten::fused_moving_avg_obs_fake_quant(Tensor self, Tensor observer_on, Tensor fake_quant_on, Tensor(a!) "
        "running_min, Tensor(b!) running_max, Tensor(c!) scale, Tensor(d!) zero_point, float averaging_const, int "
        "quant_min, int quant_max, int ch_axis, bool per_row_fake_quant=False, bool symmetric_quant=False) -> Tensor",
@@ -193,7 +202,8 @@ static const TnOpDef rows[] = {
        "Tensor",
        QUANTIZES(shape_of_self), CHECK("f32[n, 3], f32[], i64[], <qint8|int8>")),
     OP("aten::quantize_per_tensor_dynamic(Tensor self, ScalarType dtype, bool reduce_range) -> Tensor",
-       QUANTIZES(shape_of_self), CHECK("f32[n, 3], <qint8|quint8>, False")),
+       QUANTIZES(shape_of_self), CHECK("f32[n, 3], <qint8|quint8>, False"),
+       CHECK("<i64|f32>[2, 3], <qint8|int8>, False")),
     OP("aten::quantize_per_channel(Tensor self, Tensor scales, Tensor zero_points, int axis, ScalarType dtype) -> "
        "Tensor",
        QUANTIZES(per_channel_shape), CHECK("f32[n, 3], f64[<3|2>], i64[3], <1|2>, <qint8|int8>")),
@@ -201,8 +211,8 @@ static const TnOpDef rows[] = {
        RULES(.dtype = counterpart_dtype, .accepts = STORAGE_DTYPES, .shape = shape_of_self),
        CHECK("<i8|u8|i32|f32>[n, 3], 0.5, 0")),
     OP("aten::_make_per_channel_quantized_tensor(Tensor self, Tensor scale, Tensor zero_point, int axis) -> Tensor",
-       RULES(.dtype = counterpart_dtype, .accepts = STORAGE_DTYPES, .shape = per_channel_shape),
-       CHECK("<i8|u8|i32|f32>[n, 3], f64[3], i64[3], 1")),
+       RULES(.dtype = counterpart_dtype, .accepts = STORAGE_DTYPES, .shape = shape_of_self),
+       CHECK("<i8|u8|i32|f32>[n, 3], f64[3], i64[3], <0|1>")),
     OP("aten::int_repr(Tensor self) -> Tensor",
        RULES(.dtype = counterpart_dtype, .accepts = TN_QUANTIZED, .shape = shape_of_self),
        CHECK_STATES("qint8[n, 3]", "i8[n, 3]"), CHECK_STATES("quint8[]", "u8[]"),

@@ -194,14 +194,16 @@ static const TnOpDef rows[] = {
        ELEMENTWISE(leaky_relu_backward_dtype, FLOATS), CHECK_BINARY(", 0.1, False"),
        CHECK("f32[2], f32[2], <0.1|-0.1>, True")),
     OP("aten::log_sigmoid_backward(Tensor grad_output, Tensor self, Tensor buffer) -> Tensor",
-       ELEMENTWISE(dtype_all_same, FLOATS), CHECK("T[3], U[3], U[3]"), CHECK("f32[n, 2], f32[<n, 2|2|3>], f32[n, 2]")),
+       ELEMENTWISE(dtype_all_same, FLOATS), CHECK("T[3], U[3], U[3]"), CHECK("f32[n, 2], f32[<n, 2|2|3>], f32[n, 2]"),
+       CHECK("f32[<2|n, 1>], f32[n, 2], f32[n, 2]")),
 
     OP("aten::prelu(Tensor self, Tensor weight) -> Tensor",
        RULES(.dtype = dtype_all_same, .accepts = FLOATS, .shape = prelu_shape), CHECK("T[2, 3], U[3]"),
        CHECK("f32[<|3|n, 3, m>], f32[<|1|3|1, 3>]")),
     BINARY("aten::_prelu_kernel(Tensor self, Tensor weight) -> Tensor", dtype_all_same, FLOATS),
     OP("aten::_prelu_kernel_backward(Tensor grad_output, Tensor self, Tensor weight) -> (Tensor, Tensor)",
-       ELEMENTWISE(dtype_all_same, FLOATS), CHECK("T[3], T[3], U[1]"), CHECK("f32[n, 3], f32[n, 3], f32[<1, 3|2>]")),
+       ELEMENTWISE(dtype_all_same, FLOATS), CHECK("T[3], T[3], U[1]"), CHECK("f32[n, 3], f32[n, 3], f32[<1, 3|2>]"),
+       CHECK("f32[<3|n, 1>], f32[n, 3], f32[1, 3]")),
 
     OP("aten::rrelu(Tensor self, Scalar lower=0.125, Scalar upper=0.33333333333333331, bool training=False, Generator? "
        "generator=None) -> Tensor",

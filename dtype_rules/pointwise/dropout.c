@@ -1,4 +1,5 @@
 // Dropout and its gradient.
+#include "dtype_rules/accident.h"
 #include "dtype_rules/pointwise/forms.h"
 
 // Whether elements are surely dropped at random. Otherwise the input may pass through, whatever it is.
@@ -24,7 +25,9 @@ static TnDtype native_dropout_dtypes(TnCall *call) {
         require_probability(call, "p");
         require_dtype(call, "input", INEXACT);
     }
-    return DTYPES(call, dtype_of_self(call), TN_DTYPE_BOOL);
+    TnDtype dtype = dtype_of_self(call);
+    // The CPU kernel returns early on an empty input, with a mask of the input's dtype.
+    return DTYPES(call, dtype, is_empty_tensor(call, "input") && either_way(call) ? dtype : TN_DTYPE_BOOL);
 }
 
 static TnDtype fused_dropout_dtypes(TnCall *call) { return DTYPES(call, dtype_of_self(call), TN_DTYPE_U8); }
@@ -45,7 +48,8 @@ static const TnOpDef rows[] = {
              "aten.feature_alpha_dropout"),
     OP("aten::native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)",
        RULES(.dtype = native_dropout_dtypes, .shape = shape_of_self, .is_random = true),
-       CHECK("T[n, 3], 0.5, <True|False|None>"), CHECK_REJECTS("f32[2], 1.5, True", "between 0 and 1")),
+       CHECK("T[n, 3], 0.5, <True|False|None>"), CHECK_REJECTS("f32[2], 1.5, True", "between 0 and 1"),
+       CHECK_ACCIDENT("f32[2, 0], 0.5, True", "f32[2, 0], unk[2, 0]")),
     OP("aten::native_dropout_backward(Tensor grad_output, Tensor mask, float scale) -> Tensor",
        ELEMENTWISE(dtype_promoted_to_float, ALL_DTYPES), CHECK_BINARY(", 2.0")),
     OP("aten::_fused_dropout(Tensor self, float p, Generator? generator=None) -> (Tensor, Tensor)",

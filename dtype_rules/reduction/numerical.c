@@ -1,4 +1,5 @@
 // Finite differences, the trapezoid rule and covariance.
+#include "dtype_rules/accident.h"
 #include "dtype_rules/pointwise/forms.h"
 
 // The number of gaps between the points along an axis, in place of the number of points.
@@ -30,6 +31,15 @@ static TnShape cumulative_trapezoid_shape(TnCall *call) {
     if (x.rank < y.rank)
         x = shape_concat(shape_filled(call, y.rank - x.rank, size_of(call, 1)), x);
     return broadcast(intervals(y, dim), "the intervals of y", intervals(x, dim), "those of x");
+}
+
+// With no points at all, PyTorch returns zeros of y's own dtype.
+static TnDtype area_dtype(TnCall *call) {
+    TnDtype dtype = trapezoid_dtype(call);
+    if (!is_empty_tensor(call, "y"))
+        return dtype;
+    TnShape y = arg_shape(call, "y");
+    return sym_is(shape_at(y, arg_axis(call, "dim", y)), 0) && either_way(call) ? arg_dtype(call, "y") : dtype;
 }
 
 static TnShape trapezoid_shape(TnCall *call) {
@@ -163,11 +173,11 @@ static TnShape cov_shape(TnCall *call) {
     return is_one(call, variables) ? scalar_shape(call) : SHAPE(call, variables, variables);
 }
 
-#define AT_POINTS(schema, shape_rule) \
-    OP(schema, RULES(.dtype = trapezoid_dtype, .shape = (shape_rule)), CHECK("T[2, 3], U[3]"), \
+#define AT_POINTS(schema, dtype_rule, shape_rule) \
+    OP(schema, RULES(.dtype = (dtype_rule), .shape = (shape_rule)), CHECK("T[2, 3], U[3]"), \
        CHECK("f32[n, 4], f32[<4|5|1, 4|n, 4|n, 5>], dim=<-1|1|2>"))
-#define EVENLY_SPACED(schema, shape_rule) \
-    OP(schema, RULES(.dtype = trapezoid_dtype, .shape = (shape_rule)), CHECK("T[2, 3]"), \
+#define EVENLY_SPACED(schema, dtype_rule, shape_rule, if_empty) \
+    OP(schema, RULES(.dtype = (dtype_rule), .shape = (shape_rule)), CHECK("T[2, 3]"), if_empty, \
        CHECK("f32[<|0|1|n, m>], dx=2.0, dim=<0|-1|2>"))
 #define GRADIENT(schema, arguments) \
     OP(schema, RULES(.dtype = gradient_dtypes, .shape = gradient_shapes), CHECK("T[3, 4]" arguments), \
@@ -175,13 +185,15 @@ static TnShape cov_shape(TnCall *call) {
 #define COVARIANCE_RULES RULES(.dtype = cov_dtype, .shape = cov_shape)
 
 static const TnOpDef rows[] = {
-    AT_POINTS("aten::trapezoid.x(Tensor y, Tensor x, *, int dim=-1) -> Tensor", trapezoid_shape),
+    AT_POINTS("aten::trapezoid.x(Tensor y, Tensor x, *, int dim=-1) -> Tensor", area_dtype, trapezoid_shape),
     ALIAS("aten::trapz.x(Tensor y, Tensor x, *, int dim=-1) -> Tensor", "aten.trapezoid.x"),
-    EVENLY_SPACED("aten::trapezoid.dx(Tensor y, *, Scalar dx=1, int dim=-1) -> Tensor", trapezoid_shape),
+    EVENLY_SPACED("aten::trapezoid.dx(Tensor y, *, Scalar dx=1, int dim=-1) -> Tensor", area_dtype, trapezoid_shape,
+                  CHECK_ACCIDENT("i64[2, 0]", "unk[2]")),
     ALIAS("aten::trapz.dx(Tensor y, *, float dx=1., int dim=-1) -> Tensor", "aten.trapezoid.dx"),
-    AT_POINTS("aten::cumulative_trapezoid.x(Tensor y, Tensor x, *, int dim=-1) -> Tensor", cumulative_trapezoid_shape),
-    EVENLY_SPACED("aten::cumulative_trapezoid.dx(Tensor y, *, Scalar dx=1, int dim=-1) -> Tensor",
-                  cumulative_trapezoid_shape),
+    AT_POINTS("aten::cumulative_trapezoid.x(Tensor y, Tensor x, *, int dim=-1) -> Tensor", trapezoid_dtype,
+              cumulative_trapezoid_shape),
+    EVENLY_SPACED("aten::cumulative_trapezoid.dx(Tensor y, *, Scalar dx=1, int dim=-1) -> Tensor", trapezoid_dtype,
+                  cumulative_trapezoid_shape, CHECK("i64[2, 0]")),
 
     OP("aten::diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> Tensor",
        RULES(.dtype = diff_dtype, .shape = diff_shape), CHECK("T[3], <0|1>, 0, U[2]"),

@@ -1,4 +1,5 @@
 // Ops that reorder dimensions, or the elements along them: permute, transpose, movedim, flip, roll and the shuffles.
+#include "dtype_rules/accident.h"
 #include "dtype_rules/structure/structure.h"
 
 static TnShape permute_shape(TnCall *call) {
@@ -131,6 +132,8 @@ static TnShape pixel_unshuffle_shape(TnCall *call) {
     TnSym factor = arg_int_from(call, "downscale_factor", 1);
     TnShape self = arg_shape_at_least(call, "self", 3);
     TnSym height = divided(call, self, -2, factor), width = divided(call, self, -1, factor);
+    if (is_empty_tensor(call, "self") && either_way(call)) // the CPU kernel returns it as it is
+        return self;
     return shape_concat(shape_slice(self, 0, -3),
                         SHAPE(call, sym_mul(shape_at(self, -3), sym_mul(factor, factor)), height, width));
 }
@@ -186,7 +189,8 @@ static const TnOpDef rows[] = {
     OP("aten::pixel_shuffle(Tensor self, int upscale_factor) -> Tensor", MOVES(pixel_shuffle_shape),
        CHECK("T[4, 2, 3], 2"), CHECK("f32[<4, 4|6, 2, 2|n, 4*m, n, 3>], <0|1|2>")),
     OP("aten::pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor", MOVES(pixel_unshuffle_shape),
-       CHECK("T[3, 2, 4], 2"), CHECK("f32[<4, 4|1, 3, 2|n, m, 2*n, 6>], <0|1|2>")),
+       CHECK("T[3, 2, 4], 2"), CHECK("f32[<4, 4|1, 3, 2|n, m, 2*n, 6>], <0|1|2>"),
+       CHECK_ACCIDENT("f32[0, 1, 6, 6], 3", "f32[0, ?, ?, ?]")),
     OP("aten::channel_shuffle(Tensor self, SymInt groups) -> Tensor", MOVES(channel_shuffle_shape),
        CHECK("T[2, 4, 3], 2"), CHECK("f32[<2, 4|n, 6, m, 2>], <0|2|4>")),
     ALIAS("aten::native_channel_shuffle(Tensor self, SymInt groups) -> Tensor", "aten.channel_shuffle.default"),

@@ -14,7 +14,9 @@ static TnTensor apply_mask(TnRewrite *op, TnTensor x, TnTensor mask) {
     return p == 1 ? zeroed(x) : t_mul(t_mul(x, mask), 1 / (1 - p));
 }
 
-static bool does_nothing(TnRewrite *op) { return t_is(op, "p", 0) || !t_bool(op, "train"); }
+static bool does_nothing(TnRewrite *op) {
+    return t_is(op, "p", 0) || !t_bool(op, "train") || sym_is(t_numel(t_arg(op, "#0")), 0);
+}
 
 static TnTensor dropout(TnRewrite *op) {
     TnTensor x = t_arg(op, "#0");

@@ -99,7 +99,7 @@ static int effects_on(const TnInference *inference, const TnOp *op, int index) {
         return 0;
     const TnParam *param = &op->schema->params[index];
     const TnType *type = tn_operand(op, index)->type;
-    if (type->kind == TN_TYPE_LIST && param->type != TN_PARAM_TENSOR)
+    if ((type->kind == TN_TYPE_LIST || type->kind == TN_TYPE_DICT) && param->type != TN_PARAM_TENSOR)
         return CHANGES_LIST;
     bool reshapes = param->is_keyword_only || is_listed(op->schema, reshaping_ops, TN_COUNT_OF(reshaping_ops));
     return WRITES | (reshapes && holds_mutable_tensor(type) ? RESHAPES : 0);

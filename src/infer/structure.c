@@ -6,7 +6,8 @@
 static bool is_named(const TnOp *op, const char *name) { return strcmp(op->name, name) == 0; }
 
 bool tn_is_unknown_op(const TnOp *op) {
-    if (op->schema || op->kind != TN_OP_OTHER || op->region_count || is_named(op, "torch.prim.Uninitialized"))
+    if (op->schema || op->kind != TN_OP_OTHER || op->region_count || is_named(op, "torch.prim.Uninitialized") ||
+        is_named(op, "torch.prim.DictConstruct") || is_named(op, "torch.prim.Enter"))
         return false;
     for (int i = 0; i < op->result_count; i++)
         if (op->results[i].type->kind != TN_TYPE_OPAQUE)

@@ -214,7 +214,7 @@ static Checks checks_of_out_row(TnArena *arena, const TnSchema *schema) {
         const char *text = NULL;
         while (!text && calls.count > 0)
             text = with_destinations(arena, schema, calls.items[--calls.count]);
-        if (text && check->kind != TN_CHECK_STATES)
+        if (text && check->kind != TN_CHECK_STATES && check->kind != TN_CHECK_ACCIDENT)
             TN_PUSH(arena, checks, (TnCheck)CHECK_LENIENT(text));
     }
     return checks;

@@ -1,6 +1,7 @@
 // Runs every row's checks against PyTorch's recorded answers, and two properties on the same calls: a symbolic answer
 // agrees with the concrete one, and a less known input never contradicts it.
 // TENON_ROWS, a regular expression on a family's or an op's name, narrows the run.
+#include "dtype_rules/shared.h"
 #include "support/table.h"
 #include "tests/rules/answers.h"
 #include "tests/rules/judge.h"
@@ -18,6 +19,8 @@ typedef struct {
     const char *text;
     int fault_count, check_fault_count;
     int confirmed_count; // calls that gave the right results
+    bool has_broadcast;  // one of them had another shape than its first argument
+    TnDtypeSet tried;    // the dtypes of the tensors in calls that PyTorch was asked
     uint64_t seed;
 } Trial;
 
@@ -36,14 +39,50 @@ static void fault(Trial *trial, const char *format, ...) {
 
 static bool is_own_check(const Trial *trial) { return trial->schema->def->check_count > 0; }
 
+static void note_coverage(Trial *trial, const Call *call, const TnOutcome *outcome) {
+    for (int i = 0; i < call->schema->param_count; i++) {
+        const TnInfo *argument = call->arguments[i];
+        if (argument && argument->kind == TN_INFO_LIST && argument->length > 0)
+            argument = argument->items[0];
+        if (argument && argument->kind == TN_INFO_TENSOR)
+            trial->tried |= argument->dtypes;
+        else if (argument && call->schema->params[i].type == TN_PARAM_DTYPE && argument->kind == TN_INFO_INT)
+            trial->tried |= TN_DTYPE_BIT(tn_dtype_of_scalar_type(argument->scalar->value));
+    }
+    if (outcome->error || call->schema->def->shape != shape_broadcast)
+        return;
+    const TnInfo *first = call->arguments[0], *result = outcome->results[0];
+    trial->has_broadcast |= first->kind != TN_INFO_TENSOR || first->rank != result->rank;
+    for (int i = 0; !trial->has_broadcast && i < result->rank; i++)
+        trial->has_broadcast = first->sizes[i] != result->sizes[i];
+}
+
+// Checks that never reach what the row claims would pass with the claim changed.
+static void check_coverage(Trial *trial) {
+    const TnOpDef *row = trial->schema->def;
+    if (row->kind != TN_ROW_PLAIN || !trial->tried)
+        return;
+    int tensor_count = 0;
+    for (int i = 0; i < trial->schema->param_count; i++)
+        tensor_count += trial->schema->params[i].type == TN_PARAM_TENSOR;
+    if (row->shape == shape_broadcast && tensor_count > 1 && !trial->has_broadcast)
+        fault(trial, "no call of its checks broadcasts the first argument");
+    if (row->accepts && !(row->accepts & INTS) && !(trial->tried & INTS))
+        fault(trial, "it takes no integers, but no call of its checks tries one");
+}
+
 static void check_concrete(Trial *trial, const Call *call, const char *answer) {
     TnOutcome outcome = call_apply(call);
+    note_coverage(trial, call, &outcome);
     bool must_reject = trial->check->kind == TN_CHECK_REJECTS && is_own_check(trial);
     bool is_error = strcmp(answer, ANSWER_ERROR) == 0, is_unanswered = strcmp(answer, ANSWER_NONE) == 0, is_right;
     if (must_reject)
         is_right = (is_error || is_unanswered) && outcome.error && strstr(outcome.error, trial->check->expect);
     else if (is_error || is_unanswered)
-        is_right = outcome.error || is_unanswered || trial->check->kind == TN_CHECK_LENIENT;
+        is_right = outcome.error || is_unanswered || trial->check->kind == TN_CHECK_LENIENT ||
+                   (trial->check->kind == TN_CHECK_ACCIDENT && !is_own_check(trial));
+    else if (trial->check->kind == TN_CHECK_ACCIDENT)
+        is_right = !outcome.error && judge_results(call, &outcome, answer) != WRONG;
     else
         trial->confirmed_count += is_right = !outcome.error && judge_results(call, &outcome, answer) == EXACT;
     if (!is_right)
@@ -98,6 +137,8 @@ static void check_binding(Trial *trial, const Call *concrete, const char *answer
     check_concrete(trial, concrete, answer);
     if (trial->fault_count > faults_before || strcmp(answer, ANSWER_ERROR) == 0 || strcmp(answer, ANSWER_NONE) == 0)
         return;
+    if (trial->check->kind == TN_CHECK_ACCIDENT) // where less is known, the rule takes it for an ordinary call
+        return;
     if (concrete->symbols.count > 0) {
         Call call = call_read(trial->schema, trial->text, SYMBOLIC);
         call_bind(&call, concrete->binding);
@@ -125,7 +166,7 @@ static void run_check(Trial *trial, const AnswerFile *file) {
         trial->text = *text;
         Call call = call_read(trial->schema, trial->text, 0);
         int count = answer_count(trial, &call);
-        if (count && (trial->check->kind == TN_CHECK_GIVES || trial->check->kind == TN_CHECK_STATES))
+        if (count && trial->check->expect && trial->check->kind != TN_CHECK_REJECTS)
             check_printed_results(trial);
         for (int binding = 0; trial->check->kind != TN_CHECK_STATES && binding < count; binding++, next++) {
             if (binding > 0) {
@@ -154,6 +195,7 @@ static int run_row(const TnSchema *schema, const AnswerFile *file) {
         run_check(&trial, file);
     }
     trial.text = "...";
+    check_coverage(&trial);
     // PyTorch cannot run every `out` overload on a CPU.
     if (trial.confirmed_count == 0 && trial.fault_count == 0 && schema->def->kind != TN_ROW_OUT)
         fault(&trial, "no call of its checks succeeds");
