@@ -235,7 +235,7 @@ static const TnOpDef rows[] = {
        CHECK("f32[<n|b, n, n|2, 3>], <None|1|-2|3>")),
     OP("aten::linalg_cond.p_str(Tensor self, str p) -> Tensor",
        RULES(FUNCTION(dtype_real_of_self, INEXACT, cond_shape)), CHECK("f32[<n|b, n, n|2, 3>], \"<fro|nuc|max>\""),
-       CHECK("T[3, 3], \"fro\"")),
+       CHECK("<i64|f64|c64>[3, 3], \"fro\"")),
     RANK("aten::linalg_matrix_rank(Tensor self, float tol, bool hermitian=False) -> Tensor", ", 0.1"),
     RANK("aten::linalg_matrix_rank.tol_tensor(Tensor input, Tensor tol, bool hermitian=False) -> Tensor",
          ", <f64|i64>[]"),

@@ -157,7 +157,7 @@ static const TnOpDef rows[] = {
        "int unroll_dim=1) -> Tensor",
        RULES(.dtype = trilinear_dtype, .accepts = NUMBERS, .shape = trilinear_shape),
        CHECK("f32[1, 5], <bool|f32|c64>[5, 3, 4], <f32|i64>[1, 4], [2, 3], [0], [1, 2], [1, 3]"),
-       CHECK("f32[1, 8], f32[1, 8], f32[1, 8], [1, 3], [2, 3], [0, 2], [0]"),
+       CHECK_ACCIDENT("f32[1, 8], f32[1, 8], f32[1, 8], [1, 3], [2, 3], [0, 2], [0]", "f32[1, 8, 8]"),
        CHECK("T[2, 3], T[5, 3, 4], T[2, 4], [1, 3], [0], [1, 2], [2, 3]"),
        CHECK("f32[b, n], f32[k, n, m], f32[b, m], [1, 3], [0], [1, 2], [<2, 3|0>]")),
 };

@@ -4,10 +4,17 @@
 
 // Dtypes.
 
-static bool is_dilated(TnCall *call) {
+static bool may_be_dilated(TnCall *call) {
     const TnInfo *list = arg_info(call, "dilation");
     if (list->kind != TN_INFO_LIST || list->length == TN_UNKNOWN)
-        return false;
+        return list->kind != TN_INFO_NONE;
+    for (int dim = 0; dim < list->length; dim++)
+        if (list->items[dim]->kind != TN_INFO_INT || !sym_is(list->items[dim]->scalar, 1))
+            return true;
+    return false;
+}
+
+static bool is_dilated(TnCall *call) {
     TnShape dilation = arg_ints(call, "dilation");
     for (int dim = 0; dim < dilation.rank; dim++)
         if (sym_proves(sym_gt(dilation.sizes[dim], 1)))
@@ -24,7 +31,8 @@ static TnDtype convolution_dtype(TnCall *call) {
     const char *input = arg_name_at(call, 0);
     require_same_dtype(call, "weight", input);
     // The dilated kernel copies the bias into the output, which casts it.
-    if (has_arg(call, "bias") && (!is_dilated(call) || is_transposed_op(call)))
+    if (has_arg(call, "bias") &&
+        (!may_be_dilated(call) || is_transposed_op(call) || arg_dtype_in(call, input, COMPLEXES)))
         require_same_dtype(call, "bias", input);
     TnDtype dtype = dtype_of_self(call);
     if (tn_dtype_in(dtype, INTS & ~TN_ONLY(I64)) && (arg_bool(call, "transposed") || is_dilated(call)))
@@ -258,6 +266,7 @@ static TnShape col2im_shape(TnCall *call) {
     OP(schema, RULES(.dtype = convolution_dtype, .accepts = REAL_NUMBERS, .shape = convolution_shape), \
        CHECK("T[1, 2, 4, 4], T[3, 2, 2, 2], T[3], [1], [0], [1], False, [0], 1" rest), \
        CHECK("f32[b, 4, n<|, m>], f32[4, <2|4>, 3<|, 2>], None, [2], [1], [1], <False|True>, [0], 2" rest), \
+       CHECK("f64[1, 2, 8], f64[3, 2, 2], <i64|f32>[3], [1], [0], [2], False, [0], 1" rest), \
        CHECK_REJECTS("f32[1, 3, 8], f32[4, 2, 3], None, [1], [0], [1], False, [0], 1" rest, "must have 2 channels"), \
        CHECK_REJECTS("f32[1, 2, 2], f32[4, 2, 3], None, [1], [0], [1], False, [0], 1" rest, "size 3 or more"))
 

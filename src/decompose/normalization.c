@@ -267,12 +267,21 @@ static TnTerm weight_norm_interface(TnRewrite *op) {
     return T_LIST(op, weight_norm(op), as_result(op, 1, weight_magnitude(op)));
 }
 
-static TnTerm weight_norm_backward(TnRewrite *op) {
+static TnTerm weight_norm_gradients(TnRewrite *op, TnTensor g, TnTensor norm) {
     TnTensor v = t_arg(op, "saved_v"), grad = t_arg(op, "grad_w");
-    TnAxes axes = weight_axes(op, v);
-    TnTensor norm = saved(op, "saved_norms", v, axes), of_g = t_div(t_sum(t_mul(grad, v), axes, true), norm);
+    TnTensor of_g = t_div(t_sum(t_mul(grad, v), weight_axes(op, v), true), norm);
     TnTensor along_v = t_mul(v, t_div(of_g, norm));
-    return T_LIST(op, t_mul(t_sub(grad, along_v), t_div(saved(op, "saved_g", v, axes), norm)), as_result(op, 1, of_g));
+    return T_LIST(op, t_mul(t_sub(grad, along_v), t_div(g, norm)), as_result(op, 1, of_g));
+}
+
+static TnTerm weight_norm_backward(TnRewrite *op) {
+    TnTensor v = t_arg(op, "saved_v");
+    TnAxes axes = weight_axes(op, v);
+    return weight_norm_gradients(op, saved(op, "saved_g", v, axes), saved(op, "saved_norms", v, axes));
+}
+
+static TnTerm broadcasting_weight_norm_backward(TnRewrite *op) {
+    return weight_norm_gradients(op, t_arg(op, "saved_g"), t_arg(op, "saved_norms"));
 }
 
 static const TnDecomposition decompositions[] = {
@@ -303,5 +312,6 @@ static const TnDecomposition decompositions[] = {
     {"aten._weight_norm.default", weight_norm, .widen = true},
     {"aten._weight_norm_interface.default", weight_norm_interface, .widen = true},
     {"aten._weight_norm_interface_backward.default", weight_norm_backward, .widen = true},
+    {"aten._weight_norm_differentiable_backward.default", broadcasting_weight_norm_backward, .widen = true},
 };
 DECOMPOSITIONS(normalization, decompositions);

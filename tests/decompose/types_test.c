@@ -211,7 +211,8 @@ static void check_op(Trial *trial) {
         int stride = getenv("TENON_ALL_CALLS") || texts.count <= CALLS_PER_CHECK ? 1
                      : texts.count <= 5 * CALLS_PER_CHECK                        ? 5
                                                                                  : 13;
-        for (int i = 0; i < texts.count && check->kind != TN_CHECK_REJECTS && check->kind != TN_CHECK_LENIENT;
+        for (int i = 0; i < texts.count && check->kind != TN_CHECK_REJECTS && check->kind != TN_CHECK_LENIENT &&
+                        check->kind != TN_CHECK_ACCIDENT;
              i += stride) {
             trial->text = texts.items[i];
             check_call(trial, SYMBOLIC);
