@@ -88,6 +88,8 @@ def change_sizes(arguments: Arguments, rng: random.Random) -> Arguments:
     """One size, wherever it occurs."""
     sizes = [size for leaf in tree_leaves(arguments) if isinstance(leaf, torch.Tensor) for size in leaf.shape]
     old, new = rng.choice(sizes or [0]), rng.choice([0, 1, 1, 2, 3, 7])
+    if any(isinstance(leaf, torch.Tensor) and leaf.dim() > 16 for leaf in tree_leaves(arguments)):
+        return arguments  # growing so many sizes would overflow
     return resized(arguments, lambda size: new if size == old else size)
 
 
