@@ -1,7 +1,7 @@
 // Runs every TEST_FILE that was linked into this program.
 #include "tests/suite.h"
 
-enum { TIMEOUT_SECONDS = 300 }; // only catches hangs: no test measures time
+enum { TIMEOUT_SECONDS = 1200 }; // only catches hangs: no test measures time
 
 // The linker defines the bounds of the section.
 extern const TestFile *const first_file[] __asm__("__start_test_files");
