@@ -136,7 +136,9 @@ class _Compilation:
     def _warn(self, node: Node) -> None:
         is_call = node.op == "call_function" and node.target is not operator.getitem
         if is_call and not is_view(node) and not number_kind(value_of(node)) and (obstacle := self._obstacle(node)):
-            name = target_name(node.target).removeprefix("torch.ops.")
+            # An op with side effects is the argument of a wrapper.
+            op = next((given for given in node.args if isinstance(given, torch._ops.OpOverload)), node.target)
+            name = target_name(op).removeprefix("torch.ops.")
             fallbacks[name] += 1
             if fallbacks[name] == 1:
                 warnings.warn(f"tenon: {name} runs in eager PyTorch: {obstacle}", FallbackWarning, stacklevel=1)

@@ -190,3 +190,19 @@ def test_arguments_that_a_lowering_refuses_fall_back(monkeypatch):
     with pytest.warns(backend.FallbackWarning, match="does not know it"):
         assert_close(compiled(lambda x: double(x.sin()).cos())(x), (x.sin() * 2).cos())
     assert list(backend.fallbacks) == ["tests.double.default"]
+
+
+@torch.library.custom_op("tests::increment", mutates_args=["x"])
+def increment(x: torch.Tensor) -> None:
+    x.add_(1)
+
+
+def test_a_wrapped_op_is_named():
+    def function(x):
+        increment(x)
+        return x * 2
+
+    x = torch.zeros(3)
+    with pytest.warns(backend.FallbackWarning, match="tests.increment"):
+        assert compiled(function)(x).tolist() == [2, 2, 2]
+    assert x.tolist() == [1, 1, 1]
