@@ -124,8 +124,8 @@ def infer(
 ) -> Inference:
     """Infers the types of an exported program, of a file, or of a module traced with `args` and `kwargs`.
 
-    `inputs` overrides types, as in {"x": "f16[batch, 128]"}; `assume` adds conditions, as in ["batch % 8 == 0"]; `rules`
-    are the paths of rule files. An ill-typed program raises `Error`, or without `check` sets the result's `error`.
+    `inputs` overrides types, as in {"x": "f16[batch, 128]"}; `assume` adds conditions, as in ["batch % 8 == 0"];
+    `rules` are the paths of rule files. An ill-typed program raises `Error`, or without `check` sets `error`.
     """
     exported = _source.export(source, args, kwargs, dynamic_shapes)
     inference = Inference(_source.load(source, exported, inputs, assume, rules, weights=False))
