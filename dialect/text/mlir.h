@@ -39,9 +39,6 @@ typedef struct TnParseOptions {
 // that nobody knows. `options` may be NULL. The source must outlive the module.
 TnModule *tn_mlir_parse(TnContext *context, const TnSource *source, const TnParseOptions *options);
 
-// Reads one type, such as "!torch.vtensor<[2,?],f32>". On failure it reports and returns NULL.
-const TnType *tn_mlir_parse_type(TnContext *context, const char *text);
-
 typedef struct TnPrintOptions {
     bool generic;   // every op as "name"(operands) : type
     bool locations; // with loc(...)

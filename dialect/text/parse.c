@@ -106,19 +106,3 @@ TnModule *tn_mlir_parse(TnContext *context, const TnSource *source, const TnPars
         complete_mentions(parser.options.mentions);
     return module;
 }
-
-const TnType *tn_mlir_parse_type(TnContext *context, const char *text) {
-    // Diagnostics point to the source, so it lives as long as they may.
-    TnSource source = {"<type>", tn_name(context, text), strlen(text)};
-    TnArena arena = {0};
-    TnParser parser =
-        make_parser(context, TN_COPY_ARRAY(&context->arena, TnSource, &source, 1), (TnParseOptions){0}, &arena);
-    const TnType *type = tn_parse_type(&parser);
-    if (type && parser.scanner.at < parser.scanner.end) {
-        tn_scan_expected(&parser.scanner, "the end of the type");
-        type = NULL;
-    }
-    free_parser(&parser);
-    tn_arena_free(&arena);
-    return type;
-}

@@ -249,17 +249,6 @@ void tn_inference_free(TnInference *inference) {
     free(inference);
 }
 
-const char *tn_infer_op(TnModule *module, TnOp *op, bool is_strict) {
-    TnInference inference = blank_inference(module, (TnInferOptions){0});
-    inference.is_strict = is_strict;
-    const void *origin = tn_facts_set_origin(module->symbols, op);
-    tn_step_forward(&inference, op);
-    tn_facts_set_origin(module->symbols, origin);
-    const char *error = inference.findings.count ? inference.findings.items[0].message : NULL;
-    release_tables(&inference);
-    return error;
-}
-
 TnOp *const *tn_inference_functions(const TnInference *inference, int *count) {
     *count = inference->functions.count;
     return inference->functions.items;

@@ -27,10 +27,6 @@ bool tn_inference_failed(const TnInference *inference); // it reported an error
 void tn_inference_retract(TnInference *inference);
 void tn_inference_free(TnInference *inference);
 
-// Infers one op that a pass has just built, from its operands' infos and under the pool's facts, which it adds to. The
-// op has no regions. Returns why it is ill-typed, or NULL.
-const char *tn_infer_op(TnModule *module, TnOp *op, bool is_strict);
-
 // The first function that has a body, or NULL.
 TnOp *tn_entry_function(const TnModule *module);
 // Whether a symbolic size in it is never broadcast or squeezed away.

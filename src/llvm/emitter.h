@@ -118,8 +118,6 @@ void tn_bind(TnEmitter *emitter, TnSym variable, TnLanes value);
 static inline void tn_bind_scalar(TnEmitter *emitter, TnSym variable, LLVMValueRef value) {
     tn_bind(emitter, variable, (TnLanes){value, 1});
 }
-// Binds the loops to the position whose row-major number is `flat`. It opens one scope for each.
-void tn_bind_flat(TnEmitter *emitter, TnIndex loops, LLVMValueRef flat);
 // for (counter = begin; counter < end; counter += step). Returns the counter.
 LLVMValueRef tn_begin_loop(TnEmitter *emitter, LLVMValueRef begin, LLVMValueRef end, LLVMValueRef step);
 void tn_begin_if(TnEmitter *emitter, LLVMValueRef condition);

@@ -48,18 +48,6 @@ void tn_bind(TnEmitter *emitter, TnSym variable, TnLanes value) {
     frame->mask = value.count ? tn_first_lanes(emitter, value.count, value.lanes) : NULL;
 }
 
-void tn_bind_flat(TnEmitter *emitter, TnIndex loops, LLVMValueRef flat) {
-    LLVMValueRef positions[loops.rank + 1];
-    for (int i = loops.rank - 1; i > 0; i--) {
-        LLVMValueRef extent = tn_emit_size(emitter, tn_extent(emitter->graph, loops.at[i]));
-        positions[i] = ir_binary(emitter, LLVMURem, flat, extent);
-        flat = ir_binary(emitter, LLVMUDiv, flat, extent);
-    }
-    positions[0] = flat;
-    for (int i = 0; i < loops.rank; i++)
-        tn_bind_scalar(emitter, loops.at[i], positions[i]);
-}
-
 static TnScopeFrame *push_branch(TnEmitter *emitter, LLVMValueRef condition) {
     TnScopeFrame *frame = push(emitter);
     frame->condition = condition;

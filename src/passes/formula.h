@@ -35,7 +35,6 @@ TnTensor t_binary(const char *with_tensor, const char *with_scalar, TnArgument a
 #define t_ge(a, b) T_OPERATOR("ge", a, b)
 #define t_and(a, b) T_OPERATOR("bitwise_and", a, b)
 #define t_or(a, b) T_OPERATOR("bitwise_or", a, b)
-#define t_xor(a, b) T_OPERATOR("bitwise_xor", a, b)
 #define t_pow(a, b) t_binary("aten.pow.Tensor_Tensor", "aten.pow.Tensor_Scalar", T_GIVEN(a), T_GIVEN(b))
 #define t_minimum(a, b) t_binary("aten.minimum", NULL, T_GIVEN(a), T_GIVEN(b))
 #define t_maximum(a, b) t_binary("aten.maximum", NULL, T_GIVEN(a), T_GIVEN(b))

@@ -217,10 +217,6 @@ static void add_location(Page *page, TnLocation location) {
         add_origin(page, origin, has_user_file && !shows_user_code);
 }
 
-void tn_render_location(TnText *text, TnLineIndex *index, TnLocation location, bool has_colour) {
-    add_location(&(Page){text, index, has_colour, BLUE}, location);
-}
-
 static void add_message(Page *page, const char *message) {
     for (;;) {
         size_t length = strcspn(message, "\n");

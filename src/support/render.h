@@ -25,6 +25,4 @@ static inline const char *tn_severity_name(TnSeverity severity) {
     return severity == TN_ERROR ? "error" : severity == TN_WARNING ? "warning" : "note";
 }
 
-// Adds the lines that show a location: " --> file:3:8", the source line, a caret and the op's origin.
-void tn_render_location(TnText *text, TnLineIndex *index, TnLocation location, bool has_colour);
 void tn_render_diagnostics(TnText *text, const TnDiagnostics *diagnostics, bool has_colour);
