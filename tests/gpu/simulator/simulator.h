@@ -8,24 +8,19 @@
 #include "support/element.h"
 #include "support/vector.h"
 
+// clang-format off
 // By the first word of their names.
 #define OPCODES(X) \
-    X(abs) \
-    X(add) \
-    X(and) \
-    X(atom) X(bar) X(bfe) X(bfi) X(bra) X(clz) X(copysign) X(cp) X(cvt) X(div) X(ex2) X(fence) X(fma) \
-        X(griddepcontrol) X(ld) X(ldmatrix) X(lg2) X(mad) X(max) X(min) X(mma) X(mov) X(mul) X(neg) X(not) X(or) \
-            X(prmt) X(rcp) X(rem) X(ret) X(selp) X(setp) X(shf) X(shfl) X(shl) X(shr) X(sqrt) X(st) X(sub) X(wgmma) \
-                X(xor)
+    X(abs) X(add) X(and) X(atom) X(bar) X(bfe) X(bfi) X(bra) X(clz) X(copysign) X(cp) X(cvt) X(div) X(ex2) X(fence) \
+    X(fma) X(griddepcontrol) X(ld) X(ldmatrix) X(lg2) X(mad) X(max) X(min) X(mma) X(mov) X(mul) X(neg) X(not) X(or) \
+    X(prmt) X(rcp) X(rem) X(ret) X(selp) X(setp) X(shf) X(shfl) X(shl) X(shr) X(sqrt) X(st) X(sub) X(wgmma) X(xor)
 
 // The other words that matter.
 #define WORDS(X) \
-    X(add) \
-    X(async) \
-    X(bfly) \
-    X(cas) X(commit_group) X(eq) X(equ) X(ftz) X(ge) X(geu) X(gt) X(gtu) X(hi) X(l) X(le) X(leu) X(lt) X(ltu) X(max) \
-        X(mma_async) X(nan) X(NaN) X(ne) X(neu) X(num) X(param) X(rmi) X(rni) X(rpi) X(rzi) X(shared) X(trans) X(up) \
-            X(wait_group) X(wide)
+    X(add) X(async) X(bfly) X(cas) X(commit_group) X(eq) X(equ) X(ftz) X(ge) X(geu) X(gt) X(gtu) X(hi) X(l) X(le) \
+    X(leu) X(lt) X(ltu) X(max) X(mma_async) X(nan) X(NaN) X(ne) X(neu) X(num) X(param) X(rmi) X(rni) X(rpi) X(rzi) \
+    X(shared) X(trans) X(up) X(wait_group) X(wide)
+// clang-format on
 
 #define OPCODE(name) OP_##name,
 typedef enum { OPCODES(OPCODE) } Opcode;
