@@ -31,6 +31,7 @@ endif()
 include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 
+include(cmake/compiler.cmake)
 include(cmake/core.cmake)
 include(cmake/backend.cmake)
 include(cmake/program.cmake)
