@@ -31,3 +31,6 @@ file(CONFIGURE OUTPUT core_alone.c CONTENT "int main(void) { return 0; }\n")
 add_executable(core-alone ${CMAKE_CURRENT_BINARY_DIR}/core_alone.c)
 set_target_properties(core-alone PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(core-alone PRIVATE -Wl,--whole-archive tenon-core -Wl,--no-whole-archive)
+
+# The longest tests start first.
+set_tests_properties(values rules PROPERTIES COST 1000)
