@@ -14,10 +14,17 @@ if [ ! -x "$root/usr/bin/make" ]; then
     cp /etc/hosts "$root/etc/hosts"
     echo force-unsafe-io >"$root/etc/dpkg/dpkg.cfg.d/unsafe-io"
 fi
-mkdir -p "$root/tenon"
-git archive HEAD | tar --extract --directory "$root/tenon"
 
-# /proc is mounted in a namespace of its own, so that nothing stays mounted in the folder.
+# Files that have not changed keep their times, so that a second run builds little.
+mkdir -p "$root/tenon"
+git_folder=$(git rev-parse --absolute-git-dir)
+in_copy() { GIT_INDEX_FILE=$root/tenon.index git -C "$root/tenon" --git-dir "$git_folder" --work-tree . "$@"; }
+in_copy read-tree HEAD
+in_copy update-index -q --refresh
+in_copy checkout-index --all --force
+in_copy clean -d --force --quiet
+
+# The mounts have a namespace of their own, so none stays in the folder.
 unshare --mount-proc="$root/proc" chroot "$root" env -i HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin \
     ${http_proxy:+"http_proxy=$http_proxy"} ${llvm:+"LLVM_VERSION=$llvm"} \
-    sh -ec 'cd /tenon; make demo; make test'
+    sh -ec 'mount -t devpts -o newinstance devpts /dev/pts; cd /tenon; make demo; make test'
