@@ -37,7 +37,6 @@ deb: all
 	cd $(BUILD) && cpack
 
 wheel: packages $(VENV)/bin/python
-	@echo python3-dev | scripts/install_packages.sh /dev/stdin
 	rm -f $(BUILD)/tenon-*.whl
 	$(VENV)/bin/pip wheel --quiet --wheel-dir $(BUILD) --config-settings build-dir=$(BUILD)/wheel .
 

@@ -23,8 +23,8 @@ from typing import Any
 
 from report import Result, write_report
 
-TURN_SECONDS = 0.01
-SETTLE_SECONDS = 0.03  # for the last contender's threads to stop spinning
+TURN_SECONDS = 0.02
+NAP_SECONDS = 0.01
 
 
 class Limits:
@@ -50,11 +50,20 @@ class Limits:
         best["bytes"] = max(best["bytes"], self.library.memory_rate(threads, address, size))
 
 
+def wait_until_idle() -> None:
+    """Each thread pool spins for a while after its last call, and would take a core from the next contender."""
+    for _ in range(200):
+        start = time.process_time()
+        time.sleep(NAP_SECONDS)
+        if time.process_time() - start < NAP_SECONDS / 4:
+            return
+
+
 def take_turn(call: Callable[[], Any]) -> float:
     """The median time of a call, after one that warms the caches unless it is long."""
     times: list[float] = []
     start = now = time.perf_counter()
-    while now - start < TURN_SECONDS or (len(times) < 3 and now - start < 10 * TURN_SECONDS):
+    while now - start < TURN_SECONDS or (len(times) < 3 and now - start < 5 * TURN_SECONDS):
         call()
         times.append(-now + (now := time.perf_counter()))
     return statistics.median(times[1:] or times)
@@ -114,8 +123,7 @@ def measure(case: Any, options: argparse.Namespace, limits: Limits) -> Result:
             for _ in range(options.turns):
                 for name, contender in contenders.items():
                     best[name] = min(best[name], take_turn(contender.calls[threads]))
-                    if threads > 1 and name in ("Inductor", "ORT", "OpenBLAS"):
-                        time.sleep(SETTLE_SECONDS * (5 if name == "OpenBLAS" else 1))
+                    wait_until_idle()
         limits.measure(threads)
     return result
 
@@ -125,7 +133,7 @@ def main() -> None:
     parser.add_argument("only", nargs="?", default="", help="a regular expression for 'GROUP: CASE'")
     parser.add_argument("--build", type=Path, default=Path("build"), help="a build folder with the Python package")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--turns", type=int, default=4)
     parser.add_argument("--skip", nargs="+", default=[], help="contenders to leave out, such as Inductor")
     parser.add_argument("--output", type=Path, default=Path("build/bench"), help="the folder for results and the plot")
     options = parser.parse_args()
