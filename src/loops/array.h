@@ -56,6 +56,7 @@ TnScalar s_in_bounds(TnIndex index, const TnSym *sizes);
 // A size, by the conventions of index_at.
 TnSym s_size(TnArray array, int dim);
 static inline TnSym s_numel(TnArray array) { return tn_product(array->graph->pool, array->rank, array->sizes); }
+static inline double tn_typical_numel(TnArray array) { return tn_estimate(array->graph, s_numel(array)); }
 static inline TnIndex s_loops_over(TnArray array) { return tn_loops(array->graph, array->rank, array->sizes); }
 
 // Reductions. The loops may be new ones or the element's own: s_reduce(TN_MAX, index_at(e->index, 1), x) is the

@@ -66,8 +66,6 @@ TnScalars tn_write_nodes(const TnWrite *write) {
     return tn_nodes(count, roots);
 }
 
-static double elements(TnArray array) { return tn_estimate(array->graph, s_numel(array)); }
-
 typedef struct SymbolSearch {
     const TnGraph *graph;
     bool has_size;
@@ -148,7 +146,7 @@ static void accumulate_costs(Fuser *fuser, TnArray array) {
         return;
     TnScalars nodes = tn_nodes(1, &array->writes.items[0].value);
     TN_EACH (node, nodes) {
-        if ((*node)->op != TN_S_READ || 2 * elements((*node)->array) < elements(array))
+        if ((*node)->op != TN_S_READ || 2 * tn_typical_numel((*node)->array) < tn_typical_numel(array))
             continue;
         const Traits *source = &fuser->traits[(*node)->array->id];
         bool is_pointwise = (*node)->array->kind == TN_ARRAY_MAP && !source->has_product && !source->has_reduction;
@@ -302,7 +300,7 @@ static Usage usage_of(const Fuser *fuser, TnArray array) {
     const Traits *traits = &fuser->traits[array->id];
     Usage usage = {.root = traits->uses.items[0].root};
     TN_EACH (use, traits->uses) {
-        usage.repeats += executions(use->read) / elements(array);
+        usage.repeats += executions(use->read) / tn_typical_numel(array);
         usage.most_executions = fmax(usage.most_executions, use->root->executions);
         usage.root = use->root == usage.root ? usage.root : NULL;
         usage.is_guarded |= !tn_is_true(use->read->operands[0]);
@@ -328,7 +326,7 @@ static bool takes_rows(const Usage *usage, TnSym rows, TnSym work) {
 }
 
 static bool can_inline_reduction(TnArray array, const Usage *usage) {
-    if (!usage->root || !is_once(usage->repeats) || elements(usage->root->array) < elements(array))
+    if (!usage->root || !is_once(usage->repeats) || tn_typical_numel(usage->root->array) < tn_typical_numel(array))
         return false;
     TnSym rows = s_numel(array), work = s_numel(usage->root->array);
     // A root with no more elements than rows loses nothing: planning splits its long reductions.
@@ -369,7 +367,7 @@ static bool can_keep_rows(const Fuser *fuser, TnArray array, const Usage *usage)
                 return false;
         rows = fmax(rows, executions(first->operands[i + 1]));
     }
-    return is_once(rows * tn_estimate(fuser->graph, array->sizes[dim]) / elements(array)) &&
+    return is_once(rows * tn_estimate(fuser->graph, array->sizes[dim]) / tn_typical_numel(array)) &&
            takes_rows(usage, tn_product(fuser->graph->pool, dim, array->sizes), s_numel(array));
 }
 
@@ -382,7 +380,8 @@ static Decision decide(const Fuser *fuser, TnArray array) {
     Usage usage = usage_of(fuser, array);
     // A small copy is cheaper than dividing the positions of a large kernel, which may spoil its vectors.
     if (usage.depth >= MAX_DEPTH ||
-        (traits->divides_positions && usage.most_executions >= MANY_REPEATS * elements(array) && !usage.is_in_product))
+        (traits->divides_positions && usage.most_executions >= MANY_REPEATS * tn_typical_numel(array) &&
+         !usage.is_in_product))
         return STORE;
     if (traits->cost == 0)
         return INLINE;

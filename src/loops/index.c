@@ -82,6 +82,13 @@ TnSym index_at(TnIndex index, int dim) {
     return dim >= 0 && dim < index.rank ? index.at[dim] : tn_sym_int(index.graph->pool, 0);
 }
 
+bool index_has(TnIndex index, TnSym at) {
+    for (int i = 0; i < index.rank; i++)
+        if (index.at[i] == at)
+            return true;
+    return false;
+}
+
 TnIndex index_slice(TnIndex index, int start, int end) {
     start = clamp(wrap(start, index.rank), index.rank);
     end = clamp(wrap(end, index.rank), index.rank);

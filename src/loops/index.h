@@ -20,6 +20,7 @@ TnSym tn_extent(const TnGraph *graph, TnSym loop);
 TnIndex index_of(TnGraph *graph, int rank, const TnSym *at);
 // A negative position counts from the end. At rank 0, as in PyTorch, dimension 0 exists: it is at 0 and never changes.
 TnSym index_at(TnIndex index, int dim);
+bool index_has(TnIndex index, TnSym at);
 TnIndex index_with(TnIndex index, int dim, TnSym at);
 TnIndex index_without(TnIndex index, int dim);
 TnIndex index_insert(TnIndex index, int position, TnSym at); // position is 0 to rank

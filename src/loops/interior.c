@@ -8,13 +8,6 @@ typedef struct Interior {
     TnScalar condition;
 } Interior;
 
-static bool is_bound_by(TnIndex window, TnSym variable) {
-    for (int i = 0; i < window.rank; i++)
-        if (window.at[i] == variable)
-            return true;
-    return false;
-}
-
 // The least that an index is anywhere in the window, or NULL if that is not at a known corner.
 static TnSym least_in_window(TnIndex window, TnSym index) {
     for (int i = 0; i < window.rank; i++) {
@@ -34,7 +27,7 @@ static TnScalar assume_inside(TnRewriter *rewriter, TnScalar scalar) {
         return NULL;
     bool slides = false;
     for (int i = 0; i < scalar->free_count; i++)
-        slides |= is_bound_by(interior->window, scalar->free[i]);
+        slides |= index_has(interior->window, scalar->free[i]);
     TnSym least = slides ? least_in_window(interior->window, scalar->sym->operands[0]) : NULL;
     if (!least || (interior->varying && sym_mentions(least, interior->varying)))
         return NULL;

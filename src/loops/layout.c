@@ -52,14 +52,13 @@ static int dimension_for_product(TnIndex loops, TnScalar product) {
     return is_image(operands[0], product) ? own_dimension(loops, operands[1], operands[0]) : -1;
 }
 
-static double elements(TnArray array) { return tn_estimate(array->graph, s_numel(array)); }
-
 // Of reads that are equally large, one whose layout was chosen wins.
 static int dimension_for_reads(TnIndex loops, TnScalars nodes) {
     TnScalar largest = NULL;
     TN_EACH (node, nodes)
         if ((*node)->op == TN_S_READ &&
-            (!largest || elements((*node)->array) + ((*node)->array->strides != NULL) > elements(largest->array)))
+            (!largest ||
+             tn_typical_numel((*node)->array) + ((*node)->array->strides != NULL) > tn_typical_numel(largest->array)))
             largest = *node;
     if (!largest || !largest->array->strides)
         return -1;

@@ -22,13 +22,6 @@ static TnScalar main_load(TnScalar operand) {
     return found;
 }
 
-static bool is_among(TnIndex loops, TnSym loop) {
-    for (int i = 0; i < loops.rank; i++)
-        if (loops.at[i] == loop)
-            return true;
-    return false;
-}
-
 static TnIndex used_by(TnScalar value, TnIndex loops) {
     TnIndex used = {loops.graph};
     for (int i = 0; i < loops.rank; i++)
@@ -113,7 +106,7 @@ static void keep_as_map(TnPlanner *planner, TnKernel *kernel) {
     for (int i = 0; i < kernel->loops.rank; i++)
         loops = kernel->loops.at[i] == lanes ? loops : index_append(loops, kernel->loops.at[i]);
     loops = index_append(index_concat(loops, contraction->k), lanes);
-    if (load && is_among(contraction->batch, lanes) && tn_depends_on(weight, lanes) && is_weight(weight, loops) &&
+    if (load && index_has(contraction->batch, lanes) && tn_depends_on(weight, lanes) && is_weight(weight, loops) &&
         tn_stride(load->operands[1], lanes) != 1)
         replace_operands(kernel, contraction->lhs, reordered(planner, weight, loops));
 }
@@ -200,7 +193,7 @@ void tn_pack_contraction(TnPlanner *planner, TnKernel *kernel) {
     TnIndex all = index_concat(kernel->loops, contraction->k);
     bool is_left_weight = is_weight(contraction->lhs, all), has_weight = is_weight(contraction->rhs, all);
     bool is_windowed = contraction->k.rank > 1 && contraction->m.rank > contraction->n.rank;
-    if (is_left_weight == has_weight ? is_among(contraction->m, innermost_loop(kernel)) && !is_windowed
+    if (is_left_weight == has_weight ? index_has(contraction->m, innermost_loop(kernel)) && !is_windowed
                                      : is_left_weight)
         swap_operands(contraction);
     has_weight |= is_left_weight;
@@ -210,7 +203,7 @@ void tn_pack_contraction(TnPlanner *planner, TnKernel *kernel) {
         keep_as_map(planner, kernel);
         return;
     }
-    if (is_among(contraction->m, innermost_loop(kernel))) {
+    if (index_has(contraction->m, innermost_loop(kernel))) {
         store_through_copy(planner, kernel);
         return;
     }
