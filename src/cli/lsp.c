@@ -3,35 +3,16 @@
 #include "cli/stream.h"
 #include "service/lsp/server.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-// Reads header lines up to an empty one that follows a Content-Length. False at the end of the input.
-static bool read_header(Stream *stream, size_t *content_length) {
-    static const char field[] = "Content-Length:";
-    bool has_length = false;
-    const char *line;
-    size_t length;
-    while (stream_read_line(stream, &line, &length) != STREAM_ENDED) {
-        if (has_length && (length == 0 || line[0] == '\r'))
-            return true;
-        if (length < sizeof field || strncasecmp(line, field, sizeof field - 1) != 0)
-            continue;
-        char digits[24];
-        snprintf(digits, sizeof digits, "%.*s", (int)(length - (sizeof field - 1)), line + sizeof field - 1);
-        *content_length = strtoull(digits, NULL, 10);
-        has_length = true;
-    }
-    return false;
-}
+#include <unistd.h>
 
 static Status run_lsp(Invocation *invocation) {
     TnLanguageServer *server = tn_lsp_new(invocation->ops);
-    Stream stream = {0};
+    Stream stream = {.from = STDIN_FILENO, .to = STDOUT_FILENO};
     TnLspState state = TN_LSP_RUNNING;
-    for (size_t length = 0; state == TN_LSP_RUNNING && read_header(&stream, &length);) {
+    while (state == TN_LSP_RUNNING) {
         const char *message;
-        StreamResult result = stream_read_bytes(&stream, length, &message);
+        size_t length = 0;
+        StreamResult result = stream_read_framed(&stream, &message, &length);
         if (result == STREAM_ENDED)
             break;
         // A message that is too long is answered as an empty one is: with a parse error.

@@ -4,12 +4,13 @@
 #include "service/service.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static Status run_serve(Invocation *invocation) {
     TnService *service = tn_service_new(invocation->ops);
     const char *target = option_value(invocation, "target");
     service->options.triple = target && strcmp(target, "cuda") == 0 ? TN_CUDA_TRIPLE : NULL;
-    Stream stream = {0};
+    Stream stream = {.from = STDIN_FILENO, .to = STDOUT_FILENO};
     const char *line;
     size_t length;
     for (StreamResult result; (result = stream_read_line(&stream, &line, &length)) != STREAM_ENDED;) {

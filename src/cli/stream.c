@@ -5,6 +5,8 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,7 +15,7 @@ enum { CHUNK_BYTES = 1 << 16 };
 // A client may hand over descriptors that do not block.
 static void handle_failure(Stream *stream, bool is_write) {
     if (errno == EAGAIN) {
-        poll(&(struct pollfd){is_write ? STDOUT_FILENO : STDIN_FILENO, is_write ? POLLOUT : POLLIN}, 1, -1);
+        poll(&(struct pollfd){is_write ? stream->to : stream->from, is_write ? POLLOUT : POLLIN}, 1, -1);
     } else if (errno != EINTR) {
         stream->error = errno;
         stream->was_write = is_write;
@@ -22,7 +24,7 @@ static void handle_failure(Stream *stream, bool is_write) {
 
 static void send_replies(Stream *stream) {
     for (size_t sent = 0; sent < stream->replies.length && !stream->error;) {
-        ssize_t count = write(STDOUT_FILENO, stream->replies.bytes + sent, stream->replies.length - sent);
+        ssize_t count = write(stream->to, stream->replies.bytes + sent, stream->replies.length - sent);
         if (count >= 0)
             sent += (size_t)count;
         else
@@ -44,7 +46,7 @@ static bool read_more(Stream *stream) {
     }
     char chunk[CHUNK_BYTES];
     while (!stream->error) {
-        ssize_t count = read(STDIN_FILENO, chunk, sizeof chunk);
+        ssize_t count = read(stream->from, chunk, sizeof chunk);
         if (count >= 0) {
             tn_text_add_bytes(&stream->input, chunk, (size_t)count);
             return count > 0;
@@ -76,7 +78,7 @@ StreamResult stream_read_line(Stream *stream, const char **line, size_t *length)
     return stream->error || (!newline && !*length && result == STREAM_OK) ? STREAM_ENDED : result;
 }
 
-StreamResult stream_read_bytes(Stream *stream, size_t length, const char **bytes) {
+static StreamResult read_bytes(Stream *stream, size_t length, const char **bytes) {
     StreamResult result = length > TN_RPC_MAX_MESSAGE_BYTES ? STREAM_TOO_LONG : STREAM_OK;
     while (unread_length(stream) < length) {
         if (result == STREAM_TOO_LONG) {
@@ -89,6 +91,29 @@ StreamResult stream_read_bytes(Stream *stream, size_t length, const char **bytes
     *bytes = unread(stream);
     stream->consumed += length;
     return result;
+}
+
+// Reads header lines up to an empty one that follows a Content-Length. False at the end of the input.
+static bool read_header(Stream *stream, size_t *content_length) {
+    static const char field[] = "Content-Length:";
+    bool has_length = false;
+    const char *line;
+    size_t length;
+    while (stream_read_line(stream, &line, &length) != STREAM_ENDED) {
+        if (has_length && (length == 0 || line[0] == '\r'))
+            return true;
+        if (length < sizeof field || strncasecmp(line, field, sizeof field - 1) != 0)
+            continue;
+        char digits[24];
+        snprintf(digits, sizeof digits, "%.*s", (int)(length - (sizeof field - 1)), line + sizeof field - 1);
+        *content_length = strtoull(digits, NULL, 10);
+        has_length = true;
+    }
+    return false;
+}
+
+StreamResult stream_read_framed(Stream *stream, const char **content, size_t *length) {
+    return read_header(stream, length) ? read_bytes(stream, *length, content) : STREAM_ENDED;
 }
 
 bool stream_close(Stream *stream, TnDiagnostics *diagnostics) {

@@ -4,8 +4,9 @@
 #include "support/diagnostic.h"
 #include "support/text.h"
 
-// A zeroed stream is ready.
+// A stream with only its descriptors set is ready.
 typedef struct Stream {
+    int from, to;
     TnText input;
     size_t consumed; // of input
     TnText replies;
@@ -16,7 +17,7 @@ typedef struct Stream {
 typedef enum { STREAM_OK, STREAM_TOO_LONG, STREAM_ENDED } StreamResult;
 
 // The bytes are valid until the next call. Something longer than TN_RPC_MAX_MESSAGE_BYTES is skipped.
-StreamResult stream_read_line(Stream *stream, const char **line, size_t *length); // without its newline
-StreamResult stream_read_bytes(Stream *stream, size_t length, const char **bytes);
+StreamResult stream_read_line(Stream *stream, const char **line, size_t *length);      // without its newline
+StreamResult stream_read_framed(Stream *stream, const char **content, size_t *length); // after LSP's header lines
 // Sends what is left and frees the stream. False if it had failed, which is reported unless the reader has gone.
 bool stream_close(Stream *stream, TnDiagnostics *diagnostics);

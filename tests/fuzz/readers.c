@@ -1,6 +1,7 @@
 // Feeds bytes to each reader, and uses what comes out as the commands do.
 #include "tests/fuzz/readers.h"
 
+#include "cli/stream.h"
 #include "dialect/text/mlir.h"
 #include "dialect/verify.h"
 #include "import/load.h"
@@ -18,6 +19,8 @@
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 // Reading a schema is slow enough to matter, so the built-in rows are shared by all runs.
 static TnOpTable *built_in_ops(void) {
@@ -198,15 +201,27 @@ static bool read_requests(const char *bytes, size_t length) {
     return is_accepted;
 }
 
-// One message's content on each line.
+static void answer_editor(TnLanguageServer *server, const char *bytes, size_t length, bool is_framed, TnText *out) {
+    Stream stream = {.from = memfd_create("editor", 0), .to = -1};
+    ssize_t written = pwrite(stream.from, bytes, length, 0);
+    assert(written == (ssize_t)length);
+    const char *message;
+    size_t size = 0;
+    for (StreamResult result;
+         (result = (is_framed ? stream_read_framed : stream_read_line)(&stream, &message, &size)) != STREAM_ENDED;)
+        tn_lsp_answer(server, message, result == STREAM_OK ? size : 0, out);
+    bool is_closed = stream_close(&stream, NULL);
+    assert(is_closed);
+    close(stream.from);
+}
+
+// What an editor sends. Few mutations keep a Content-Length right, so input that starts with a brace has one message's
+// content on each line instead.
 static bool read_editor_messages(const char *bytes, size_t length) {
     static const char header[] = "Content-Length: ";
     TnLanguageServer *server = tn_lsp_new(built_in_ops());
     TnText out = {0};
-    for (size_t at = 0, size; at < length; at += size + 1) {
-        size = line_length(bytes + at, bytes + length);
-        tn_lsp_answer(server, bytes + at, size, &out);
-    }
+    answer_editor(server, bytes, length, length && bytes[0] != '{', &out);
     tn_lsp_free(server);
     bool is_accepted = true;
     for (const char *at = tn_text_string(&out); *at;) {

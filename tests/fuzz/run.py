@@ -9,8 +9,10 @@ import argparse
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
+import tempfile
 import time
 import zipfile
 from pathlib import Path
@@ -65,49 +67,65 @@ def add_seeds(reader: str, corpus: Path) -> None:
     elif reader in ("pt2", "graph"):
         add_programs(reader, corpus)
     elif reader == "mlir":
-        for path in ROOT.glob("lit/**/*.mlir"):
+        for path in [*ROOT.glob("lit/**/*.mlir"), *ROOT.glob("examples/**/*.mlir")]:
             for number, part in enumerate(path.read_bytes().split(b"\n// -----")):
                 code = re.sub(rb"(?m)^\s*//.*\n", b"", part)
                 (corpus / f"{path.parent.name}-{path.stem}-{number}").write_bytes(code)
 
 
-def fuzz(reader: str, seconds: int) -> bool:
+def processor_seconds(process: int) -> float:
+    fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def run_for(command: list[str], reader: str, seconds: float, log: Path) -> int:
+    """libFuzzer's own limit is on the clock, which a busy machine would shorten. SIGUSR1 asks it to stop."""
+    environment = {**os.environ, "TENON_READER": reader, "UBSAN_OPTIONS": "print_stacktrace=1"}
+    with log.open("wb") as output, subprocess.Popen(command, env=environment, stderr=output) as fuzzer:
+        while fuzzer.poll() is None:
+            if processor_seconds(fuzzer.pid) >= max(seconds, 1):
+                fuzzer.send_signal(signal.SIGUSR1)
+            time.sleep(0.5)
+    return fuzzer.returncode
+
+
+def fuzz(program: Path, reader: str, seconds: int) -> bool:
     """libFuzzer stops at a finding, so it is started again until the time is used."""
     corpus, findings = BUILD / "corpus" / reader, BUILD / "findings" / reader
     for folder in (corpus, findings):
         folder.mkdir(parents=True, exist_ok=True)
     add_seeds(reader, corpus)
-    start, times_before, executions, failures = time.monotonic(), os.times(), 0, 0
-    while (left := round(seconds - (time.monotonic() - start))) > 0 and failures < 20:
-        log = findings / f"{time.time():.0f}.log"
-        flags = [f"-max_total_time={left}", f"-max_len={READERS[reader]}", f"-artifact_prefix={findings}/"]
-        flags += ["-timeout=60", "-rss_limit_mb=2048", "-print_final_stats=1"]
-        with log.open("wb") as output:
-            environment = {**os.environ, "TENON_READER": reader, "UBSAN_OPTIONS": "print_stacktrace=1"}
-            done = subprocess.run([BUILD / "bin/tenon-fuzz", *flags, corpus], env=environment, stderr=output)
+    flags = [f"-max_len={READERS[reader]}", f"-artifact_prefix={findings}/"]
+    flags += ["-timeout=60", "-rss_limit_mb=2048", "-print_final_stats=1"]
+    before, spent, executions, failures = sum(os.times()[2:4]), 0.0, 0, 0
+    while spent < seconds and failures < 20:
+        log = findings / f"{time.time_ns()}.log"
+        status = run_for([str(program), *flags, str(corpus)], reader, seconds - spent, log)
+        spent = sum(os.times()[2:4]) - before
         executions += sum(map(int, re.findall(rb"number_of_executed_units: (\d+)", log.read_bytes())))
-        if done.returncode:
+        if status:
             failures += 1
             print(f"{reader}: see {log}", flush=True)
         else:
             log.unlink()
-    cpu = sum(os.times()[2:4]) - sum(times_before[2:4])
-    spent = f"{time.monotonic() - start:.0f} s ({cpu:.0f} s of CPU)"
-    print(f"{reader}: {executions} executions in {spent}, {failures} failures", flush=True)
+    print(f"{reader}: {executions} executions in {spent:.0f} s of processor time, {failures} failures", flush=True)
     return not failures
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("readers", nargs="*", metavar="READER", help=f"of {', '.join(READERS)}; by default all")
-    parser.add_argument("--seconds", type=int, default=600, help="for each reader")
+    parser.add_argument("--seconds", type=int, default=600, help="of processor time, for each reader")
     parser.add_argument("--no-build", action="store_true")
     arguments = parser.parse_args()
     if unknown := set(arguments.readers) - set(READERS):
         parser.error(f"there is no reader called {', '.join(unknown)}")
     if not arguments.no_build:
         build()
-    results = [fuzz(reader, arguments.seconds) for reader in arguments.readers or READERS]
+    with tempfile.TemporaryDirectory() as folder:
+        # A copy, so that a finding can be fixed and built while the rest run.
+        program = Path(shutil.copy(BUILD / "bin/tenon-fuzz", folder))
+        results = [fuzz(program, reader, arguments.seconds) for reader in arguments.readers or READERS]
     return 0 if all(results) else 1
 
 
