@@ -1,6 +1,7 @@
 // Chooses the names of values. A value keeps its own unless one that is still visible has it.
 #include "dialect/text/printer.h"
 #include "dialect/text/scanner.h"
+#include "support/real.h"
 #include "support/unicode.h"
 
 #include <stdio.h>
@@ -113,7 +114,7 @@ static const char *constant_name(TnPrinter *printer, const TnOp *op) {
         return tn_is_word_start(*value->string) && is_valid_name(value->string) ? interned(printer, value->string)
                                                                                 : NULL;
     case TN_OP_CONSTANT_INT: snprintf(name, sizeof name, "int%lld", (long long)value->integer); break;
-    case TN_OP_CONSTANT_FLOAT: snprintf(name, sizeof name, "float%e", value->real); break;
+    case TN_OP_CONSTANT_FLOAT: tn_write_real(name, sizeof name, "float%.*e", 6, value->real); break;
     default: return NULL;
     }
     char *plus = strchr(name, '+');

@@ -1,6 +1,7 @@
 // The tokens of MLIR text. The source need not end in a NUL, so every step checks for its end.
 #include "dialect/text/scanner.h"
 
+#include "support/real.h"
 #include "support/unicode.h"
 
 #include <stdio.h>
@@ -204,7 +205,7 @@ bool tn_scan_number(TnScanner *scanner, TnNumber *number) {
         if (at - start >= LONGEST_NUMBER)
             return tn_scan_error(scanner, start, "this number has more than %d digits", LONGEST_NUMBER - 1);
         memcpy(digits, start, (size_t)(at - start));
-        number->real = strtod(digits, NULL);
+        number->real = tn_read_real(digits, NULL);
         number->is_float = true;
         number->overflows = false;
     }

@@ -2,6 +2,7 @@
 #include "dialect/text/spelling.h"
 
 #include "dialect/text/scanner.h"
+#include "support/real.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -150,8 +151,8 @@ void tn_spell_float(TnText *text, double value, bool is_single) {
     }
     char digits[32];
     for (int precision = 6; precision <= 16; precision++) {
-        snprintf(digits, sizeof digits, "%.*e", precision, value);
-        double read_back = strtod(digits, NULL);
+        tn_write_real(digits, sizeof digits, "%.*e", precision, value);
+        double read_back = tn_read_real(digits, NULL);
         if ((is_single ? (float)read_back : read_back) == value)
             break;
     }

@@ -1,4 +1,5 @@
 // `tenon compile`: compiles ahead of time.
+#include "cli/leftovers.h"
 #include "cli/run.h"
 
 #include <string.h>
@@ -44,6 +45,7 @@ static Status run_compile(Invocation *invocation) {
         return status;
     Compiling compiling;
     start_compiling(invocation, &compiling);
+    compiling.options.note_drafts = set_leftover_folder;
     TnInference *inference = tn_prepare(module, TN_DECOMPOSE_AS_NEEDED);
     TnCompiler compiler = {0};
     TnText text = {0};

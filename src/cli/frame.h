@@ -16,7 +16,5 @@ bool load_rules(Invocation *invocation);
 void print_program_help(FILE *stream);
 void print_command_help(FILE *stream, const Command *command);
 
-// From here on, an interruption or a lack of memory removes unfinished files.
-void guard_outputs(void);
 // Removes the files that were not committed. Returns false, after reporting it, if standard output was not written.
 bool finish_outputs(Invocation *invocation);

@@ -1,5 +1,6 @@
 // The `tenon` program: picks the command, runs it and turns its outcome into an exit status.
 #include "cli/frame.h"
+#include "cli/leftovers.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -88,7 +89,7 @@ static void release(Invocation *invocation) {
 static void *allocate_for_json(size_t size) { return tn_realloc(NULL, size, 1); }
 
 int main(int count, char **arguments) {
-    guard_outputs();
+    guard_against_leftovers();
     json_set_alloc_funcs(allocate_for_json, free);
     Invocation invocation = {.ops = tn_op_table_new()};
     invocation.context = tn_context_create(tn_op_table_source(invocation.ops));

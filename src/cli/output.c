@@ -1,64 +1,13 @@
 // Output files that appear whole or not at all: each is written beside its place, and renamed into it.
 #include "cli/frame.h"
+#include "cli/leftovers.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { MAX_UNFINISHED = 8 };
-
-// The program's only mutable global: a signal handler has no other way to find the files.
-static const char *volatile unfinished[MAX_UNFINISHED];
-
-static void remove_unfinished(void) {
-    for (int i = 0; i < MAX_UNFINISHED; i++)
-        if (unfinished[i])
-            unlink(unfinished[i]);
-}
-
-static bool replace_unfinished(const char *old, const char *new) {
-    for (int i = 0; i < MAX_UNFINISHED; i++)
-        if (unfinished[i] == old) {
-            unfinished[i] = new;
-            return true;
-        }
-    return false;
-}
-
-static _Noreturn void fail_at_once(const char *message) {
-    remove_unfinished();
-    (void)!write(STDERR_FILENO, message, strlen(message));
-    _exit(STATUS_FAILED);
-}
-
-_Noreturn void tn_out_of_memory(void) { fail_at_once("error: out of memory\n"); }
-
-// Dying of the same signal is what tells a shell to stop its script too.
-static void on_interruption(int number) {
-    remove_unfinished();
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-static void on_lost_mapping(int number) {
-    (void)number;
-    fail_at_once("error: an input file shrank or became unreadable while it was being read\n");
-}
-
-void guard_outputs(void) {
-    static const int interruptions[] = {SIGINT, SIGTERM, SIGHUP};
-    for (size_t i = 0; i < TN_COUNT_OF(interruptions); i++)
-        if (signal(interruptions[i], on_interruption) == SIG_IGN)
-            signal(interruptions[i], SIG_IGN);
-    signal(SIGBUS, on_lost_mapping);
-    // The write fails instead, and is reported.
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-}
 
 static bool cannot_write(Invocation *invocation, const char *path, int error) {
     return tn_error(invocation->diagnostics, (TnLocation){0}, "cannot write %s: %s", path,
@@ -69,13 +18,13 @@ static FILE *open_temporary(Invocation *invocation, Output *output, const char *
     const char *slash = strrchr(output->path, '/');
     int folder_length = slash ? (int)(slash - output->path) + 1 : 0;
     char *path = tn_arena_format(&invocation->arena, "%.*s.tenon-XXXXXX%s", folder_length, output->path, suffix);
-    if (!replace_unfinished(NULL, path)) {
+    if (!replace_leftover_file(NULL, path)) {
         errno = EMFILE;
         return NULL;
     }
     int descriptor = mkostemps(path, (int)strlen(suffix), O_CLOEXEC);
     if (descriptor < 0) {
-        replace_unfinished(path, NULL);
+        replace_leftover_file(path, NULL);
         return NULL;
     }
     output->temporary_path = path;
@@ -141,7 +90,7 @@ bool commit_output(Invocation *invocation, Output *output) {
     output->stream = NULL;
     if (!is_written || (output->temporary_path && rename(output->temporary_path, output->path) != 0))
         return cannot_write(invocation, output->path, errno);
-    replace_unfinished(output->temporary_path, NULL);
+    replace_leftover_file(output->temporary_path, NULL);
     return true;
 }
 
@@ -160,8 +109,6 @@ bool finish_outputs(Invocation *invocation) {
     TN_EACH (output, invocation->outputs)
         if ((*output)->stream)
             fclose((*output)->stream);
-    remove_unfinished();
-    for (int i = 0; i < MAX_UNFINISHED; i++)
-        unfinished[i] = NULL;
+    remove_leftovers();
     return is_written;
 }

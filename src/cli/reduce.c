@@ -1,6 +1,7 @@
 // `tenon reduce`: shrinks a program while a command still behaves on it as on the whole.
 #include "pipeline/reduce.h"
 #include "cli/command.h"
+#include "cli/leftovers.h"
 #include "dialect/text/mlir.h"
 #include "pipeline/pipeline.h"
 
@@ -106,7 +107,9 @@ static int run_test(Test *test, const char *text, size_t length) {
     pid_t child;
     int error = spawn(test, ends[1], &child);
     close(ends[1]);
+    set_leftover_group(error ? 0 : child);
     int status = error ? cannot_run(test, error) : await_status(test, child, ends[0]);
+    set_leftover_group(0);
     close(ends[0]);
     return status;
 }

@@ -1,9 +1,9 @@
 // Reads JSON (RFC 8259) by recursive descent. Items gather on one stack, and move to the arena when their list closes.
 #include "import/json.h"
 
+#include "support/real.h"
 #include "support/unicode.h"
 
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -140,7 +140,6 @@ static bool read_string(Parser *parser, const char **string) {
 
 static bool is_digit(char character) { return character >= '0' && character <= '9'; }
 
-// In the C locale, whatever the host program has set.
 static bool read_float(Parser *parser, TnJson *value) {
     char digits[MAX_NUMBER_BYTES], *end;
     size_t length = 0;
@@ -150,12 +149,8 @@ static bool read_float(Parser *parser, TnJson *value) {
         digits[length++] = *at;
     }
     digits[length] = '\0';
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    if (!plain)
-        tn_out_of_memory();
     value->kind = TN_JSON_FLOAT;
-    value->real = strtod_l(digits, &end, plain);
-    freelocale(plain);
+    value->real = tn_read_real(digits, &end);
     parser->at += end - digits;
     return true;
 }

@@ -1,5 +1,6 @@
 // Reads size expressions in sympy's srepr notation: Add(Symbol('s0', integer=True), Integer(1)).
 #include "import/importer.h"
+#include "support/real.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -106,7 +107,7 @@ static TnSym read_symbol(Parser *parser) {
 static TnSym read_float(Parser *parser) {
     take(parser, '\'');
     char *end;
-    double value = strtod(parser->at, &end);
+    double value = tn_read_real(parser->at, &end);
     return end == parser->at ? NULL : close_leaf(parser, tn_sym_float(parser->pool, value));
 }
 

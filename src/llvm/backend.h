@@ -25,6 +25,8 @@ typedef struct TnCompileOptions {
     void (*progress)(void *data, int done, int total); // may be NULL; called on the compiling thread
     void *progress_data;
     int threads; // that pack the weights; 0 for OpenMP's default
+    // May be NULL. Is told of the folder that holds a library's unfinished files, and NULL once it is gone.
+    void (*note_drafts)(const char *folder);
 } TnCompileOptions;
 
 // An argument or a result. An int, float or bool travels as a 0-dim tensor of int64, float64 or bool. Lists and tuples

@@ -6,6 +6,8 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +19,7 @@ typedef enum { HEADER, WEIGHTS, OBJECT, SHARED, FILE_COUNT } File;
 typedef struct Library {
     TnArena arena;
     TnDiagnostics *diagnostics;
+    void (*note_drafts)(const char *folder);
     const char *name; // of its C symbols
     char *folder;     // the temporary one
     const char *drafts[FILE_COUNT];
@@ -47,6 +50,23 @@ static bool cannot_write(const Library *library, const char *path, const char *c
     return tn_error(library->diagnostics, (TnLocation){0}, "cannot write %s: %s", path, cause);
 }
 
+// Returns the mask to restore.
+static sigset_t hold_signals(void) {
+    sigset_t all, earlier;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &earlier);
+    return earlier;
+}
+
+static bool make_folder(const Library *library) {
+    sigset_t earlier = hold_signals();
+    bool is_made = mkdtemp(library->folder);
+    if (is_made && library->note_drafts)
+        library->note_drafts(library->folder);
+    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+    return is_made;
+}
+
 static bool start_drafts(Library *library, const char *path) {
     static const char *const names[] = {"model.h", "model.safetensors", "model.o", "model.so"};
     if (strcmp(path, library->paths[HEADER]) == 0 || strcmp(path, library->paths[WEIGHTS]) == 0)
@@ -56,7 +76,7 @@ static bool start_drafts(Library *library, const char *path) {
         if (library->paths[file] && stat(library->paths[file], &status) == 0 && !S_ISREG(status.st_mode))
             return cannot_write(library, library->paths[file], "it is not a regular file");
     }
-    if (!mkdtemp(library->folder))
+    if (!make_folder(library))
         return cannot_write(library, path, strerror(errno));
     for (File file = 0; file < FILE_COUNT; file++)
         library->drafts[file] = tn_arena_format(&library->arena, "%s/%s", library->folder, names[file]);
@@ -111,19 +131,43 @@ static bool write_code(const Library *library, const TnGeneration *generation) {
                                                                    library->drafts[SHARED], diagnostics));
 }
 
+static bool exchange(const Library *library, File file) {
+    return renameat2(AT_FDCWD, library->drafts[file], AT_FDCWD, library->paths[file], RENAME_EXCHANGE) == 0;
+}
+
+// Moves this file and the later ones into place. If one cannot be, what was there before comes back, where the file
+// system can exchange files.
+static bool deliver(const Library *library, File file) {
+    if (file == FILE_COUNT)
+        return true;
+    if (!library->paths[file])
+        return deliver(library, file + 1);
+    bool is_exchanged = exchange(library, file);
+    if (!is_exchanged && rename(library->drafts[file], library->paths[file]) != 0)
+        return cannot_write(library, library->paths[file], strerror(errno));
+    if (deliver(library, file + 1))
+        return true;
+    if (!is_exchanged || !exchange(library, file))
+        unlink(library->paths[file]);
+    return false;
+}
+
+// An interruption waits, since it would leave new code with old weights.
 static bool finish_drafts(const Library *library, bool are_whole) {
-    for (File file = 0; file < FILE_COUNT; file++) {
-        if (are_whole && library->paths[file] && rename(library->drafts[file], library->paths[file]) != 0)
-            are_whole = cannot_write(library, library->paths[file], strerror(errno));
+    sigset_t earlier = hold_signals();
+    are_whole = are_whole && deliver(library, HEADER);
+    for (File file = 0; file < FILE_COUNT; file++)
         unlink(library->drafts[file]);
-    }
     rmdir(library->folder);
+    if (library->note_drafts)
+        library->note_drafts(NULL);
+    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
     return are_whole;
 }
 
 bool tn_emit_library(const TnTarget *target, TnModule *module, const TnInference *inference,
                      const TnCompileOptions *options, TnEmitKind kind, const char *path) {
-    Library library = {.diagnostics = &module->context->diagnostics};
+    Library library = {.diagnostics = &module->context->diagnostics, .note_drafts = options->note_drafts};
     if ((uintptr_t)tn_runtime_bitcode_end == (uintptr_t)tn_runtime_bitcode)
         return tn_error(
             library.diagnostics, (TnLocation){0},

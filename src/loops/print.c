@@ -1,7 +1,9 @@
 // Prints the loop IR. A kernel's text says everything that its code depends on, so equal texts can share code.
 #include "loops/passes.h"
+#include "support/render.h"
 
 #include <stdint.h>
+#include <string.h>
 
 typedef struct Printer {
     TnText *text;
@@ -111,8 +113,11 @@ static const char *combine_name(TnCombine combine) {
 }
 
 static void print_check(Printer *printer, const TnRunCheck *check) {
-    if (!printer->kernel)
-        tn_text_format(printer->text, " \"%s\"", check->message);
+    if (!printer->kernel) {
+        tn_text_add(printer->text, " \"");
+        tn_text_add_printable(printer->text, check->message, strlen(check->message));
+        tn_text_add_char(printer->text, '"');
+    }
     for (int i = 0; printer->kernel && i < printer->kernel->checks.count; i++)
         if (printer->kernel->checks.items[i] == check)
             tn_text_format(printer->text, " #%d", i);

@@ -3,6 +3,9 @@
 // The pool holds the very facts that are checked here, so no check is built with the solver: it would prove itself.
 #include "loops/lowerer.h"
 #include "loops/rewrite.h"
+#include "support/render.h"
+
+#include <string.h>
 
 typedef struct Unknowns {
     const TnLowerer *lowerer;
@@ -178,6 +181,10 @@ static void add_input(TnLowerer *lowerer, const TnValue *argument, Equations *eq
     array->number = number;
     *tn_binding(lowerer, argument) = (TnBinding){argument->info->kind == TN_INFO_TENSOR ? info : argument->info, array};
     TnSym *given = TN_NEW_ARRAY(&graph->arena, TnSym, info->rank + 1);
+    TN_PUSH(&graph->arena, lowerer->program->inputs, (TnProgramPort){name, info, array, given});
+    TnText shown = {0};
+    tn_text_add_printable(&shown, name, strlen(name));
+    name = tn_text_finish(&shown, &graph->arena);
     for (int i = 0; i < info->rank; i++) {
         given[i] = tn_new_symbol(lowerer, tn_arena_format(&graph->arena, "%s.size(%d)", name, i));
         const char *what = tn_arena_format(&graph->arena, "dimension %d of input '%s'", i, name);
@@ -190,7 +197,6 @@ static void add_input(TnLowerer *lowerer, const TnValue *argument, Equations *eq
         TN_PUSH(&graph->arena, *equations,
                 (Equation){defined->scalar, value, tn_arena_format(&graph->arena, "input '%s'", name)});
     }
-    TN_PUSH(&graph->arena, lowerer->program->inputs, (TnProgramPort){name, info, array, given});
 }
 
 // Sizes that are a constant or a plain symbol go first, so that a derived size is checked and not solved.

@@ -94,15 +94,19 @@ static void add_string(TnText *text, const char *string, size_t length) {
     size_t start = 0;
     for (size_t at = 0; at < length; at++) {
         unsigned char byte = string[at];
-        if (byte >= ' ' && byte != '"' && byte != '\\')
+        if (byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\')
+            continue;
+        uint32_t code = 0;
+        int size = tn_utf8_decode(string + at, length - at, &code);
+        if (byte > '~' && (!size || !tn_steers_terminal(code)))
             continue;
         tn_text_add_bytes(text, string + start, at - start);
-        start = at + 1;
+        start = at + (size_t)size;
         const char *found = memchr(special, byte, sizeof special - 1);
         if (found)
             tn_text_add_bytes(text, (const char[]){'\\', letters[found - special]}, 2);
         else
-            tn_text_format(text, "\\u%04X", byte);
+            tn_text_format(text, "\\u%04X", code);
     }
     tn_text_add_bytes(text, string + start, length - start);
     tn_text_add_char(text, '"');

@@ -1,6 +1,7 @@
 // Heap and arena allocation. Arena blocks double up to a cap, so waste stays bounded for huge modules.
 #include "support/memory.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +15,12 @@ typedef struct TnArenaBlock {
     char bytes[];
 } TnArenaBlock;
 
-__attribute__((weak)) _Noreturn void tn_out_of_memory(void) { abort(); }
+// The back end has its own copy of this. The program tells its abort from others by errno.
+__attribute__((weak)) _Noreturn void tn_out_of_memory(void) {
+    fputs("tenon: out of memory\n", stderr);
+    errno = ENOMEM;
+    abort();
+}
 
 static size_t byte_count(size_t count, size_t size) {
     size_t bytes;

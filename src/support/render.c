@@ -60,7 +60,7 @@ size_t tn_token_length(const char *text, size_t length) {
     return end;
 }
 
-static bool steers_terminal(uint32_t code) {
+bool tn_steers_terminal(uint32_t code) {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
            (code >= 0x2066 && code <= 0x2069);
 }
@@ -81,7 +81,7 @@ static int add_printable(TnText *text, const char *bytes, size_t length) {
         uint32_t code;
         int size = tn_utf8_decode(bytes + at, length - at, &code);
         size_t before = text->length;
-        if (size && !steers_terminal(code)) {
+        if (size && !tn_steers_terminal(code)) {
             tn_text_add_bytes(text, bytes + at, size);
             columns += column_count(code);
         } else {

@@ -17,8 +17,9 @@ void tn_line_index_free(TnLineIndex *index);
 // How many bytes the name, number or single character at the start of the text takes.
 size_t tn_token_length(const char *text, size_t length);
 
-// Adds text from an input, escaping whatever could steer a terminal: control characters (newlines too), marks that
-// change the direction of writing, and bytes that are not UTF-8.
+// Control characters (newlines too), and marks that change the direction of writing.
+bool tn_steers_terminal(uint32_t code);
+// Adds text from an input, escaping those, and bytes that are not UTF-8.
 void tn_text_add_printable(TnText *text, const char *bytes, size_t length);
 
 static inline const char *tn_severity_name(TnSeverity severity) {

@@ -1,6 +1,8 @@
 // A growing string, and small text tools.
 #include "support/text.h"
 
+#include "support/real.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,8 +46,8 @@ void tn_text_add_float(TnText *text, double value) {
     }
     char digits[32];
     for (int precision = 15; precision <= 17; precision++) {
-        snprintf(digits, sizeof digits, "%.*g", precision, value);
-        if (strtod(digits, NULL) == value)
+        tn_write_real(digits, sizeof digits, "%.*g", precision, value);
+        if (tn_read_real(digits, NULL) == value)
             break;
     }
     tn_text_add(text, digits);

@@ -1,4 +1,5 @@
 // Reads the subset of Python's expressions that sizes and conditions use.
+#include "support/real.h"
 #include "sym/internal.h"
 
 #include <ctype.h>
@@ -54,7 +55,7 @@ static TnSym parse_number(Parser *parser) {
     errno = 0;
     long long value = strtoll(parser->next, &end, 10);
     if (*end == '.' || *end == 'e' || *end == 'E') {
-        double real = strtod(parser->next, &end);
+        double real = tn_read_real(parser->next, &end);
         parser->next = end;
         return tn_sym_float(parser->pool, real);
     }

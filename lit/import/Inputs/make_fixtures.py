@@ -1,7 +1,8 @@
 """Makes the files in this folder with PyTorch: python make_fixtures.py
 
 NAME.pt2 is a program, NAME.in.safetensors its inputs at other sizes than it was traced at, and NAME.out.safetensors
-what eager PyTorch gives for them. Under PyTorch 2.8 it makes only weights_2.8.pt2.
+what eager PyTorch gives for them. Under PyTorch 2.8 it makes only weights_2.8.pt2, and under 2.9 to 2.13 only
+that release's branch_2.N.pt2.
 """
 
 import io
@@ -44,6 +45,12 @@ class Weights(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         hidden: Tensor = self.block(x)
         return (hidden @ self.turned.t() + self.shift) * self.scale
+
+
+class Branch(Weights):
+    def forward(self, x: Tensor) -> Tensor:
+        picked: Tensor = torch.cond(x.sum() > 0, lambda a: a + 1, lambda a: a * 2, (super().forward(x),))
+        return picked
 
 
 class Flow(nn.Module):
@@ -127,9 +134,11 @@ def write_case(name: str, model: nn.Module, inputs: dict[str, Tensor]) -> None:
 def main() -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    if torch.__version__.startswith("2.8."):
-        program = torch.export.export(Weights(), (torch.zeros(5, 4),), dynamic_shapes=({0: Dim("n", max=64)},))
-        write_program("weights_2.8", program)
+    minor = int(torch.__version__.split(".")[1])
+    if minor < 14:
+        name, older = ("weights", Weights()) if minor == 8 else ("branch", Branch())
+        program = torch.export.export(older, (torch.zeros(5, 4),), dynamic_shapes=({0: Dim("n", max=64)},))
+        write_program(f"{name}_2.{minor}", program)
         return
     for name, model in {"weights": Weights(), "flow": Flow(), "arguments": Arguments(), "custom": Custom()}.items():
         write_program(name, torch.export.export(model, (torch.randn(5, 4),), dynamic_shapes=({0: Dim("n", max=64)},)))

@@ -12,7 +12,10 @@ void *__libc_realloc(void *memory, size_t size);
 
 static long left = -1;
 
-__attribute__((constructor)) static void start(void) { left = atol(getenv("FAIL_AT")); }
+__attribute__((constructor)) static void start(void) {
+    left = atol(getenv("FAIL_AT"));
+    unsetenv("LD_PRELOAD"); // the linker is not under test
+}
 
 __attribute__((destructor)) static void finish(void) {
     if (left >= 0)

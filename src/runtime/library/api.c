@@ -30,10 +30,22 @@ struct tn_library_model {
 
 static const TnImage *const image = &tn_compiled_image;
 
+// A message quotes names from the model, and will be printed. U+0080 to U+009F are controls too.
+static void hide_controls(unsigned char *message) {
+    for (unsigned char *at = message; *at; at++) {
+        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
+            at[0] = at[1] = '?';
+        else if (*at < ' ' || *at == 0x7f)
+            *at = '?';
+    }
+}
+
 static int finish(bool succeeded, const TnRunError *cause, tn_library_error *error) {
-    if (!succeeded && error)
+    if (!succeeded && error) {
         snprintf(error->message, sizeof error->message, "%s%s",
                  cause->check ? image->strings + image->checks[cause->check - 1].place : "", cause->message);
+        hide_controls((unsigned char *)error->message);
+    }
     return succeeded ? 0 : -1;
 }
 

@@ -48,13 +48,45 @@ static Span read_string(Reader *reader) {
     return span;
 }
 
+// Reads the four digits of an escape.
+static uint32_t take_unit(Span *span) {
+    uint32_t unit = 0;
+    for (int i = 0; i < 4 && span->start < span->end; i++, span->start++)
+        unit = unit << 4 | (((uint32_t)*span->start + (*span->start > '9' ? 9 : 0)) & 15);
+    return unit;
+}
+
+// Reads what follows a backslash.
+static uint32_t take_escape(Span *span) {
+    static const char letters[] = "bfnrt", meanings[] = "\b\f\n\r\t";
+    char letter = *span->start++;
+    if (letter != 'u') {
+        const char *found = memchr(letters, letter, sizeof letters - 1);
+        return (unsigned char)(found ? meanings[found - letters] : letter);
+    }
+    uint32_t unit = take_unit(span);
+    if (unit >> 10 != 0xd800 >> 10 || span->end - span->start < (int)strlen("\\udc00"))
+        return unit;
+    span->start += strlen("\\u");
+    return 0x10000 + ((unit & 0x3ff) << 10) + (take_unit(span) & 0x3ff);
+}
+
+// Reads a character of well-formed UTF-8.
+static uint32_t take_character(const char **text) {
+    uint32_t code = (unsigned char)*(*text)++;
+    if (code >= 0xc0)
+        for (code &= code >= 0xf0 ? 0x07 : code >= 0xe0 ? 0x0f : 0x1f; (**text & 0xc0) == 0x80; ++*text)
+            code = code << 6 | (**text & 0x3f);
+    return code;
+}
+
 static bool spells(Span span, const char *text) {
-    for (const char *at = span.start; at < span.end; at++, text++) {
-        at += *at == '\\' && at + 1 < span.end;
-        if (!*text || *at != *text)
+    while (span.start < span.end && *text) {
+        char next = *span.start++;
+        if (next == '\\' && span.start < span.end ? take_escape(&span) != take_character(&text) : next != *text++)
             return false;
     }
-    return !*text;
+    return span.start == span.end && !*text;
 }
 
 // Returns how many there are.
