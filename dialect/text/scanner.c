@@ -46,8 +46,8 @@ static const char *skip_space(const char *at, const char *end) {
         if (*at == ' ' || *at == '\n' || *at == '\t' || *at == '\r') {
             at++;
         } else if (*at == '/' && at + 1 < end && at[1] == '/') {
-            const char *newline = memchr(at, '\n', (size_t)(end - at));
-            at = newline ? newline : end;
+            while (at < end && *at != '\n' && *at != '\r')
+                at++;
         } else if (*at & 0x80 && wide_space_length(at, end)) {
             at += wide_space_length(at, end);
         } else {

@@ -1,7 +1,8 @@
-// Undoes gzip, UTF-16 and byte-order marks.
+// Undoes gzip, UTF-16, byte-order marks, a terminal's colours and the line endings of old Macs.
 #include "import/decode.h"
 
 #include "import/zip.h"
+#include "support/text.h"
 #include "support/unicode.h"
 
 #include <string.h>
@@ -43,15 +44,44 @@ static bool convert_utf16(TnFile *file, TnSource *source, int low) {
     return true;
 }
 
+// The length of the sequence that sets a colour, such as ESC[1;32m, at the start of the text; 0 if there is none.
+static size_t colour_length(const char *text) {
+    if (!tn_starts_with(text, "\033["))
+        return 0;
+    size_t length = 2 + strspn(text + 2, "0123456789;");
+    return text[length] == 'm' ? length + 1 : 0;
+}
+
+// Only the start is searched for a reason to, so that a clean file of any size is neither read nor copied.
+static bool tidy(TnFile *file, TnSource *source) {
+    enum { INSPECTED_BYTES = 1 << 16 };
+    size_t inspected = source->length < INSPECTED_BYTES ? source->length : INSPECTED_BYTES, length = 0;
+    bool has_mac_lines = memchr(source->text, '\r', inspected) && !memchr(source->text, '\n', inspected);
+    if (memchr(source->text, '\0', inspected) || (!has_mac_lines && !memchr(source->text, '\033', inspected)))
+        return true;
+    char *text = tn_file_buffer(file, source->length + 1);
+    if (!text)
+        return false;
+    for (const char *at = source->text; at < source->text + source->length;) {
+        size_t skipped = colour_length(at);
+        if (!skipped)
+            text[length++] = has_mac_lines && at[0] == '\r' && at[1] != '\n' ? '\n' : *at;
+        at += skipped ? skipped : 1;
+    }
+    text[length] = '\0';
+    source->text = text;
+    source->length = length;
+    return true;
+}
+
 bool tn_file_decode(TnFile *file, TnDiagnostics *diagnostics) {
     static const char utf8_mark[] = "\xef\xbb\xbf";
     TnSource source = {file->source.name, file->bytes, file->length};
     if (begins_with(&source, "\x1f\x8b") && !(source.text = tn_gunzip(file, diagnostics, &source.length)))
         return false;
     int low = low_byte_of_utf16(&source);
-    if (low >= 0 && !convert_utf16(file, &source, low))
-        return tn_error(diagnostics, tn_file_location(file),
-                        "there is not enough memory to convert the file from UTF-16");
+    if ((low >= 0 && !convert_utf16(file, &source, low)) || !tidy(file, &source))
+        return tn_error(diagnostics, tn_file_location(file), "there is not enough memory to convert the file's text");
     if (begins_with(&source, utf8_mark)) {
         source.text += sizeof utf8_mark - 1;
         source.length -= sizeof utf8_mark - 1;

@@ -22,16 +22,14 @@ static const char *value_of(const char *header, const char *key) {
     if (!found)
         return "";
     found += strlen(key);
-    return found + strspn(found, "'\": ");
+    return found + strspn(found, "'\": \t\r\n");
 }
 
 static TnDtype read_dtype(const char *description) {
-    if (!description[0] || !strchr("<>|=", description[0]))
-        return TN_DTYPE_NONE;
-    size_t length = strcspn(description + 1, "'\"");
+    description += description[0] && strchr("<>|=", description[0]);
+    size_t length = strcspn(description, "'\"");
     for (TnDtype dtype = 0; dtype < TN_DTYPE_COUNT; dtype++)
-        if (type_codes[dtype] && strlen(type_codes[dtype]) == length &&
-            tn_starts_with(description + 1, type_codes[dtype]))
+        if (type_codes[dtype] && strlen(type_codes[dtype]) == length && tn_starts_with(description, type_codes[dtype]))
             return dtype;
     return TN_DTYPE_NONE;
 }
@@ -41,7 +39,8 @@ static int read_shape(const char *text, int64_t *sizes) {
     if (*text++ != '(')
         return -1;
     int rank = 0;
-    for (text += strspn(text, " "); isdigit((unsigned char)*text) && rank < TN_MAX_RANK; text += strspn(text, "L, "))
+    for (text += strspn(text, " \t\r\n"); isdigit((unsigned char)*text) && rank < TN_MAX_RANK;
+         text += strspn(text, "L, \t\r\n"))
         sizes[rank++] = strtoll(text, (char **)&text, 10);
     return *text == ')' ? rank : -1;
 }

@@ -1,7 +1,8 @@
 // A search along one tile at a time, over powers of two. Sizes that give code that was already timed cost no run.
 #include "service/block_sizes.h"
 
-#include "service/json_forms.h"
+#include "import/decode.h"
+#include "import/json.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -139,26 +140,27 @@ void tn_print_tuning(TnText *text, const TnTuning *tuning) {
     tn_text_format(text, "], \"ms\": %.6f}\n", tuning->best_ms);
 }
 
-static bool apply_json(TnModule *module, const json_t *saved, TnLocation location) {
+bool tn_apply_tuning(TnModule *module, TnFile *file) {
     TnDiagnostics *diagnostics = &module->context->diagnostics;
-    const char *format = tn_json_plain_string(json_object_get(saved, "format"));
-    const json_t *version = json_object_get(saved, "version"), *list = json_object_get(saved, "block_sizes");
-    if (!format || strcmp(format, format_name) != 0 || !json_is_integer(version))
-        return tn_error(diagnostics, location, "this is not a file of block sizes, as --autotune saves them");
-    if (json_integer_value(version) != FORMAT_VERSION)
-        return tn_error(diagnostics, location, "the file has version %lld, but this Tenon reads only version %d",
-                        (long long)json_integer_value(version), FORMAT_VERSION);
+    if (!tn_file_decode(file, diagnostics))
+        return false;
+    TnJsonFile json = {&file->source, diagnostics};
+    bool is_object = file->source.text[strspn(file->source.text, " \t\r\n")] == '{';
+    const TnJson *saved = is_object ? tn_json_read(&json, &file->arena) : NULL, *format = tn_json_find(saved, "format");
+    if (json.has_failed)
+        return false;
+    if (!format || format->kind != TN_JSON_STRING || strcmp(format->string, format_name) != 0)
+        return tn_error(diagnostics, tn_file_location(file),
+                        "this is not a file of block sizes, as --autotune saves them");
+    const TnJson *version = tn_json_need(&json, saved, "version", TN_JSON_INT);
+    if (version->integer != FORMAT_VERSION)
+        return tn_json_fail(&json, version, "the file has version %lld, but this Tenon reads only version %d",
+                            (long long)version->integer, FORMAT_VERSION);
+    const TnJson *list = tn_json_need(&json, saved, "block_sizes", TN_JSON_ARRAY);
+    if (!list->count)
+        return tn_json_fail(&json, list, "\"block_sizes\" must be a list of integers");
     TnBlockSizes sizes = {0};
-    for (size_t i = 0; i < json_array_size(list) && json_is_integer(json_array_get(list, i)); i++)
-        TN_PUSH(&module->arena, sizes, json_integer_value(json_array_get(list, i)));
-    if (sizes.count == 0 || (size_t)sizes.count != json_array_size(list))
-        return tn_error(diagnostics, location, "\"block_sizes\" must be a list of integers");
-    return tn_module_set_block_sizes(module, sizes.count, sizes.items);
-}
-
-bool tn_apply_tuning(TnModule *module, const TnFile *file) {
-    json_t *saved = json_loadb((const char *)file->bytes, file->length, 0, NULL);
-    bool succeeded = apply_json(module, saved, tn_file_location(file));
-    json_decref(saved);
-    return succeeded;
+    TN_EACH (size, *list)
+        TN_PUSH(&module->arena, sizes, tn_json_as(&json, size, TN_JSON_INT)->integer);
+    return !json.has_failed && tn_module_set_block_sizes(module, sizes.count, sizes.items);
 }

@@ -26,4 +26,4 @@ bool tn_autotune(TnTuning *tuning, TnModule *module);
 
 void tn_print_tuning(TnText *text, const TnTuning *tuning);
 // Gives the module the block sizes in a file that tn_print_tuning made. False after an error.
-bool tn_apply_tuning(TnModule *module, const TnFile *file);
+bool tn_apply_tuning(TnModule *module, TnFile *file);

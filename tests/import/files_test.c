@@ -127,6 +127,18 @@ START_TEST(every_format_gives_the_same_tensor) {
     tn_file_close(file);
 }
 
+// NumPy reads the header as any Python literal, and the dtype with or without a byte order.
+START_TEST(an_npy_header_may_come_from_another_writer) {
+    static const char bytes[] =
+        "\x93NUMPY\1\0\x3b\0{\"shape\":\t(\n2,\n3\n), \"fortran_order\": False, \"descr\": \"i2\"}\n"
+        "\0\0\1\0\2\0\3\0\4\0\5\0";
+    TnFile *file = tn_file_of_bytes("grid.npy", bytes, sizeof bytes - 1);
+    TnTensorList tensors;
+    ck_assert(tn_tensors_read(file, &context->diagnostics, &tensors));
+    check_grid(tensors.items);
+    tn_file_close(file);
+}
+
 START_TEST(written_tensors_read_back) {
     static const int16_t columns[] = {0, 3, 1, 4, 2, 5};
     const TnTensorData written[] = {
@@ -204,6 +216,7 @@ TEST_FILE(files) {
     tcase_add_test(tests, every_truncation_is_refused);
     tcase_add_loop_test(tests, any_byte_of_an_archive_may_be_wrong, 0, 2);
     tcase_add_loop_test(tests, every_format_gives_the_same_tensor, 0, 3);
+    tcase_add_test(tests, an_npy_header_may_come_from_another_writer);
     tcase_add_test(tests, written_tensors_read_back);
     tcase_add_loop_test(tests, bad_safetensors_are_refused, 0, TN_COUNT_OF(bad_safetensors));
     tcase_add_loop_test(tests, bad_arrays_are_refused, 0, TN_COUNT_OF(bad_arrays));
