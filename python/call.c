@@ -25,23 +25,17 @@ typedef struct Exchange {
 
 enum { LEAST_GPU_BYTES = 256 };
 
-// How a tensor appears to the program.
-typedef struct Layout {
-    enum { AS_IT_IS, PERMUTED, FLAT } kind;
-    int rank;
-    int64_t *numbers; // the tensor's dimensions, outermost first; or for a flat one, the strides that it must have
-} Layout;
-
 typedef struct Callable {
     TenonProgram *program;
     TenonRunner *idle; // guarded by the GIL
     const Exchange *exchange;
-    PyObject *arguments; // of bind: they keep the program and the next five alive
-    PyObject *tensor_type, *error_type, *count_threads, *draw_seed, *compact;
+    PyObject *arguments; // of bind: they keep the program and the next four alive
+    PyObject *tensor_type, *error_type, *count_threads, *draw_seed;
+    PyObject *is_negated; // Tensor.is_neg
     int input_count, output_count, extent_count;
     bool is_cuda;
     int gpu;
-    Layout layouts[]; // the inputs', then the outputs'
+    int *orders[]; // of each output: its dimensions, outermost in memory first; NULL for row-major
 } Callable;
 
 // What one input needs for the length of a call.
@@ -51,7 +45,7 @@ typedef struct Held {
         double real;
         bool truth;
     };
-    PyObject *copy;
+    PyObject *resolved;
 } Held;
 
 static bool view_number(const DLTensor *port, PyObject *object, Held *held, DLTensor *view) {
@@ -68,38 +62,24 @@ static bool view_number(const DLTensor *port, PyObject *object, Held *held, DLTe
     return !PyErr_Occurred();
 }
 
-// Copies the sizes and strides too, since another thread may change the tensor's own while the program runs.
-static bool arrange(const Layout *layout, DLTensor *view, int rank, int64_t *extents) {
-    if (view->ndim != (layout->kind == AS_IT_IS ? rank : layout->rank) || (view->ndim && !view->strides))
-        return layout->kind == AS_IT_IS;
-    int64_t span = 1;
-    for (int i = 0; i < view->ndim; i++) {
-        if (layout->kind == FLAT && view->shape[i] > 1 && view->strides[i] != layout->numbers[i])
-            return false;
-        if (layout->kind == FLAT) {
-            span += (view->shape[i] - 1) * view->strides[i];
-            continue;
-        }
-        int64_t dim = layout->kind == PERMUTED ? layout->numbers[i] : i;
-        extents[i] = view->shape[dim];
-        extents[rank + i] = view->strides[dim];
-    }
-    if (layout->kind == FLAT) {
-        extents[0] = span;
-        extents[1] = 1;
-    }
-    view->ndim = rank;
-    view->shape = extents;
-    view->strides = extents + rank;
-    return true;
+// Another thread may change the tensor's own sizes and strides while the program runs.
+static void keep_extents(DLTensor *view, int64_t *extents) {
+    size_t bytes = (size_t)view->ndim * sizeof *extents;
+    view->shape = memcpy(extents, view->shape, bytes);
+    view->strides = view->strides ? memcpy(extents + view->ndim, view->strides, bytes) : NULL;
 }
 
-static bool is_contiguous(const DLTensor *view) {
-    int64_t stride = 1;
-    for (int i = view->ndim - 1; i >= 0 && view->strides; stride *= view->shape[i--])
-        if (view->shape[i] > 1 && stride && view->strides[i] != stride)
-            return false;
-    return true;
+// PyTorch may only note that a view is negated, which DLPack cannot say. Returns the tensor to read, or NULL.
+static PyObject *resolve_negation(const Callable *callable, int index, PyObject *tensor, Held *held) {
+    PyObject *answer = PyObject_CallFunctionObjArgs(callable->is_negated, tensor, NULL);
+    bool is_negated = answer == Py_True;
+    if (!answer)
+        return NULL;
+    Py_DECREF(answer);
+    if (is_negated && tenon_program_writes_input(callable->program, index))
+        return PyErr_Format(callable->error_type, "the program overwrites input '%s', so it cannot be a negated view",
+                            tenon_program_input_name(callable->program, index));
+    return is_negated ? (held->resolved = PyObject_CallMethod(tensor, "resolve_neg", NULL)) : tensor;
 }
 
 static bool view_input(const Callable *callable, int index, PyObject *object, Held *held, DLTensor *view,
@@ -111,15 +91,12 @@ static bool view_input(const Callable *callable, int index, PyObject *object, He
             PyErr_Format(PyExc_TypeError, "input '%s' cannot be a %R", name, Py_TYPE(object));
         return !PyErr_Occurred();
     }
-    if (callable->exchange->view(object, view))
+    object = resolve_negation(callable, index, object, held);
+    if (!object || callable->exchange->view(object, view))
         return false;
-    if (!arrange(&callable->layouts[index], view, port->ndim, extents))
-        return PyErr_Format(callable->error_type, "input '%s' does not have the strides that it was traced with", name);
-    if (view->device.device_type != kDLCUDA || held->copy || is_contiguous(view) ||
-        tenon_program_writes_input(callable->program, index))
-        return true;
-    held->copy = PyObject_CallFunction(callable->compact, "iO", index, object);
-    return held->copy && view_input(callable, index, held->copy, held, view, extents);
+    if (view->ndim == port->ndim && view->ndim > 0)
+        keep_extents(view, extents);
+    return true;
 }
 
 static bool raise_error(const Callable *callable, const TenonRunner *runner) {
@@ -146,6 +123,13 @@ static void note_failed_allocation(void *data, const char *kind, const char *mes
     PyErr_SetString(data, message);
 }
 
+static void *start_of(const Versioned *lent) { return (char *)lent->tensor.data + lent->tensor.byte_offset; }
+
+static void give_back(Versioned *lent) {
+    if (lent && lent->deleter)
+        lent->deleter(lent);
+}
+
 // A GPU's outputs come from PyTorch's allocator, which knows its streams. Those whose size depends on data cannot.
 static bool lend_outputs(const Callable *callable, TenonRunner *runner, const DLTensor *inputs, Versioned **lent) {
     void *stream = NULL;
@@ -169,7 +153,7 @@ static bool lend_outputs(const Callable *callable, TenonRunner *runner, const DL
     }
     for (int i = 0; i < callable->output_count; i++)
         if (lent[i])
-            tenon_lend_output(runner, i, lent[i]->tensor.data, (size_t)lent[i]->tensor.shape[0]);
+            tenon_lend_output(runner, i, start_of(lent[i]), (size_t)lent[i]->tensor.shape[0]);
     return true;
 }
 
@@ -185,25 +169,25 @@ static void delete_output(Versioned *versioned) {
     if (output->taken)
         output->taken->deleter(output->taken);
     else
-        output->lent->deleter(output->lent);
+        give_back(output->lent);
     free(output);
 }
 
 static PyObject *wrap_output(const Callable *callable, TenonRunner *runner, int index, Versioned **lent) {
-    const Layout *layout = &callable->layouts[callable->input_count + index];
+    const int *order = callable->orders[index];
     DLTensor tensor = *tenon_output(runner, index);
     Output *output = malloc(sizeof *output + 2 * (size_t)tensor.ndim * sizeof *output->extents);
     if (!output)
         return PyErr_NoMemory();
     for (int i = 0; i < tensor.ndim; i++) {
-        int64_t dim = layout->kind == PERMUTED ? layout->numbers[i] : i;
+        int dim = order ? order[i] : i;
         output->extents[dim] = tensor.shape[i];
         output->extents[tensor.ndim + dim] = tensor.strides[i];
     }
     tensor.shape = output->extents;
     tensor.strides = output->extents + tensor.ndim;
     *output = (Output){{1, 0, output, delete_output, 0, tensor}};
-    if (*lent && (*lent)->tensor.data == tensor.data) {
+    if (*lent && start_of(*lent) == tensor.data) {
         output->lent = *lent;
         *lent = NULL;
     } else {
@@ -237,8 +221,7 @@ static PyObject *run_with_runner(Callable *callable, const DLTensor *inputs) {
     memset((void *)lent, 0, sizeof lent);
     PyObject *results = run(callable, runner, inputs, lent);
     for (int i = 0; i < callable->output_count; i++)
-        if (lent[i])
-            lent[i]->deleter(lent[i]);
+        give_back(lent[i]);
     tenon_runner_free(callable->idle);
     callable->idle = runner;
     return results;
@@ -258,57 +241,54 @@ static PyObject *call(PyObject *capsule, PyObject *const *arguments, Py_ssize_t 
         next += (ptrdiff_t)2 * tenon_program_input(callable->program, viewed)->ndim;
     PyObject *results = viewed == count ? run_with_runner(callable, inputs) : NULL;
     for (int i = 0; i < count; i++)
-        Py_XDECREF(held[i].copy);
+        Py_XDECREF(held[i].resolved);
     return results;
 }
 
 static void free_callable(PyObject *capsule) {
     Callable *callable = PyCapsule_GetPointer(capsule, NULL);
     tenon_runner_free(callable->idle);
-    for (int i = 0; i < callable->input_count + callable->output_count; i++)
-        free(callable->layouts[i].numbers);
+    for (int i = 0; i < callable->output_count; i++)
+        free(callable->orders[i]);
+    Py_XDECREF(callable->is_negated);
     Py_XDECREF(callable->arguments);
     free(callable);
 }
 
-// None, a tuple of dimensions or a list of strides.
-static bool read_layout(PyObject *object, const DLTensor *port, Layout *layout) {
+// None, or a tuple of dimensions.
+static bool read_order(PyObject *object, int rank, int **order) {
     if (!object || object == Py_None)
         return object;
-    layout->kind = PyTuple_Check(object) ? PERMUTED : FLAT;
-    layout->rank = (int)PySequence_Size(object);
-    if (port->ndim != (layout->kind == FLAT ? 1 : layout->rank))
-        return PyErr_Format(PyExc_ValueError, "the layout %R does not fit a tensor of rank %d", object, port->ndim);
-    if (!(layout->numbers = calloc((size_t)layout->rank + 1, sizeof *layout->numbers)))
+    if (!(*order = calloc((size_t)rank + 1, sizeof **order)))
         return PyErr_NoMemory();
-    for (int i = 0; i < layout->rank && !PyErr_Occurred(); i++) {
-        PyObject *item = PySequence_GetItem(object, i);
-        layout->numbers[i] = item ? PyLong_AsLongLong(item) : 0;
-        Py_XDECREF(item);
+    for (int i = 0; i < rank && !PyErr_Occurred(); i++) {
+        PyObject *item = PyTuple_GetItem(object, i);
+        (*order)[i] = item ? (int)PyLong_AsLong(item) : 0;
     }
     return !PyErr_Occurred();
 }
 
-static bool read_ports(Callable *callable, PyObject *layouts) {
-    for (int i = 0; i < callable->input_count + callable->output_count; i++) {
-        const DLTensor *port = i < callable->input_count
-                                   ? tenon_program_input(callable->program, i)
-                                   : tenon_program_output(callable->program, i - callable->input_count);
-        callable->extent_count += i < callable->input_count ? 2 * port->ndim : 0;
-        callable->is_cuda = port->device.device_type == kDLCUDA;
-        callable->gpu = port->device.device_id;
-        if (!read_layout(PyList_GetItem(layouts, i), port, &callable->layouts[i]))
+static bool read_ports(Callable *callable, PyObject *orders) {
+    for (int i = 0; i < callable->input_count; i++)
+        callable->extent_count += 2 * tenon_program_input(callable->program, i)->ndim;
+    const DLTensor *port =
+        callable->input_count ? tenon_program_input(callable->program, 0) : tenon_program_output(callable->program, 0);
+    callable->is_cuda = port && port->device.device_type == kDLCUDA;
+    callable->gpu = port ? port->device.device_id : 0;
+    for (int i = 0; i < callable->output_count; i++)
+        if (!read_order(PyList_GetItem(orders, i), tenon_program_output(callable->program, i)->ndim,
+                        &callable->orders[i]))
             return false;
-    }
-    return true;
+    callable->is_negated = PyObject_GetAttrString(callable->tensor_type, "is_neg");
+    return callable->is_negated;
 }
 
 static PyObject *bind(PyObject *module, PyObject *arguments) {
     static PyMethodDef method = {"run", (PyCFunction)(void (*)(void))call, METH_FASTCALL, NULL};
     Callable head = {0};
-    PyObject *address, *owner, *table, *layouts;
-    if (!PyArg_ParseTuple(arguments, "OOOO!OOOOO", &address, &owner, &table, &PyType_Type, &head.tensor_type,
-                          &head.error_type, &head.count_threads, &head.draw_seed, &head.compact, &layouts) ||
+    PyObject *address, *owner, *table, *orders;
+    if (!PyArg_ParseTuple(arguments, "OOOO!OOOO", &address, &owner, &table, &PyType_Type, &head.tensor_type,
+                          &head.error_type, &head.count_threads, &head.draw_seed, &orders) ||
         !(head.exchange = PyCapsule_GetPointer(table, "dlpack_exchange_api")) ||
         !(head.program = PyLong_AsVoidPtr(address)))
         return NULL;
@@ -320,7 +300,7 @@ static PyObject *bind(PyObject *module, PyObject *arguments) {
         head.input_count++;
     while (tenon_program_output(head.program, head.output_count))
         head.output_count++;
-    Callable *callable = calloc(1, sizeof head + (size_t)(head.input_count + head.output_count) * sizeof(Layout));
+    Callable *callable = calloc(1, sizeof head + (size_t)head.output_count * sizeof(int *));
     PyObject *capsule = callable ? PyCapsule_New(callable, NULL, free_callable) : PyErr_NoMemory();
     if (!capsule) {
         free(callable);
@@ -329,7 +309,7 @@ static PyObject *bind(PyObject *module, PyObject *arguments) {
     *callable = head;
     callable->arguments = Py_NewRef(arguments);
     PyObject *name = PyModule_GetNameObject(module);
-    PyObject *function = name && read_ports(callable, layouts) ? PyCFunction_NewEx(&method, capsule, name) : NULL;
+    PyObject *function = name && read_ports(callable, orders) ? PyCFunction_NewEx(&method, capsule, name) : NULL;
     Py_XDECREF(name);
     Py_DECREF(capsule);
     return function;

@@ -127,6 +127,15 @@ TENON_API TenonModule *tenon_builder_finish(TenonBuilder *builder, const TenonVa
 
 // Compiling
 
+enum { TENON_ANY_STRIDE = -1 }; // whatever each run's tensor has, at some cost in speed if it is the innermost
+#define TENON_STRIDE_AFTER(dim) (-2 - (dim)) // the size of dimension `dim` times its stride, so no gap is left
+enum { TENON_ANY_ADDRESS = 1 };              // on a GPU, it need only be aligned to its elements, and not to 16 bytes
+
+// Has the module compiled for an input with these strides, in place of row-major ones. Each is a number of elements or
+// one of the two above, and no two come after the same dimension. The name is that of tenon_program_input_name.
+TENON_API bool tenon_set_strides(TenonModule *module, const char *name, const int64_t *strides, int rank,
+                                 unsigned flags);
+
 // Takes over the module, also if it fails. `options` is NULL, or any of these with spaces between: "target=cpu",
 // "target=cuda", "cpu=NAME", "no-fusion", "check-finite".
 TENON_API TenonProgram *tenon_compile(TenonModule *module, const char *options);
@@ -158,7 +167,7 @@ typedef enum {
 // A setting holds for all later runs. False if this version does not know it, or if the value is out of range.
 TENON_API bool tenon_runner_set(TenonRunner *runner, TenonSetting setting, int64_t value);
 
-// Checks the inputs and runs the program. In the host's memory they may have any strides; on a GPU they are contiguous.
+// Checks the inputs and runs the program. One with other strides than it was compiled for is copied.
 // If all tensors are on a GPU, it may return before the stream has done the work.
 TENON_API bool tenon_run(TenonRunner *runner, const DLTensor *inputs, int count);
 // A row-major output of the last run. It lasts until the next call that runs or plans, which reuses its memory.

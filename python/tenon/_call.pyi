@@ -9,7 +9,6 @@ def bind(
     error_type: type[Exception],
     count_threads: Callable[[], int] | None,
     draw_seed: Callable[[], int] | None,
-    compact: Callable[[int, Any], Any],
-    layouts: list[tuple[int, ...] | list[int] | None],
+    orders: list[tuple[int, ...] | None],
     /,
 ) -> Callable[..., tuple[Any, ...]]: ...

@@ -32,5 +32,7 @@ def compile(
     exported = _source.export(source, args, kwargs, dynamic_shapes)
     module = _source.load(source, exported, inputs, assume, rules, weights=True)
     device = device or ("cpu" if exported is None else _tensors.device_of(exported.graph))
+    if exported is not None:
+        _exported.declare_traced_strides(module, exported)
     program = _tensors.compile_on(module, device, options)
     return _exported.by_ports(program) if exported is None else _exported.by_signature(exported, program)

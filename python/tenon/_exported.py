@@ -11,6 +11,7 @@ from torch.utils import _pytree
 
 from . import _tensors
 from ._library import Context, Error, Module, Program
+from ._strides import declare_strides
 
 _WEIGHTS = (InputKind.PARAMETER, InputKind.BUFFER, InputKind.CONSTANT_TENSOR)
 
@@ -40,6 +41,13 @@ def load_exported(context: Context, exported: torch.export.ExportedProgram, weig
         if weights and spec.kind in _WEIGHTS:
             _tensors.set_weight(module, spec.target, state[spec.target])
     return module
+
+
+def declare_traced_strides(module: Module, exported: torch.export.ExportedProgram) -> None:
+    names = set(exported.graph_signature.user_inputs)
+    for node in exported.graph.find_nodes(op="placeholder"):
+        if node.name in names:
+            declare_strides(module, node.name, node.meta.get("val"), is_sure=False)
 
 
 def _bind(program: Program) -> Callable[..., tuple[Any, ...]]:

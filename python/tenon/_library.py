@@ -16,6 +16,7 @@ from . import _call
 
 SUMMARY, JSON, HTML = 2, 3, 4
 _SKIP_WEIGHTS = 1
+_ANY_ADDRESS = 1
 
 
 class Error(RuntimeError):
@@ -54,6 +55,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "module_parse": (c_void_p, c_void_p, c_char_p, c_char_p, c_size_t, c_uint),
     "module_free": (None, c_void_p),
     "set_weight": (c_bool, c_void_p, c_char_p, POINTER(DLTensor)),
+    "set_strides": (c_bool, c_void_p, c_char_p, POINTER(c_int64), c_int, c_uint),
     "specialize": (c_bool, c_void_p, POINTER(c_char_p), POINTER(c_char_p)),
     "infer": (c_bool, c_void_p),
     "print": (c_char_p, c_void_p, c_int),
@@ -147,6 +149,10 @@ class Module:
     def set_weight(self, name: str, tensor: DLTensor, owner: object) -> None:
         self.call(api.tenon_set_weight, name.encode(), tensor)
         self._owners.append(owner)
+
+    def set_strides(self, name: str, strides: Sequence[int], *, is_at_any_address: bool) -> None:
+        flags = _ANY_ADDRESS if is_at_any_address else 0
+        self.call(api.tenon_set_strides, name.encode(), (c_int64 * len(strides))(*strides), len(strides), flags)
 
     def compile(self, options: str) -> Program:
         """Uses up the module."""

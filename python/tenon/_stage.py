@@ -1,4 +1,4 @@
-"""Compiles one stage of a graph. Tensors are declared in the order that they have in memory, so none is copied."""
+"""Compiles one stage of a graph. Its inputs and outputs keep the strides that they have in eager PyTorch."""
 
 from __future__ import annotations
 
@@ -13,33 +13,13 @@ from . import _tensors
 from ._graph import GraphWriter, Json, expression_of, number_kind, reference, value_of
 from ._library import Context
 from ._partition import Stage
-
-
-def _hints(sizes: Any) -> list[Any]:
-    return [size.node.hint if isinstance(size, torch.SymInt) else size for size in sizes]
-
-
-def layout_of(value: Any) -> tuple[tuple[int, ...] | None, bool]:
-    """The order of a tensor's dimensions in memory, or None for row-major; and whether it has no gaps or overlaps."""
-    if not isinstance(value, torch.Tensor):
-        return None, True
-    sizes, strides = _hints(value.shape), _hints(value.stride())
-    if None in sizes or None in strides or 0 in sizes:
-        return None, True
-    order = sorted(range(len(sizes)), key=lambda dim: (-strides[dim], sizes[dim] == 1))
-    long = [dim for dim in order if sizes[dim] != 1]
-    expected = 1
-    for dim in reversed(long):
-        if strides[dim] != expected:
-            return None, False
-        expected *= sizes[dim]
-    return (None if long == sorted(long) else tuple(order)), True
+from ._strides import declare_strides, layout_of
 
 
 class _StageWriter(GraphWriter):
     def __init__(self, inputs: list[Node]) -> None:
         super().__init__()
-        self.layouts: list[_tensors.Layout] = []
+        self.orders: list[_tensors.Order] = []
         self.specs: list[Json] = []
         self.ranges: dict[Any, Any] = {}
         self._given = {expression_of(size) for node in inputs for size in _sizes_of(value_of(node))}
@@ -58,12 +38,6 @@ class _StageWriter(GraphWriter):
         self.ranges[symbol] = size.node.shape_env.bound_sympy(expression)
         return symbol
 
-    def _view(self, name: str, op: str, source: Json, **arguments: Any) -> Json:
-        result = {"as_tensor": {"name": name}}
-        given = [("self", source), *((key, self.argument(value)) for key, value in arguments.items())]
-        self.add_call(name, f"torch.ops.aten.{op}.default", given, [result])
-        return result
-
     def add_weight(self, node: Node, tensor: torch.Tensor) -> None:
         self.references[node] = self.record(node.name, tensor)
         self.graph["inputs"].append(self.references[node])
@@ -71,36 +45,24 @@ class _StageWriter(GraphWriter):
 
     def add_input(self, node: Node) -> None:
         value = value_of(node)
-        order, is_dense = layout_of(value)
-        # Only a placeholder is sure to have the strides that it was traced with.
-        is_flat = (
-            not is_dense and node.op == "placeholder" and all(type(n) is int for n in value.shape + value.stride())
-        )
-        name = f"{node.name}.memory" if order or is_flat else node.name
-        given = self.references[node] = reference(name, value)
-        self.graph["inputs"].append(given)
+        self.references[node] = reference(node.name, value)
+        self.graph["inputs"].append(self.references[node])
         self.specs.append({"user_input": {}})
-        self.layouts.append(list(value.stride()) if is_flat else order)
-        if is_flat:
-            span = 1 + sum((size - 1) * stride for size, stride in zip(value.shape, value.stride(), strict=True))
-            self.record_tensor(name, value, [span])
-            self.references[node] = self._view(node.name, "as_strided", given, size=value.shape, stride=value.stride())
-        elif isinstance(value, torch.Tensor):
-            self.record_tensor(name, value, [self._declared(value.shape[dim]) for dim in order or range(value.dim())])
-            if order:
-                self.references[node] = self._view(
-                    node.name, "permute", given, dims=[order.index(d) for d in sorted(order)]
-                )
+        if isinstance(value, torch.Tensor):
+            self.record_tensor(node.name, value, [self._declared(size) for size in value.shape])
         elif number_kind(value) == "int":
-            self.record_int(name, self._declared(value))
+            self.record_int(node.name, self._declared(value))
 
     def add_output(self, node: Node) -> None:
+        """The program gives it with its dimensions in the order of memory."""
         order, _ = layout_of(value_of(node))
         result = self.references[node]
-        self.graph["outputs"].append(
-            self._view(f"{node.name}.result", "permute", result, dims=order) if order else result
-        )
-        self.layouts.append(order)
+        if order:
+            name, arguments = f"{node.name}.result", [("self", result), ("dims", self.argument(order))]
+            result = {"as_tensor": {"name": name}}
+            self.add_call(name, "torch.ops.aten.permute.default", arguments, [result])
+        self.graph["outputs"].append(result)
+        self.orders.append(order)
 
 
 def _sizes_of(value: Any) -> list[Any]:
@@ -139,4 +101,7 @@ def compile_stage(
     module = context.parse("<torch.compile>", text)
     for node, tensor in weights.items():
         _tensors.set_weight(module, node.name, tensor)
-    return _tensors.bind(_tensors.compile_on(module, device, options), writer.layouts), inputs
+    for node in inputs:
+        # An op that eager PyTorch runs may give other strides than it was traced with.
+        declare_strides(module, node.name, value_of(node), is_sure=node.op == "placeholder")
+    return _tensors.bind(_tensors.compile_on(module, device, options), writer.orders), inputs

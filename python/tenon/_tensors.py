@@ -12,9 +12,8 @@ import torch
 from . import _call
 from ._library import DLTensor, Error, Module, Program
 
-# How a program sees a tensor: as it is; with its dimensions in a tuple's order; or as the run of memory that it spans
-# with a list's strides.
-Layout: TypeAlias = tuple[int, ...] | list[int] | None
+# The dimensions of a result, outermost in memory first, which is how the program gives it. None for row-major.
+Order: TypeAlias = tuple[int, ...] | None
 
 _INT, _UINT, _FLOAT, _BFLOAT, _COMPLEX, _BOOL = 0, 1, 2, 4, 5, 6
 _CPU = 1
@@ -72,20 +71,11 @@ def _draw_seed() -> int:
     return torch.empty((), dtype=torch.int64, device="cpu").random_().item()
 
 
-def bind(program: Program, layouts: Sequence[Layout] = ()) -> Callable[..., tuple[Any, ...]]:
-    """A function from the program's inputs to a tuple of its outputs. `layouts` has the inputs', then the outputs'."""
+def bind(program: Program, orders: Sequence[Order] = ()) -> Callable[..., tuple[Any, ...]]:
+    """A function from the program's inputs to a tuple of its outputs."""
     table = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
     if table is None:
         raise Error(f"running needs PyTorch 2.11 or newer, and this is {torch.__version__}")
-    ports = list(layouts) or [None] * (len(program.inputs) + len(program.outputs))
-
-    def compact(index: int, tensor: torch.Tensor) -> torch.Tensor:
-        order = ports[index] or tuple(range(tensor.dim()))
-        return torch.empty_permuted(tensor.shape, order, dtype=tensor.dtype, device=tensor.device).copy_(
-            tensor.detach()
-        )
-
     draw_seed = _draw_seed if program.is_random else None
-    return _call.bind(
-        program.handle, program, table, torch.Tensor, Error, torch.get_num_threads, draw_seed, compact, ports
-    )
+    all_orders = list(orders) or [None] * len(program.outputs)
+    return _call.bind(program.handle, program, table, torch.Tensor, Error, torch.get_num_threads, draw_seed, all_orders)

@@ -20,7 +20,8 @@ from ._freezing import Frozen
 from ._graph import number_kind, target_name, value_of
 from ._library import Context, Error
 from ._partition import Stage, is_mutation, is_size_arithmetic, is_view, partition
-from ._stage import compile_stage, layout_of
+from ._stage import compile_stage
+from ._strides import layout_of
 
 __all__ = ["FallbackWarning", "compile_graph", "fallbacks"]
 

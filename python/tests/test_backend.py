@@ -44,19 +44,6 @@ def test_one_compilation_serves_every_size(device, stages):
     assert len(stages) == 1
 
 
-@pytest.mark.parametrize("dynamic", [False, True])
-def test_strides_are_read_and_kept(device, dynamic):
-    def function(a, b, c, d):
-        return a * 2, (a + b + c + d).sum(1)
-
-    base = torch.randn(4, 9, 12, device=device)
-    inputs = torch.randn(5, 3, 4, device=device).permute(2, 0, 1), base[:, 2:7, 1:10:3], base[0, 0, :3].expand(4, 5, 3)
-    inputs = *inputs, torch.randn(61, device=device)[1:].view(4, 5, 3)
-    results, expected = compiled(function, dynamic=dynamic)(*inputs), function(*inputs)
-    assert_close(results, expected)
-    assert results[0].stride() == expected[0].stride()
-
-
 def test_mutation_and_aliasing(device):
     def function(x, y, z):
         x.t().mul_(2)

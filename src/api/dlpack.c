@@ -2,14 +2,12 @@
 #include "api/handles.h"
 #include "import/tensors.h"
 
-enum { DL_BOOL = 6 }; // since DLPack 0.8
-
 static const DLDataType types[TN_DTYPE_COUNT + 1] = {
     [TN_DTYPE_F32] = {kDLFloat, 32, 1},     [TN_DTYPE_F64] = {kDLFloat, 64, 1},   [TN_DTYPE_F16] = {kDLFloat, 16, 1},
     [TN_DTYPE_BF16] = {kDLBfloat, 16, 1},   [TN_DTYPE_I8] = {kDLInt, 8, 1},       [TN_DTYPE_I16] = {kDLInt, 16, 1},
     [TN_DTYPE_I32] = {kDLInt, 32, 1},       [TN_DTYPE_I64] = {kDLInt, 64, 1},     [TN_DTYPE_U8] = {kDLUInt, 8, 1},
     [TN_DTYPE_U16] = {kDLUInt, 16, 1},      [TN_DTYPE_U32] = {kDLUInt, 32, 1},    [TN_DTYPE_U64] = {kDLUInt, 64, 1},
-    [TN_DTYPE_BOOL] = {DL_BOOL, 8, 1},      [TN_DTYPE_C32] = {kDLComplex, 32, 1}, [TN_DTYPE_C64] = {kDLComplex, 64, 1},
+    [TN_DTYPE_BOOL] = {TN_DL_BOOL, 8, 1},   [TN_DTYPE_C32] = {kDLComplex, 32, 1}, [TN_DTYPE_C64] = {kDLComplex, 64, 1},
     [TN_DTYPE_C128] = {kDLComplex, 128, 1},
 };
 
@@ -25,7 +23,7 @@ TnDtype tn_dtype_of_dlpack(DLDataType type) {
 static const char *fault_of_weight(const DLTensor *tensor, int64_t *row_major) {
     if (!tensor || tensor->ndim < 0 || tensor->ndim > TN_MAX_RANK || (tensor->ndim && !tensor->shape))
         return "has no valid shape";
-    if (tensor->device.device_type != kDLCPU && tensor->device.device_type != kDLCUDAHost)
+    if (!tn_host_can_read(tensor->device))
         return "must be in the host's memory";
     if (tn_dtype_of_dlpack(tensor->dtype) == TN_DTYPE_NONE)
         return "has a dtype that Tenon does not know";

@@ -6,6 +6,7 @@
 
 #include "dtype_rules/apply.h"
 #include "import/file.h"
+#include "runtime/dlpack_terms.h"
 #include "service/compiler.h"
 #include "tenon/tenon.h"
 
@@ -26,6 +27,7 @@ struct TenonModule {
     TnInference *inference; // NULL until types are needed
     TnDiagnostics findings; // the inference's
     TnText text;            // of the last print or explanation
+    const TnInputStrides *strides;
     bool was_inferred, is_printable, is_broken;
 };
 

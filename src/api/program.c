@@ -45,8 +45,47 @@ static DLTensor *describe_ports(TnArena *arena, const TnPort *ports, int count, 
     return tensors;
 }
 
+_Static_assert((int)TENON_ANY_STRIDE == (int)TN_ANY_STRIDE, "the back end takes strides as the API does");
+
+// Whether each chain of strides that come after others has an end, and shares no dimension with another.
+static bool are_chained_well(const int64_t *strides, int rank) {
+    bool is_followed[TN_MAX_RANK] = {0};
+    for (int dim = 0; dim < rank; dim++) {
+        int64_t followed = tn_followed_dimension(strides[dim]);
+        if (followed >= rank || (followed >= 0 && is_followed[followed]))
+            return false;
+        if (followed >= 0)
+            is_followed[followed] = true;
+    }
+    for (int dim = 0; dim < rank; dim++)
+        for (int64_t at = tn_followed_dimension(strides[dim]); at >= 0; at = tn_followed_dimension(strides[at]))
+            if (at == dim)
+                return false;
+    return true;
+}
+
+bool tenon_set_strides(TenonModule *module, const char *name, const int64_t *strides, int rank, unsigned flags) {
+    if (!tn_api_is_usable(module))
+        return false;
+    if (flags & ~(unsigned)TENON_ANY_ADDRESS)
+        return tn_api_fail(module->owner, "this version does not know the flags %#x", flags);
+    if (!name || rank < 0 || rank > TN_MAX_RANK || (rank && !strides))
+        return tn_api_fail(module->owner, "the name or the strides are NULL, or their count is out of range");
+    if (!are_chained_well(strides, rank))
+        return tn_api_fail(module->owner,
+                           "a stride of '%s' comes after itself, after no dimension, or after the same one as another",
+                           name);
+    TnArena *arena = &module->module->arena;
+    TnInputStrides *declared = TN_NEW(arena, TnInputStrides);
+    *declared = (TnInputStrides){tn_arena_format(arena, "%s", name), rank,
+                                 rank ? TN_COPY_ARRAY(arena, int64_t, strides, rank) : NULL, flags & TENON_ANY_ADDRESS,
+                                 module->strides};
+    module->strides = declared;
+    return true;
+}
+
 TenonProgram *tenon_compile(TenonModule *module, const char *text) {
-    TnCompileOptions options = {0};
+    TnCompileOptions options = {.strides = module ? module->strides : NULL};
     TnExecutable *executable = NULL;
     if (tn_api_is_usable(module) && read_options(module, text, &options)) {
         tn_api_drop_types(module);

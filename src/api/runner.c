@@ -105,7 +105,7 @@ static bool bind_inputs(TenonRunner *runner, const DLTensor *inputs, int count) 
         const DLTensor *input = &inputs[i];
         const TnPort *port = &program->signature->inputs[i];
         DLDeviceType place = input->device.device_type;
-        if (place != kDLCPU && place != kDLCUDAHost && place != program->device.device_type)
+        if (!tn_host_can_read(input->device) && place != program->device.device_type)
             return fail(runner, "input '%s' is on a device that the program was not compiled for", port->name);
         if (input->ndim > 0 && !input->shape)
             return fail(runner, "input '%s' has no shape", port->name);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "infer/infer.h"
+#include "loops/strides.h"
 #include "runtime/result.h"
 
 #define TN_BACKEND_SYMBOL "tenon_backend"
@@ -27,6 +28,7 @@ typedef struct TnCompileOptions {
     int threads; // that pack the weights; 0 for OpenMP's default
     // May be NULL. Is told of the folder that holds a library's unfinished files, and NULL once it is gone.
     void (*note_drafts)(const char *folder);
+    const TnInputStrides *strides; // a list
 } TnCompileOptions;
 
 // An argument or a result. An int, float or bool travels as a 0-dim tensor of int64, float64 or bool. Lists and tuples
@@ -73,7 +75,8 @@ typedef struct TnBackend {
     void (*executable_free)(TnExecutable *executable);
     const TnSignature *(*signature)(const TnExecutable *executable);
     // One input and one output for each port. Inputs are checked against the signature; their strides may be anything,
-    // or NULL for row-major. See TnResult for who owns an output's memory.
+    // or NULL for row-major, but only those that were compiled for spare a copy. See TnResult for who owns an output's
+    // memory.
     bool (*run)(TnExecutable *executable, const TnTensorData *inputs, TnResult *outputs, TnRunOptions options,
                 TnDiagnostics *diagnostics);
     // In program order; empty unless it was compiled with `profile`. Valid until the next call.

@@ -359,11 +359,30 @@ static void add_weights(Builder *builder) {
     tn_set_free(&names);
 }
 
+// Of the tensor that was added last.
+static void add_strides(Builder *builder, const TnProgramPort *port) {
+    TnHost *host = builder->host;
+    TnImageTensor *tensor = &host->tensors.items[host->tensors.count - 1];
+    tensor->strides = host->code.count;
+    tensor->start = port->array->start ? own_register(builder, port->array->start) : 0;
+    for (int i = 0; i < port->array->rank; i++) {
+        int64_t stride = port->declared->strides[i];
+        if (stride >= 0)
+            ADD_WORDS(builder, TN_STRIDE_FIXED, constant_register(builder, stride));
+        else if (stride == TN_ANY_STRIDE)
+            ADD_WORDS(builder, TN_STRIDE_GIVEN, own_register(builder, port->array->strides[i]));
+        else
+            ADD_WORDS(builder, TN_STRIDE_FOLLOWS, (int32_t)tn_followed_dimension(stride));
+    }
+}
+
 static void add_tensors(Builder *builder) {
     TN_EACH (port, builder->program->inputs) {
         add_tensor(builder, port->name, port->array->dtype, port->array->rank, port->is_written);
         for (int i = 0; i < port->array->rank; i++)
             ADD_WORDS(builder, own_register(builder, port->given_sizes[i]));
+        if (port->declared)
+            add_strides(builder, port);
     }
     TN_EACH (port, builder->program->outputs) {
         add_tensor(builder, port->name, port->array->dtype, port->array->rank, false);

@@ -221,6 +221,9 @@ void tn_prefetch_lanes(TnEmitter *emitter, TnArray array, TnScalar offset, TnSym
     if (!slope || !sym_is(slope, 1) || scope->mask || array->is_local || !is_bound(emitter, offset))
         return;
     LLVMValueRef first = tn_emit_first_lane(emitter, sym_add(offset->sym, distance), scope);
+    // A row that an outer loop's lanes share has a different target for each of them.
+    if (tn_lanes_of(first) > 1)
+        return;
     LLVMValueRef address = tn_address(emitter, tn_array_base(emitter, array), array->dtype, first);
     for (int at = 0; at < scope->value.lanes * tn_dtype_bytes(array->dtype); at += LINE_BYTES)
         tn_prefetch(emitter, address, tn_i64(emitter, at));

@@ -28,6 +28,7 @@ typedef struct TnArrayNode {
     int rank;
     const TnSym *sizes;
     const TnSym *strides; // in elements; NULL for row-major
+    TnSym start;          // with strides, the offset of the first element; NULL for 0
     TN_VECTOR(TnWrite) writes;
     int axis;
     bool is_descending;

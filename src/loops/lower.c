@@ -383,6 +383,7 @@ static void lower_function(TnLowerer *lowerer) {
     program->seed = tn_new_symbol(lowerer, "seed");
     lowerer->graph->steps = &program->entry;
     tn_lower_inputs(lowerer);
+    tn_apply_input_strides(lowerer);
     lowerer->graph->steps = &program->body;
     tn_lower_block(lowerer, lowerer->block);
     const TnOp *end = lowerer->block->last;

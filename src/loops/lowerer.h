@@ -76,3 +76,5 @@ bool tn_equate(TnLowerer *lowerer, TnSym sym, TnSym value, const char *what);
 // Checks the current block's constraints whose symbols have become known.
 void tn_check_constraints(TnLowerer *lowerer);
 void tn_lower_inputs(TnLowerer *lowerer);
+// After that (strides.c).
+void tn_apply_input_strides(TnLowerer *lowerer);

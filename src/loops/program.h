@@ -7,6 +7,7 @@
 
 #include "infer/infer.h"
 #include "loops/array.h"
+#include "loops/strides.h"
 
 typedef enum {
     TN_KERNEL_MAP,         // for each value of the loops: target[offset] = value, or combined with it
@@ -81,6 +82,7 @@ typedef struct TnProgramPort {
     TnArray array;
     const TnSym *given_sizes; // of an input: symbols that a run starts with, of which nothing is assumed
     bool is_written;
+    const TnInputStrides *declared; // NULL for row-major
 } TnProgramPort;
 
 // What planning knows of the target.
@@ -93,6 +95,7 @@ typedef struct TnMachine {
 typedef struct TnLowerOptions {
     TnMachine machine;
     bool no_fusion, check_finite;
+    const TnInputStrides *strides; // a list; of two for one input, the first counts
 } TnLowerOptions;
 
 typedef struct TnProgram {

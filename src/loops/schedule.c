@@ -6,7 +6,7 @@
 #include <math.h>
 
 static TnScalar offset_in(TnArray array, TnIndex index) {
-    TnSym offset = tn_sym_int(array->graph->pool, 0);
+    TnSym offset = array->start ? array->start : tn_sym_int(array->graph->pool, 0);
     for (int i = 0; i < array->rank; i++)
         offset = array->strides ? sym_add(offset, sym_mul(index.at[i], array->strides[i]))
                                 : sym_add(sym_mul(offset, array->sizes[i]), index.at[i]);

@@ -68,9 +68,24 @@ bool tn_overlaps(const TnView *a, const TnImageTensor *a_type, const TnView *b, 
 bool tn_bind_input_sizes(TnFrame *frame, const TnView *inputs);
 // Whether the input has data, and shares none with another if the program overwrites it.
 bool tn_check_input(TnFrame *frame, const TnView *inputs, int number);
-// Copies a view that is not empty into row-major order, or back.
-void tn_pack_view(const TnImageTensor *tensor, const TnView *view, void *packed, bool is_back);
-// An input that is not row-major and aligned is replaced by a copy.
+// An input that lacks the kernels' strides, or is not aligned, is replaced by a copy.
 bool tn_bind_input_data(TnFrame *frame, const TnView *inputs);
-// Copies back those of the copies that the run has overwritten.
+// Whether the run has overwritten a copy of the input.
+static inline bool tn_must_write_back(const TnFrame *frame, int number) {
+    return frame->image->tensors[number].is_written && tn_buffer(frame, number) == frame->storages[number].data;
+}
 void tn_write_back_inputs(const TnFrame *frame, const TnView *inputs);
+
+// Inputs' strides (strides.c). `room` is for one stride a dimension.
+
+// The same view, with its strides spelled out. The three functions after it take or give such views.
+TnView tn_with_strides(const TnView *view, int rank, int64_t *room);
+// An input's buffer as kernels see it, once its strides have been bound or its copy planned.
+TnView tn_buffer_view(const TnFrame *frame, int number, const int64_t *sizes, int64_t *room);
+bool tn_have_same_strides(const TnView *a, const TnView *b, int rank);
+// Within the host's memory, between views that are not empty.
+void tn_copy_view(const TnImageTensor *tensor, const TnView *to, const TnView *from);
+// Tells the kernels the view's strides. False if they cannot read it with those.
+bool tn_bind_strides(TnFrame *frame, int number, const TnView *view);
+// Tells them those of a copy instead, and gives its size. Fails if no copy with the kernels' strides can hold the view.
+bool tn_plan_copy(TnFrame *frame, int number, const TnView *view, int64_t *bytes);

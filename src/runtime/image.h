@@ -31,6 +31,16 @@ typedef void TnFunction(void);
 // Computes registers from others, and makes checks.
 typedef void TnScript(int64_t *registers, TnFailure *failure);
 
+typedef enum {
+    TN_STRIDE_FIXED,   // the operand is its register
+    TN_STRIDE_GIVEN,   // the same, and each run sets that
+    TN_STRIDE_FOLLOWS, // it is the size times the stride of the dimension `operand`
+} TnStrideKind;
+
+typedef struct TnImageStride {
+    int32_t kind, operand;
+} TnImageStride;
+
 // An input, an output or a weight.
 typedef struct TnImageTensor {
     int32_t name;  // in `strings`
@@ -38,6 +48,8 @@ typedef struct TnImageTensor {
     int32_t element_bytes, rank;
     int32_t sizes; // in `code`: a register for each dimension
     int32_t is_written;
+    int32_t strides; // in `code`: a TnImageStride for each dimension; 0 for row-major
+    int32_t start;   // the register for how many elements past its buffer's address it starts; 0 if it has none
 } TnImageTensor;
 
 // Both are in `strings`. Each "{}" in the message stands for the next detail.

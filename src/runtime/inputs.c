@@ -1,7 +1,5 @@
-// Brings the caller's inputs into the form that kernels expect: row-major, and aligned to their elements.
+// Brings the caller's inputs into the form that kernels expect: with their strides, and aligned to their elements.
 #include "runtime/frame.h"
-
-#include <string.h>
 
 int64_t tn_tensor_bytes(int element_bytes, int rank, const int64_t *sizes) {
     int64_t bytes = element_bytes;
@@ -36,37 +34,6 @@ bool tn_bind_input_sizes(TnFrame *frame, const TnView *inputs) {
         frame->registers[i] = (intptr_t)inputs[i].data;
     }
     return true;
-}
-
-typedef struct Copy {
-    const TnImageTensor *tensor;
-    const TnView *view;
-    bool is_back; // from the row-major copy to the view
-    char *packed;
-} Copy;
-
-static void copy_run(Copy *copy, char *strided, size_t bytes) {
-    memcpy(copy->is_back ? strided : copy->packed, copy->is_back ? copy->packed : strided, bytes);
-    copy->packed += bytes;
-}
-
-static void copy_from(Copy *copy, int dim, char *strided) {
-    const TnView *view = copy->view;
-    int rank = copy->tensor->rank - dim, width = copy->tensor->element_bytes;
-    if (!view->strides || tn_is_row_major(&(TnView){strided, view->sizes + dim, view->strides + dim}, rank)) {
-        copy_run(copy, strided, (size_t)tn_tensor_bytes(width, rank, view->sizes + dim));
-        return;
-    }
-    for (int64_t i = 0; i < view->sizes[dim]; i++) {
-        if (rank == 1)
-            copy_run(copy, strided + i * view->strides[dim] * width, (size_t)width);
-        else
-            copy_from(copy, dim + 1, strided + i * view->strides[dim] * width);
-    }
-}
-
-void tn_pack_view(const TnImageTensor *tensor, const TnView *view, void *packed, bool is_back) {
-    copy_from(&(Copy){tensor, view, is_back, packed}, 0, view->data);
 }
 
 static int64_t bytes_of(const TnImageTensor *tensor, const TnView *view) {
@@ -111,30 +78,37 @@ bool tn_check_input(TnFrame *frame, const TnView *inputs, int number) {
     return !tensor->is_written || check_written(frame, inputs, number);
 }
 
+static void copy_input(const TnFrame *frame, int number, const TnView *view, bool is_back) {
+    const TnImageTensor *tensor = &frame->image->tensors[number];
+    int64_t room[2][tensor->rank + 1];
+    TnView given = tn_with_strides(view, tensor->rank, room[0]);
+    TnView copy = tn_buffer_view(frame, number, view->sizes, room[1]);
+    if (bytes_of(tensor, view) > 0)
+        tn_copy_view(tensor, is_back ? &given : &copy, is_back ? &copy : &given);
+}
+
 bool tn_bind_input_data(TnFrame *frame, const TnView *inputs) {
     const TnImage *image = frame->image;
     for (int i = 0; i < image->header->input_count; i++) {
-        const TnImageTensor *tensor = &image->tensors[i];
         const TnView *view = &inputs[i];
         if (!tn_check_input(frame, inputs, i))
             return false;
-        bool is_aligned = ((uintptr_t)view->data & (uintptr_t)(tensor->element_bytes - 1)) == 0;
-        if (view->data && is_aligned && tn_is_row_major(view, tensor->rank))
+        bool is_aligned = ((uintptr_t)view->data & (uintptr_t)(image->tensors[i].element_bytes - 1)) == 0;
+        if (view->data && is_aligned && tn_bind_strides(frame, i, view))
             continue;
-        int64_t bytes = bytes_of(tensor, view);
+        int64_t bytes = 0;
+        if (!tn_plan_copy(frame, i, view, &bytes))
+            return false;
         if (!tn_reserve(frame->device, &frame->storages[i], bytes))
             return TN_FAIL(frame->error, "there is not enough memory to copy input '%s'", tn_tensor_name(image, i));
         frame->registers[i] = (intptr_t)frame->storages[i].data;
-        if (bytes > 0)
-            tn_pack_view(tensor, view, frame->storages[i].data, false);
+        copy_input(frame, i, view, false);
     }
     return true;
 }
 
 void tn_write_back_inputs(const TnFrame *frame, const TnView *inputs) {
-    for (int i = 0; i < frame->image->header->input_count; i++) {
-        const TnImageTensor *tensor = &frame->image->tensors[i];
-        if (tensor->is_written && tn_buffer(frame, i) != inputs[i].data && bytes_of(tensor, &inputs[i]) > 0)
-            tn_pack_view(tensor, &inputs[i], tn_buffer(frame, i), true);
-    }
+    for (int i = 0; i < frame->image->header->input_count; i++)
+        if (tn_must_write_back(frame, i))
+            copy_input(frame, i, &inputs[i], true);
 }

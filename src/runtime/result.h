@@ -20,7 +20,7 @@ typedef struct TnResult {
     int64_t sizes[TN_MAX_RESULT_RANK];
 } TnResult;
 
-// Where a run on a GPU leaves its outputs. Each input may be in the host's memory or, if it is contiguous, the GPU's.
+// Where a run on a GPU leaves its outputs. Each input may be in the host's memory or the GPU's.
 typedef enum {
     TN_OUTPUTS_ON_HOST,
     // Their storage is the GPU's memory. If the inputs are there too, the run may return before its kernels have ended.

@@ -66,15 +66,44 @@ START_TEST(tensors_may_stay_on_the_gpu) {
 }
 END_TEST
 
-START_TEST(gaps_are_only_allowed_on_the_host) {
-    Program *program = compile(three_sums);
-    TnTensorData input = TENSOR(F32, ((float[]){1, 9, 2, 9}), 2);
-    input.strides = (int64_t[]){2};
+// Every other row and column of a 4 x 16 tensor, which starts `_i % 2` elements past an aligned address. It lies on the
+// GPU or the host, and the strides that were declared are its own, others or none.
+START_TEST(strided_tensors_are_read_and_written) {
+    static const int64_t any[] = {TN_ANY_STRIDE, TN_ANY_STRIDE}, other[] = {1, TN_ANY_STRIDE};
+    const TnInputStrides declared[] = {{"v0", 2, any, true}, {"v0", 2, other, true}};
+    bool is_on_host = _i / 2 % 2;
+    const char *text = "func.func @f(%v0: !torch.tensor<[?,8],f32>) {\n"
+                       "  %0 = torch.aten.neg_ %v0 : !torch.tensor<[?,8],f32> -> !torch.tensor<[?,8],f32>\n"
+                       "  return\n}";
+    Program *program =
+        program_compile(text, (TnCompileOptions){TN_CUDA_TRIPLE, .strides = _i < 8 ? &declared[_i / 4] : NULL});
+    float host[65], *memory = is_on_host ? host : gpu_floats(65), *first = memory + _i % 2;
+    for (int i = 0; i < 64; i++)
+        first[i] = (float)i;
+    TnTensorData input = TENSOR(F32, first, 2, 8);
+    input.strides = (int64_t[]){32, 2};
     program_must_run(program, &input, 1);
-    ck_assert_double_eq(program_element(program, 0, 1), 5);
-    input.bytes = gpu_floats(4);
-    ck_assert_str_eq(program_run(program, &input, 1), "input 'v0' is on the GPU, so it must be contiguous");
-    backend()->free_on_device((void *)input.bytes);
+    for (int i = 0; i < 64; i++)
+        ck_assert_float_eq(first[i], (float)(i % 2 == 0 && i % 32 < 16 ? -i : i));
+    if (!is_on_host)
+        backend()->free_on_device(memory);
+    program_free(program);
+}
+END_TEST
+
+// Only one row of 2^30 exists, so a copy could not be made. Its address is not aligned for every other `_i`.
+START_TEST(declared_strides_spare_the_copy) {
+    TnInputStrides declared = {"v0", 2, (int64_t[]){TN_ANY_STRIDE, 1}, true};
+    Program *program = program_compile(read_example(&arena, "f32[?4,8] : select.int $0 0 0; neg $1 : $2").text,
+                                       (TnCompileOptions){TN_CUDA_TRIPLE, .strides = &declared});
+    float *memory = gpu_floats(9);
+    memcpy(memory + _i, (float[8]){1, 2, 3, 4, 5, 6, 7, 8}, 8 * sizeof(float));
+    TnTensorData input = TENSOR(F32, memory + _i, 1 << 30, 8);
+    input.strides = (int64_t[]){16, 1};
+    program_must_run(program, &input, 1);
+    for (int i = 0; i < 8; i++)
+        ck_assert_double_eq(program_element(program, 0, i), -1 - i);
+    backend()->free_on_device(memory);
     program_free(program);
 }
 END_TEST
@@ -113,7 +142,8 @@ TEST_FILE(running) {
     tcase_add_checked_fixture(tests, NULL, free_arena);
     tcase_add_test(tests, replays_follow_values_and_sizes);
     tcase_add_loop_test(tests, tensors_may_stay_on_the_gpu, 0, 2);
-    tcase_add_test(tests, gaps_are_only_allowed_on_the_host);
+    tcase_add_loop_test(tests, strided_tensors_are_read_and_written, 0, 12);
+    tcase_add_loop_test(tests, declared_strides_spare_the_copy, 0, 2);
     tcase_add_test(tests, a_failed_check_spoils_no_later_run);
     tcase_add_test(tests, memory_may_run_out);
 }

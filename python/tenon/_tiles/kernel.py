@@ -15,6 +15,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from .._library import Context, Error, Module, api, decode
+from .._strides import declare_strides, is_off_alignment
 from .._tensors import bind, compile_on
 from .calls import DTYPES
 from .trace import CURRENT, Storage, Trace, refuse
@@ -44,6 +45,7 @@ class Traced:
     def __init__(self, call: Call, types: Sequence[str], device: torch.device) -> None:
         self.context, self.types, self.device = Context(), types, device
         self.trace = Trace(call.function.__name__, device, call.block_sizes, self.find_type)
+        self.programs: dict[object, Callable[..., tuple[torch.Tensor, ...]]] = {}  # by the layouts of the tensors
         token = CURRENT.set(self.trace)
         try:
             with _disable_current_modes(), Tracing():
@@ -93,9 +95,15 @@ class Traced:
     def result_types(self) -> list[str]:
         return [self.find_type(self.text, result.resolved().name) for result in self.results]
 
-    @functools.cached_property
-    def run(self) -> Callable[..., tuple[torch.Tensor, ...]]:
+    def run(self, tensors: Sequence[torch.Tensor]) -> tuple[torch.Tensor, ...]:
+        layouts = tuple([(tensor.stride(), is_off_alignment(tensor)) for tensor in tensors])
+        program = self.programs.get(layouts) or self.programs.setdefault(layouts, self.compiled_for(tensors))
+        return program(*tensors)
+
+    def compiled_for(self, tensors: Sequence[torch.Tensor]) -> Callable[..., tuple[torch.Tensor, ...]]:
         module = self.checked(self.text)
+        for value, tensor in zip(self.trace.arguments, tensors, strict=True):
+            declare_strides(module, value.name, tensor, is_sure=True)
         try:
             return bind(compile_on(module, self.device, ""))
         except Error as error:
@@ -168,7 +176,7 @@ CALLS: dict[str, Call] = {}
 
 @torch.library.custom_op("tenon::kernel", mutates_args=())
 def run_kernel(tensors: list[torch.Tensor], name: str) -> list[torch.Tensor]:
-    return list(traced_exactly(CALLS[name], tensors).run(*(tensor.detach() for tensor in tensors)))
+    return list(traced_exactly(CALLS[name], tensors).run([tensor.detach() for tensor in tensors]))
 
 
 @run_kernel.register_fake
@@ -226,7 +234,7 @@ def kernel(
         if any(type(t) not in PLAIN_TYPES or (t.requires_grad and torch.is_grad_enabled()) for t in tensors):
             return call_as_op(call, tensors)
         traced = traced_exactly(call, tensors)
-        return traced.deliver(tensors, traced.run(*tensors))
+        return traced.deliver(tensors, traced.run(tensors))
 
     def mlir(*args: object, **kwargs: object) -> str:
         """The kernel in the tile dialect, as it is traced for these arguments."""

@@ -26,6 +26,12 @@ static void release(const TnDevice *device, void *memory) {
     cuda->driver->pop_context(&context);
 }
 
+static void unload(const TnDriver *driver, const TnLoadedKernel *kernels, int64_t count) {
+    for (int i = 0; i < count; i++)
+        if (kernels[i].module)
+            driver->unload_module(kernels[i].module);
+}
+
 // The context is the primary one, which PyTorch uses too. It stays for the life of the process, as outputs may.
 static void close_device(const TnDevice *device) {
     TnCuda *cuda = tn_cuda_of(device);
@@ -35,9 +41,9 @@ static void close_device(const TnDevice *device) {
         if (cuda->is_busy)
             driver->wait_for_context();
         tn_cuda_release_queue(cuda);
-        for (int i = 0; i < cuda->code->count; i++)
-            if (cuda->kernels[i].module)
-                driver->unload_module(cuda->kernels[i].module);
+        unload(driver, cuda->kernels, cuda->code->count);
+        for (int rank = 0; rank < TN_MAX_RESULT_RANK; rank++)
+            unload(driver, cuda->copiers[rank], TN_ELEMENT_WIDTHS);
         for (int i = 0; i < 2; i++)
             if (cuda->events[i])
                 driver->destroy_event(cuda->events[i]);
@@ -66,24 +72,29 @@ static CuResult compile(const TnDriver *driver, const char *ptx, char log[LOG_BY
     return result;
 }
 
-bool tn_cuda_load_kernel(TnCuda *cuda, int number, TnRunError *error) {
+bool tn_cuda_compile(TnCuda *cuda, const char *name, const char *ptx, int shared_bytes, TnLoadedKernel *kernel,
+                     TnRunError *error) {
     const TnDriver *driver = cuda->driver;
-    const TnCudaKernel *kernel = &cuda->code->kernels[number];
-    const char *name = cuda->code->text + kernel->name;
     char log[LOG_BYTES] = "", what[LOG_BYTES + 64];
     CuHandle context = NULL, module = NULL, function = NULL;
     driver->push_context(cuda->context);
-    CuResult result = compile(driver, cuda->code->text + kernel->ptx, log, &module);
+    CuResult result = compile(driver, ptx, log, &module);
     result = result ? result : driver->get_function(&function, module, name);
-    if (!result && kernel->shared_bytes)
-        result = driver->set_attribute(function, CU_FUNCTION_MAX_SHARED_BYTES, kernel->shared_bytes);
+    if (!result && shared_bytes)
+        result = driver->set_attribute(function, CU_FUNCTION_MAX_SHARED_BYTES, shared_bytes);
     if (!result)
-        cuda->kernels[number] = (TnLoadedKernel){module, function};
+        *kernel = (TnLoadedKernel){module, function};
     else if (module)
         driver->unload_module(module);
     driver->pop_context(&context);
     snprintf(what, sizeof what, *log ? "load the kernel %.32s (%s)" : "load the kernel %.32s%s", name, log);
     return tn_driver_succeeded(driver, result, what, error);
+}
+
+bool tn_cuda_load_kernel(TnCuda *cuda, int number, TnRunError *error) {
+    const TnCudaKernel *kernel = &cuda->code->kernels[number];
+    return tn_cuda_compile(cuda, cuda->code->text + kernel->name, cuda->code->text + kernel->ptx, kernel->shared_bytes,
+                           &cuda->kernels[number], error);
 }
 
 typedef struct Loading {

@@ -4,6 +4,7 @@
 #include "runtime/cuda/cuda.h"
 #include "runtime/frame.h"
 
+#include <pthread.h>
 #include <stddef.h>
 
 typedef int CuResult; // 0 for success
@@ -38,6 +39,7 @@ enum {
     CU_STREAM_NON_BLOCKING = 1,
     CU_CAPTURE_RELAXED = 2,
     CU_LAUNCH_EARLY = 6,
+    CU_STREAM_OF_THREAD = 2, // one handle for a different stream on each thread
 };
 
 // Tenon's name, the driver's, and the parameters.
@@ -106,7 +108,7 @@ typedef struct TnReplay {
     CuHandle graph; // NULL until they have been seen twice
 } TnReplay;
 
-enum { TN_REPLAY_COUNT = 16 };
+enum { TN_REPLAY_COUNT = 16, TN_ELEMENT_WIDTHS = 4 };
 
 typedef struct TnLoadedKernel {
     CuHandle module, function;
@@ -121,18 +123,25 @@ typedef struct TnCuda {
     CuHandle context, capture_stream, events[2];
     TnFailure *failure; // in the host's memory, which kernels write directly
     CuHandle stream;    // of the latest run
+    pthread_t thread;   // of the latest run
     TnLaunches queued;
     TnReplay replays[TN_REPLAY_COUNT]; // the most recently used first
     CuResult status;                   // of the first call that failed since the last report
     bool is_busy, may_fail;            // of what was queued since the last wait
+    TnLoadedKernel copiers[TN_MAX_RESULT_RANK][TN_ELEMENT_WIDTHS]; // by rank; each is compiled on first use
     TnLoadedKernel kernels[];
 } TnCuda;
 
 static inline TnCuda *tn_cuda_of(const TnDevice *device) { return (TnCuda *)device; }
 static inline void tn_cuda_note(TnCuda *cuda, CuResult result) { cuda->status = cuda->status ? cuda->status : result; }
 
-// Has the driver compile a kernel. Returns false, and sets the error, if it cannot (device.c).
+// Both have the driver compile a kernel. They return false, and set the error, if it cannot (device.c).
+bool tn_cuda_compile(TnCuda *cuda, const char *name, const char *ptx, int shared_bytes, TnLoadedKernel *kernel,
+                     TnRunError *error);
 bool tn_cuda_load_kernel(TnCuda *cuda, int number, TnRunError *error);
+
+// Submits, and then copies input `number` between two views in the GPU's memory, which are not empty (copy.c).
+bool tn_cuda_copy_view(TnFrame *frame, int number, const TnView *to, const TnView *from);
 
 // The queue (queue.c). The device's context must be current.
 

@@ -1,5 +1,6 @@
 // A run on a GPU: what goes there before the steps, and what comes back after them. Kernels count on every buffer being
-// aligned to 16 bytes, so a caller's tensor that is not takes a detour through the frame's own memory.
+// aligned to 16 bytes, so a caller's tensor that is not takes a detour through the frame's own memory, unless the
+// kernels take the distance from such an address as an argument.
 #include "runtime/cuda/driver.h"
 
 #include <stdlib.h>
@@ -30,8 +31,11 @@ static bool enter(TnFrame *frame, CuHandle stream) {
     if (!tn_driver_succeeded(cuda->driver, cuda->driver->push_context(cuda->context), "start", frame->error))
         return false;
     // The workspace may still be in use on the other stream.
-    bool must_wait = cuda->is_busy && stream != cuda->stream;
+    bool is_same = stream == cuda->stream &&
+                   ((intptr_t)stream != CU_STREAM_OF_THREAD || pthread_equal(cuda->thread, pthread_self()));
+    bool must_wait = cuda->is_busy && !is_same;
     cuda->stream = stream;
+    cuda->thread = pthread_self();
     if (must_wait && !tn_cuda_is_recording(cuda))
         tn_cuda_note(cuda, cuda->driver->wait_for_context());
     return true;
@@ -67,53 +71,81 @@ bool tn_cuda_load(TnFrame *frame) {
     return leave(frame, succeeded && tn_run_routine(frame, header->load), true);
 }
 
-// Copies between an input and its buffer, through a row-major copy on the host if it has gaps.
-static bool move_input(TnFrame *frame, int number, const TnView *view, bool is_back) {
-    TnCuda *cuda = tn_cuda_of(frame->device);
+// The host's side of the copy has the buffer's strides.
+static bool move_through_host(TnFrame *frame, int number, const TnView *given, const TnView *buffer, int64_t bytes,
+                              bool is_back) {
     const TnImageTensor *tensor = &frame->image->tensors[number];
-    int64_t bytes = tn_tensor_bytes(tensor->element_bytes, tensor->rank, view->sizes);
-    bool is_direct = bytes == 0 || tn_is_row_major(view, tensor->rank);
-    void *buffer = tn_buffer(frame, number), *packed = is_direct ? view->data : malloc((size_t)bytes);
-    if (!is_direct && !packed)
+    TnView staged = {malloc((size_t)bytes), buffer->sizes, buffer->strides};
+    if (!staged.data)
         return TN_FAIL(frame->error, "there is not enough memory to copy input '%s'",
                        tn_tensor_name(frame->image, number));
-    if (!is_direct && !is_back)
-        tn_pack_view(tensor, view, packed, false);
-    tn_cuda_copy(cuda, is_back ? packed : buffer, is_back ? buffer : packed, bytes);
-    if (is_direct)
-        return true;
+    if (!is_back)
+        tn_copy_view(tensor, &staged, given);
+    tn_cuda_copy(tn_cuda_of(frame->device), is_back ? staged.data : buffer->data, is_back ? buffer->data : staged.data,
+                 bytes);
     bool succeeded = tn_cuda_wait(frame);
     if (succeeded && is_back)
-        tn_pack_view(tensor, view, packed, true);
-    free(packed);
+        tn_copy_view(tensor, given, &staged);
+    free(staged.data);
     return succeeded;
+}
+
+// Copies between an input and its buffer, which has that many bytes.
+static bool move_input(TnFrame *frame, int number, const TnView *view, int64_t bytes, bool is_back) {
+    TnCuda *cuda = tn_cuda_of(frame->device);
+    const TnImageTensor *tensor = &frame->image->tensors[number];
+    int64_t room[2][tensor->rank + 1];
+    TnView given = tn_with_strides(view, tensor->rank, room[0]);
+    TnView buffer = tn_buffer_view(frame, number, view->sizes, room[1]);
+    const TnView *to = is_back ? &given : &buffer, *from = is_back ? &buffer : &given;
+    bool is_dense = bytes == tn_tensor_bytes(tensor->element_bytes, tensor->rank, view->sizes);
+    if (bytes == 0 || (is_dense && tn_have_same_strides(to, from, tensor->rank))) {
+        tn_cuda_copy(cuda, to->data, from->data, bytes);
+        return true;
+    }
+    return holder_of(cuda, view->data) >= 0 ? tn_cuda_copy_view(frame, number, to, from)
+                                            : move_through_host(frame, number, &given, &buffer, bytes, is_back);
+}
+
+// False if the kernels cannot read the tensor, which is on their GPU, where it lies.
+static bool bind_in_place(TnFrame *frame, int number, const TnView *view) {
+    const TnImageTensor *tensor = &frame->image->tensors[number];
+    int64_t past = (int64_t)((uintptr_t)view->data % ALIGNMENT);
+    if ((tensor->start ? past % tensor->element_bytes : past) || !tn_bind_strides(frame, number, view))
+        return false;
+    frame->registers[number] -= past;
+    if (tensor->start)
+        frame->registers[tensor->start] = past / tensor->element_bytes;
+    return true;
 }
 
 static bool bind_input(TnFrame *frame, const TnRunRequest *request, int number, bool *uses_host) {
     const TnCuda *cuda = tn_cuda_of(frame->device);
     const TnImageTensor *tensor = &frame->image->tensors[number];
     const TnView *view = &request->inputs[number];
-    const char *name = tn_tensor_name(frame->image, number);
     int64_t bytes = tn_tensor_bytes(tensor->element_bytes, tensor->rank, view->sizes);
     int holder = bytes > 0 ? holder_of(cuda, view->data) : -1;
     if (!tn_check_input(frame, request->inputs, number))
         return false;
     if (holder >= 0 && holder != cuda->ordinal)
-        return TN_FAIL(frame->error, "input '%s' is on GPU %d, but the program is on GPU %d", name, holder,
-                       cuda->ordinal);
-    if (holder >= 0 && !tn_is_row_major(view, tensor->rank))
-        return TN_FAIL(frame->error, "input '%s' is on the GPU, so it must be contiguous", name);
-    if (holder >= 0 && is_aligned(view->data))
+        return TN_FAIL(frame->error, "input '%s' is on GPU %d, but the program is on GPU %d",
+                       tn_tensor_name(frame->image, number), holder, cuda->ordinal);
+    if (holder >= 0 && bind_in_place(frame, number, view))
         return true;
     *uses_host |= holder < 0 && bytes > 0;
+    if (tensor->start)
+        frame->registers[tensor->start] = 0;
+    if (!tn_plan_copy(frame, number, view, &bytes))
+        return false;
     bool is_there = request->placement == TN_STAY_ON_DEVICE && frame->storages[number].capacity >= bytes;
-    return reserve_buffer(frame, number, bytes) && (is_there || move_input(frame, number, view, false));
+    return reserve_buffer(frame, number, bytes) && (is_there || move_input(frame, number, view, bytes, false));
 }
 
 static bool write_back_inputs(TnFrame *frame, const TnView *inputs) {
+    int64_t bytes = 0;
     for (int i = 0; i < frame->image->header->input_count; i++)
-        if (frame->image->tensors[i].is_written && tn_buffer(frame, i) != inputs[i].data &&
-            !move_input(frame, i, &inputs[i], true))
+        if (tn_must_write_back(frame, i) &&
+            !(tn_plan_copy(frame, i, &inputs[i], &bytes) && move_input(frame, i, &inputs[i], bytes, true)))
             return false;
     return true;
 }

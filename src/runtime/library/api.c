@@ -1,16 +1,15 @@
 // The functions that a compiled library exports. The compiler gives them the library's own prefix, in api.h too.
 #include "runtime/library/api.h"
 
+#include "runtime/dlpack_terms.h"
 #include "runtime/library/library.h"
 #include "support/dtype.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { DL_BOOL = 6 }; // since DLPack 0.8
-
 static const TnLibraryDtype dtypes[TN_DTYPE_COUNT] = {
-    [TN_DTYPE_BOOL] = {DL_BOOL, 8, "bool", "BOOL"},        [TN_DTYPE_U8] = {kDLUInt, 8, "uint8", "U8"},
+    [TN_DTYPE_BOOL] = {TN_DL_BOOL, 8, "bool", "BOOL"},     [TN_DTYPE_U8] = {kDLUInt, 8, "uint8", "U8"},
     [TN_DTYPE_U16] = {kDLUInt, 16, "uint16", "U16"},       [TN_DTYPE_U32] = {kDLUInt, 32, "uint32", "U32"},
     [TN_DTYPE_U64] = {kDLUInt, 64, "uint64", "U64"},       [TN_DTYPE_I8] = {kDLInt, 8, "int8", "I8"},
     [TN_DTYPE_I16] = {kDLInt, 16, "int16", "I16"},         [TN_DTYPE_I32] = {kDLInt, 32, "int32", "I32"},
@@ -102,7 +101,7 @@ static bool view_of(const DLTensor *given, int buffer, TnView *view, TnRunError 
     const TnImageTensor *tensor = &image->tensors[buffer];
     const TnLibraryDtype *dtype = tn_dtype_of(tensor);
     const char *role = buffer < image->header->input_count ? "input" : "output", *name = tn_tensor_name(image, buffer);
-    if (given->device.device_type != kDLCPU && !is_on_gpu(given))
+    if (!tn_host_can_read(given->device) && !is_on_gpu(given))
         return TN_FAIL(error, "%s '%s' must be on the CPU%s", role, name, tn_compiled_gpu_code ? " or the GPU" : "");
     if (given->dtype.code != dtype->code || given->dtype.bits != dtype->bits || given->dtype.lanes != 1)
         return TN_FAIL(error, "%s '%s' must be %s", role, name, dtype->name);

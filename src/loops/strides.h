@@ -1,0 +1,21 @@
+// The strides that an input is compiled for, where they are not row-major.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// A stride is a number of elements; or TN_ANY_STRIDE, which each run gives; or below that, it follows a dimension: it
+// is that one's size times its stride. No two follow the same dimension, and none follows itself, even through others.
+enum { TN_ANY_STRIDE = -1 };
+// -1 if it follows none.
+static inline int64_t tn_followed_dimension(int64_t stride) {
+    return stride < TN_ANY_STRIDE ? TN_ANY_STRIDE - 1 - stride : -1;
+}
+
+typedef struct TnInputStrides {
+    const char *name;
+    int rank;
+    const int64_t *strides;
+    bool is_at_any_address; // a GPU's kernels must not count on its alignment
+    const struct TnInputStrides *next;
+} TnInputStrides;
