@@ -179,7 +179,7 @@ static Status run_reduce(Invocation *invocation) {
         return STATUS_USAGE;
     test.script = script_of(&invocation->arena, option_value(invocation, "test"));
     const char *folder = getenv("TMPDIR");
-    TnModule *module = load_module(invocation, invocation->operands.items[0], TN_WITH_WEIGHTS);
+    TnModule *module = load_module(invocation, invocation->operands.items[0], TN_WEIGHTS_TO_PRINT);
     Output *output = module ? open_output(invocation, option_value(invocation, "output")) : NULL;
     if (!output || !(test.scratch = open_scratch(invocation, folder && *folder ? folder : "/tmp", ".mlir")))
         return STATUS_FAILED;

@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum { MAX_PICKLE_BYTES = 16 << 20 }; // about 100,000 weights
+static const uint64_t max_repeated_bytes = 1 << 30;
 
 // One of the two folders of tensors.
 typedef struct Store {
@@ -27,6 +28,7 @@ typedef struct Archive {
     const char *root;  // the top folder with its slash, or ""
     const char *model; // "model"
     Store stores[2];
+    uint64_t repeated_bytes; // that strides add to the stored weights
 } Archive;
 
 #define NOT_AS_DECLARED "the stored dtype or shape of %s is not the one that the graph declares"
@@ -192,6 +194,22 @@ static bool refuse_pickled(Archive *archive, const TnTensorData *weight) {
                 weight->name);
 }
 
+// Text has no strides, so a few stored bytes can stand for any length of it. One element alone prints as a splat.
+static bool is_printable(Archive *archive, const TnTensorData *weight, uint64_t stored_bytes) {
+    uint64_t bytes = (uint64_t)tn_dtype_bytes(weight->dtype);
+    bool is_splat = true;
+    for (int i = 0; i < weight->rank; i++) {
+        bytes *= (uint64_t)weight->sizes[i];
+        is_splat &= weight->sizes[i] == 1 || weight->strides[i] == 0;
+    }
+    archive->repeated_bytes += !is_splat && bytes > stored_bytes ? bytes - stored_bytes : 0;
+    return archive->repeated_bytes <= max_repeated_bytes ||
+           FAIL(archive,
+                "the strides of %s repeat its elements, and printing the weights would add more than 1 GiB to what is "
+                "stored; expand it in the model's forward instead",
+                weight->name);
+}
+
 // Points the weight, whose strides are set, into the member at `path`.
 static bool place_weight(Archive *archive, TnZip *zip, const char *path, int64_t offset, TnTensorData *weight) {
     static const double zero[2];
@@ -208,6 +226,8 @@ static bool place_weight(Archive *archive, TnZip *zip, const char *path, int64_t
     if (!fits_within(weight, offset, member->size))
         return FAIL(archive, "the offset and strides of %s reach past the %llu bytes of %s", weight->name,
                     (unsigned long long)member->size, member->name);
+    if (archive->weights == TN_WEIGHTS_TO_PRINT && !is_printable(archive, weight, member->size))
+        return false;
     const char *bytes = needs_bytes ? tn_zip_read(zip, member) : NULL;
     weight->bytes = bytes ? bytes + offset * tn_dtype_bytes(weight->dtype) : NULL;
     const TnFile *file = archive->zip.file;

@@ -8,7 +8,7 @@ typedef enum {
     TN_WITHOUT_WEIGHTS,  // an archive's weights have types only, and none of their bytes is touched
     TN_WITH_WEIGHTS,     // stored weights point into the file; compressed ones are unpacked
     TN_WEIGHTS_TO_PRINT, // the same, but the large blobs of MLIR text, which print as they were written, are only
-                         // checked
+                         // checked, and a weight that would print far longer than it is stored is refused
 } TnWeights;
 
 bool tn_is_archive(const TnFile *file);

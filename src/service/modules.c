@@ -214,7 +214,7 @@ static json_t *run_pipeline(TnRequest *request, const TnOpenModule *open, const 
     Overrides overrides;
     if (!read_overrides(request, &overrides))
         return NULL;
-    Reading reading = read_anew(request, open, TN_WITH_WEIGHTS);
+    Reading reading = read_anew(request, open, TN_WEIGHTS_TO_PRINT);
     TnPipelineOptions options = {.is_strict = json_is_true(json_object_get(request->params, "strict"))};
     json_t *result = NULL;
     if (apply_overrides(&reading, &overrides) && tn_pipeline_run(pipeline, reading.module, &options)) {

@@ -1,4 +1,4 @@
-"""hostile_names.py FROM TO copies an archive, with markup, C and terminal escapes in each name of a stranger's choice."""
+"""hostile_names.py FROM TO copies an archive, with markup, C and terminal escapes in the names that it holds."""
 
 import json
 import sys
