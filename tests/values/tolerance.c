@@ -20,7 +20,6 @@ static const Tolerance tolerances[] = {
     {"logcumsumexp", TN_ONLY(F32), 2e-5, 2e-4},
     {"aten.cum", TN_ONLY(F32), 5e-5, 5e-5},
     // PyTorch's own approximations are this coarse.
-    {"aten.special_bessel_", TN_ONLY(F64), 1e-6, 0},
     {"aten.igamma", TN_ONLY(F64), 1e-8, 0},
     {"aten.polygamma.", TN_ONLY(F64), 1e-8, 0},
     // Moments of two independent samples.

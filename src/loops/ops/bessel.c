@@ -1,15 +1,10 @@
-// Bessel functions of order 0 and 1, and the Airy function.
+// Modified and spherical Bessel functions of order 0 and 1, and the Airy function.
 #include "loops/ops/series.h"
 
 static TnScalar argument(TnElement *e) { return s_wide_arg(e, "#0"); }
 static double rising_ratio(double k, double order) { return 1 / (k * (k + order)); }
 static double asymptotic_ratio(double k, double order) {
     return (4 * order * order - (2 * k - 1) * (2 * k - 1)) / (8 * k);
-}
-
-// PyTorch's are NaN at infinity.
-static TnScalar from_library(TnElement *e) {
-    return s_where(s_isinf(argument(e)), NAN, s_math(e->row->data, argument(e)));
 }
 
 static TnScalar spherical(TnElement *e) {
@@ -95,10 +90,6 @@ static TnScalar airy(TnElement *e) {
 }
 
 static const TnLowering rows[] = {
-    {"aten.special_bessel_j0.default", from_library, "j0"},
-    {"aten.special_bessel_j1.default", from_library, "j1"},
-    {"aten.special_bessel_y0.default", from_library, "y0"},
-    {"aten.special_bessel_y1.default", from_library, "y1"},
     {"aten.special_spherical_bessel_j0.default", spherical},
     {"aten.i0.default", first_kind},
     {"aten.special_modified_bessel_i0.default", first_kind},
