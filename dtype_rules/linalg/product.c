@@ -102,7 +102,7 @@ static TnShape addr_shape(TnCall *call) { return plus_self(outer_product(call, "
 // With no rows to compute, the kernel leaves self as it is, unexpanded.
 static TnShape addmv_shape(TnCall *call) {
     TnShape product = plus_self(matrix_vector_product(call, "mat"));
-    return is_empty(product) && either_way(call) ? arg_shape(call, "self") : product;
+    return may_be_zero(shape_at(product, 0)) && either_way(call) ? arg_shape(call, "self") : product;
 }
 
 static TnShape dot_shape(TnCall *call) {

@@ -27,7 +27,7 @@ static TnDtype native_dropout_dtypes(TnCall *call) {
     }
     TnDtype dtype = dtype_of_self(call);
     // The CPU kernel returns early on an empty input, with a mask of the input's dtype.
-    return DTYPES(call, dtype, is_empty_tensor(call, "input") && either_way(call) ? dtype : TN_DTYPE_BOOL);
+    return DTYPES(call, dtype, may_be_empty(call, "input") && either_way(call) ? dtype : TN_DTYPE_BOOL);
 }
 
 static TnDtype fused_dropout_dtypes(TnCall *call) { return DTYPES(call, dtype_of_self(call), TN_DTYPE_U8); }

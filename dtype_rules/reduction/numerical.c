@@ -36,10 +36,10 @@ static TnShape cumulative_trapezoid_shape(TnCall *call) {
 // With no points at all, PyTorch returns zeros of y's own dtype.
 static TnDtype area_dtype(TnCall *call) {
     TnDtype dtype = trapezoid_dtype(call);
-    if (!is_empty_tensor(call, "y"))
+    if (!may_be_empty(call, "y") || arg_dtype(call, "y") == dtype)
         return dtype;
     TnShape y = arg_shape(call, "y");
-    return sym_is(shape_at(y, arg_axis(call, "dim", y)), 0) && either_way(call) ? arg_dtype(call, "y") : dtype;
+    return may_be_zero(shape_at(y, arg_axis(call, "dim", y))) && either_way(call) ? arg_dtype(call, "y") : dtype;
 }
 
 static TnShape trapezoid_shape(TnCall *call) {

@@ -132,7 +132,7 @@ static TnShape pixel_unshuffle_shape(TnCall *call) {
     TnSym factor = arg_int_from(call, "downscale_factor", 1);
     TnShape self = arg_shape_at_least(call, "self", 3);
     TnSym height = divided(call, self, -2, factor), width = divided(call, self, -1, factor);
-    if (is_empty_tensor(call, "self") && either_way(call)) // the CPU kernel returns it as it is
+    if (may_be_empty(call, "self") && either_way(call)) // the CPU kernel returns it as it is
         return self;
     return shape_concat(shape_slice(self, 0, -3),
                         SHAPE(call, sym_mul(shape_at(self, -3), sym_mul(factor, factor)), height, width));
