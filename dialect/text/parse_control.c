@@ -101,10 +101,7 @@ bool tn_unpack_function_type(TnParser *parser, TnOp *function, const char *place
     if (!attribute || attribute->kind != TN_ATTRIBUTE_TYPE || !tn_type_is_function(attribute->type) ||
         function->region_count != 1)
         return tn_scan_error(&parser->scanner, place, "func.func needs a function_type and one region");
-    TnScanner outer = parser->scanner;
-    TnSource source = {outer.source->name, attribute->type->text, strlen(attribute->type->text)};
-    parser->scanner =
-        tn_scanner(parser->context, TN_COPY_ARRAY(&parser->context->arena, TnSource, &source, 1), (TnSpan){0});
+    TnScanner outer = tn_scan_type_text(parser, attribute->type);
     const TnType *arguments = parse_parameters(parser, "arg_attrs", false);
     const TnType *results = arguments ? parse_function_results(parser) : NULL;
     parser->scanner = outer;

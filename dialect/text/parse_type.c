@@ -52,6 +52,14 @@ const char *tn_parse_capture(TnParser *parser, const char *start) {
     return tn_text_string(&parser->scratch);
 }
 
+TnScanner tn_scan_type_text(TnParser *parser, const TnType *type) {
+    TnScanner outer = parser->scanner;
+    TnSource source = {outer.source->name, type->text, strlen(type->text)};
+    parser->scanner =
+        tn_scanner(parser->context, TN_COPY_ARRAY(&parser->context->arena, TnSource, &source, 1), (TnSpan){0});
+    return outer;
+}
+
 const TnType *tn_opaque_type(TnParser *parser, const char *text) {
     return text ? tn_type_intern(parser->context, &(TnType){.kind = TN_TYPE_OPAQUE, .text = text}) : NULL;
 }

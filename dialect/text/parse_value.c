@@ -36,15 +36,30 @@ static TnValue *forward_value(TnParser *parser, const char *name, const char *pl
     return op->results;
 }
 
+// `%x#0` is `%x`. The number is a token of its own, so it may follow a space or start with zeros.
+static const char *parse_used_name(TnParser *parser) {
+    TnScanner *scanner = &parser->scanner;
+    TnToken name, number = {0};
+    if (!tn_scan_name(scanner, '%', &name))
+        return NULL;
+    if (tn_peek(scanner) == '#' && scanner->at + 1 < scanner->end && tn_is_digit(scanner->at[1]))
+        tn_scan_name(scanner, '#', &number);
+    for (; number.length && *number.start == '0'; number.length--)
+        number.start++;
+    if (!number.length)
+        return tn_token_name(parser, name);
+    tn_text_clear(&parser->scratch);
+    tn_text_add_bytes(&parser->scratch, name.start, name.length);
+    tn_text_add_char(&parser->scratch, '#');
+    tn_text_add_bytes(&parser->scratch, number.start, number.length);
+    return tn_name(parser->context, parser->scratch.bytes);
+}
+
 bool tn_parse_operand(TnParser *parser, bool awaits_type) {
     TnScanner *scanner = &parser->scanner;
-    const char *start = scanner->at;
-    TnToken token;
-    if (!tn_scan_name(scanner, '%', &token))
+    const char *start = scanner->at, *name = parse_used_name(parser);
+    if (!name)
         return false;
-    if (token.length > 2 && memcmp(token.start + token.length - 2, "#0", 2) == 0)
-        token.length -= 2;
-    const char *name = tn_token_name(parser, token);
     TnValue *value = visible_value(parser, name);
     if (!value && !parser->scope.allows_forward_names)
         return tn_scan_error(scanner, start, "%%%s is not defined here", name);
@@ -119,7 +134,32 @@ bool tn_parse_operand_types(TnParser *parser, const TnDraft *draft) {
     return !tn_count_untyped(parser, draft) || (tn_parse_types(parser) && tn_give_types(parser, draft, first, 0));
 }
 
+// The types have no text of their own here, and so no spans.
+static bool parse_aliased_signature(TnParser *parser, const TnDraft *draft) {
+    const char *start = parser->scanner.at;
+    const TnType *type = tn_parse_type(parser);
+    if (!type || !tn_type_is_function(type))
+        return type && tn_scan_error(&parser->scanner, start, "expected a function type");
+    int first = parser->types.count;
+    TnScanner outer = tn_scan_type_text(parser, type);
+    bool ok = tn_parse_types_in_parentheses(parser);
+    int inputs_end = parser->types.count;
+    ok = ok && tn_expect(&parser->scanner, "->") && tn_parse_result_types(parser);
+    parser->scanner = outer;
+    for (int i = first; i < parser->types.count; i++)
+        parser->types.items[i].span = (TnSpan){0};
+    int result_count = parser->types.count - inputs_end;
+    parser->types.count = inputs_end;
+    if (!ok || !tn_give_types(parser, draft, first, 0))
+        return false;
+    for (int i = 0; i < result_count; i++)
+        parser->types.items[parser->types.count++] = parser->types.items[inputs_end + i];
+    return true;
+}
+
 bool tn_parse_signature(TnParser *parser, const TnDraft *draft) {
+    if (tn_peek(&parser->scanner) == '!')
+        return parse_aliased_signature(parser, draft);
     int first = parser->types.count;
     return tn_parse_types_in_parentheses(parser) && tn_give_types(parser, draft, first, 0) &&
            tn_expect(&parser->scanner, "->") && tn_parse_result_types(parser);
@@ -131,7 +171,7 @@ bool tn_parse_name(TnParser *parser) {
     TnToken token;
     if (!tn_scan_name(scanner, '%', &token))
         return false;
-    if (memchr(token.start, '#', token.length))
+    if (tn_peek(scanner) == '#' && scanner->at == scanner->last_end)
         return tn_scan_error(scanner, start, "a definition cannot have a result number");
     TN_PUSH(NULL, parser->names, (TnWrittenName){tn_token_name(parser, token), tn_scan_span(scanner, start)});
     return true;

@@ -94,6 +94,8 @@ bool tn_parse_deeper(TnParser *parser);
 // The text from `start` to the last token, on one line and with aliases expanded. It is valid until the next call.
 const char *tn_parse_capture(TnParser *parser, const char *start);
 const TnType *tn_parse_type(TnParser *parser);
+// Turns the parser to the text of an opaque type, and returns the scanner to go back to.
+TnScanner tn_scan_type_text(TnParser *parser, const TnType *type);
 const TnType *tn_opaque_type(TnParser *parser, const char *text);
 // These push onto `types`: one type; one or more; a list in parentheses; what follows an arrow.
 bool tn_parse_written_type(TnParser *parser);

@@ -110,8 +110,6 @@ bool tn_scan_name(TnScanner *scanner, char sigil, TnToken *name) {
             at++;
     if (at == start)
         return tn_scan_error(scanner, scanner->at, "expected a name after '%c'", sigil);
-    if (sigil == '%' && at + 1 < end && *at == '#' && tn_is_digit(at[1]))
-        at = skip_digits(at + 1, end);
     *name = (TnToken){start, (size_t)(at - start)};
     tn_scan_to(scanner, at);
     return true;

@@ -57,7 +57,7 @@ bool tn_expect(TnScanner *scanner, const char *text);
 
 // A bare identifier. It is empty, and nothing is consumed, if there is none.
 TnToken tn_scan_word(TnScanner *scanner);
-// The name after a %, ^, # or !, with a result number such as "#1".
+// The name after a %, ^, # or !.
 bool tn_scan_name(TnScanner *scanner, char sigil, TnToken *name);
 // What stands between the quotes, escapes and all.
 bool tn_scan_raw_string(TnScanner *scanner, TnToken *contents);

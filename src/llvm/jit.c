@@ -13,6 +13,7 @@ struct TnEngine {
     // The host's, made once since that is slow beside the compilation of one op.
     TnTarget target;
     LLVMTargetMachineRef machine;
+    char *cause; // why linking failed; a lookup only says that it did
 };
 
 struct TnExecutable {
@@ -39,7 +40,17 @@ void tn_engine_free(TnEngine *engine) {
     if (engine->machine)
         LLVMDisposeTargetMachine(engine->machine);
     tn_target_release(&engine->target);
+    free(engine->cause);
     free(engine);
+}
+
+// Without this, ORC would print it.
+static void keep_cause(void *data, LLVMErrorRef error) {
+    TnEngine *engine = data;
+    if (engine->cause)
+        LLVMConsumeError(error);
+    else
+        engine->cause = tn_llvm_error_text(error);
 }
 
 // The process may not have the maths library among its global symbols.
@@ -48,6 +59,7 @@ static char *start_jit(TnEngine *engine) {
     LLVMErrorRef error = LLVMOrcCreateLLJIT(&engine->jit, NULL);
     if (error)
         return tn_llvm_error_text(error);
+    LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(engine->jit), keep_cause, engine);
     if ((error = LLVMOrcCreateDynamicLibrarySearchGeneratorForPath(&maths, "libm.so.6", 0, NULL, NULL)))
         LLVMConsumeError(error);
     else
@@ -66,8 +78,12 @@ static bool start_engine(TnEngine *engine, TnDiagnostics *diagnostics) {
 }
 
 // It takes over the objects.
-static char *link_objects(TnExecutable *executable, LLVMOrcLLJITRef jit, TnObjects objects,
+static char *link_objects(TnExecutable *executable, TnEngine *engine, TnObjects objects,
                           const TnGeneration *generation) {
+    LLVMOrcLLJITRef jit = engine->jit;
+    // The names of code that has been removed stay until they are cleared.
+    LLVMOrcSymbolStringPoolClearDeadEntries(
+        LLVMOrcExecutionSessionGetSymbolStringPool(LLVMOrcLLJITGetExecutionSession(jit)));
     executable->code = LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(jit));
     LLVMErrorRef error = NULL;
     TN_EACH (object, objects) {
@@ -83,7 +99,11 @@ static char *link_objects(TnExecutable *executable, LLVMOrcLLJITRef jit, TnObjec
         functions[i] = (TnFunction *)(uintptr_t)address;
     }
     executable->image = tn_host_image(&executable->host, functions);
-    return tn_llvm_error_text(error);
+    char *cause = engine->cause;
+    engine->cause = NULL;
+    if (cause && error)
+        LLVMConsumeError(error);
+    return cause ? cause : tn_llvm_error_text(error);
 }
 
 static const TnPort *copy_ports(TnArena *arena, const TnProgramPort *given, int count) {
@@ -151,7 +171,7 @@ static bool build(TnExecutable *executable, TnEngine *engine, TnGeneration *gene
     executable->gpu = generation->gpu;
     generation->gpu = (TnGpuCode){0};
     if (succeeded && is_generated) {
-        succeeded = tn_llvm_succeeded(link_objects(executable, engine->jit, objects, generation), diagnostics);
+        succeeded = tn_llvm_succeeded(link_objects(executable, engine, objects, generation), diagnostics);
         describe(executable, generation->program, options);
     } else {
         TN_EACH (object, objects)

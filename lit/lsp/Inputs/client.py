@@ -148,6 +148,15 @@ class Session(unittest.TestCase):
         self.assertIn("aten::mm(Tensor self, Tensor mat2)", self.ask("hover", "torch.|aten.mm|")["contents"]["value"])
         self.assertIsNone(self.ask("hover", "|comment|"))
 
+    def test_a_client_gets_only_what_it_can_take(self):
+        self.open(capabilities={"textDocument": {"hover": {"contentFormat": ["plaintext"]}, "codeAction": {}}})
+        self.assertEqual(self.ask("hover", "return |%z|")["contents"]["kind"], "plaintext")
+        self.assertEqual(self.ask_about_all("codeAction"), [])
+
+    def test_a_position_is_needed(self):
+        self.open()
+        self.assertEqual(self.request("textDocument/definition", {**DOCUMENT, "position": {"line": 1}}), -32602)
+
     def check_navigation(self, text):
         self.assertEqual(self.open(text), [])
         self.assertEqual(self.ask("definition", "mm |%y|"), [{"uri": URI, "range": span(text, "|%y| =")}])

@@ -16,7 +16,9 @@ struct TnLanguageServer {
     TnArena arena;
     Phase phase;
     TnLspState state;
-    bool relates; // the client shows a diagnostic's related information
+    bool relates;     // the client shows a diagnostic's related information
+    bool is_plain;    // it says that it cannot show Markdown
+    bool lacks_edits; // it says that it takes only commands as code actions
     TN_VECTOR(TnDocument *) documents;
     TnText *out; // during a message
 };
@@ -100,25 +102,59 @@ static json_t *did_close(TnRequest *request) {
     return json_null();
 }
 
+static bool is_position(const json_t *position) {
+    return json_is_integer(json_object_get(position, "line")) &&
+           json_is_integer(json_object_get(position, "character"));
+}
+
 static json_t *ask(TnRequest *request, TnFeature *feature) {
     TnDocument **document = find_document(request);
     return document ? feature(*document, request->params) : refuse_document(request);
 }
 
-static json_t *hover(TnRequest *request) { return ask(request, tn_lsp_hover); }
-static json_t *definition(TnRequest *request) { return ask(request, tn_lsp_definition); }
-static json_t *references(TnRequest *request) { return ask(request, tn_lsp_references); }
+static json_t *ask_at(TnRequest *request, TnFeature *feature) {
+    if (!is_position(json_object_get(request->params, "position")))
+        return tn_request_fail(request, TN_RPC_INVALID_PARAMS, "params needs a position, with a line and a character");
+    return ask(request, feature);
+}
+
+static json_t *hover(TnRequest *request) {
+    const TnLanguageServer *server = request->server;
+    json_t *result = ask_at(request, tn_lsp_hover);
+    // Its Markdown is indented lines and a rule, which read as well without it.
+    if (server->is_plain && json_is_object(result))
+        json_object_set_new(json_object_get(result, "contents"), "kind", json_string("plaintext"));
+    return result;
+}
+
+static json_t *definition(TnRequest *request) { return ask_at(request, tn_lsp_definition); }
+static json_t *references(TnRequest *request) { return ask_at(request, tn_lsp_references); }
 static json_t *inlay_hints(TnRequest *request) { return ask(request, tn_lsp_inlay_hints); }
-static json_t *code_actions(TnRequest *request) { return ask(request, tn_lsp_code_actions); }
+
+static json_t *code_actions(TnRequest *request) {
+    const TnLanguageServer *server = request->server;
+    return server->lacks_edits ? json_array() : ask(request, tn_lsp_code_actions);
+}
+
+static const json_t *capability(const TnRequest *request, const char *feature) {
+    return json_object_get(json_object_get(json_object_get(request->params, "capabilities"), "textDocument"), feature);
+}
+
+static bool lists(const json_t *array, const char *word) {
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_is_string(json_array_get(array, i)) && strcmp(json_string_value(json_array_get(array, i)), word) == 0)
+            return true;
+    return false;
+}
 
 static json_t *initialize(TnRequest *request) {
     TnLanguageServer *server = request->server;
+    const json_t *formats = json_object_get(capability(request, "hover"), "contentFormat");
+    const json_t *actions = capability(request, "codeAction");
     server->phase = SERVING;
-    static const char *const path[] = {"capabilities", "textDocument", "publishDiagnostics", "relatedInformation"};
-    const json_t *capability = request->params;
-    for (size_t i = 0; i < TN_COUNT_OF(path); i++)
-        capability = json_object_get(capability, path[i]);
-    server->relates = json_is_true(capability);
+    server->relates = json_is_true(json_object_get(capability(request, "publishDiagnostics"), "relatedInformation"));
+    server->is_plain = formats && !lists(formats, "markdown");
+    server->lacks_edits = actions && !json_object_get(actions, "codeActionLiteralSupport");
     return json_pack("{s{s{sb si} sb sb sb sb sb} s{ss ss}}", "capabilities", "textDocumentSync", "openClose", true,
                      "change", INCREMENTAL_SYNC, "hoverProvider", true, "definitionProvider", true,
                      "referencesProvider", true, "inlayHintProvider", true, "codeActionProvider", true, "serverInfo",
