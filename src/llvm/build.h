@@ -54,6 +54,13 @@ LLVMValueRef ir_select(TnEmitter *emitter, LLVMValueRef condition, LLVMValueRef 
 static inline LLVMValueRef ir_cast(TnEmitter *emitter, LLVMOpcode opcode, LLVMValueRef value, LLVMTypeRef element) {
     return LLVMBuildCast(emitter->builder, opcode, value, ir_shaped(element, value), "");
 }
+// Between a float32 and its bits.
+static inline LLVMValueRef ir_as_bits(TnEmitter *emitter, LLVMValueRef value) {
+    return ir_cast(emitter, LLVMBitCast, value, emitter->i32);
+}
+static inline LLVMValueRef ir_as_float(TnEmitter *emitter, LLVMValueRef bits) {
+    return ir_cast(emitter, LLVMBitCast, bits, emitter->f32);
+}
 static inline LLVMValueRef ir_unary(TnEmitter *emitter, const char *intrinsic, LLVMValueRef a) {
     return tn_intrinsic(emitter, intrinsic, 1, &a);
 }

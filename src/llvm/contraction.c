@@ -13,8 +13,8 @@ enum {
     FEWEST_BLOCK_ROWS = 128,
     MOST_BLOCK_ROWS = 256,
     FEWEST_CHAINED_ROWS = 24,
-    SHALLOW = 128,     // a depth at which storing results takes about as long as computing them
-    SHALLOW_TILES = 2, // that are then computed before their results are stored
+    SHALLOWEST_BLOCK = 192, // below this, loading and storing the tile costs more than the first cache level saves
+    GROUP_TILES = 2,        // that are finished before their results are stored
 };
 
 typedef struct Product {
@@ -25,14 +25,13 @@ typedef struct Product {
     LLVMValueRef sums;
     // Where the block's rows are.
     LLVMValueRef first_row, lhs, row_stride;
-    // Of the sums in scratch.
-    LLVMValueRef sums_row, sums_column;
 } Product;
 
-// Then little is lost by writing results every few tiles, while they are still in the first cache level.
-static bool is_shallow(const TnContraction *contraction) {
-    return sym_range(index_count(contraction->k)).high <= SHALLOW;
-}
+// Finished sums in scratch, from a row and a column on.
+typedef struct Results {
+    const Product *product;
+    LLVMValueRef sums, row, column;
+} Results;
 
 static Product product_of(TnEmitter *emitter, const TnKernel *kernel, TnSym block_rows) {
     const TnContraction *contraction = &kernel->contraction;
@@ -138,8 +137,8 @@ static TnScalars epilogue_nodes(const TnKernel *kernel) {
 static void prefetch_next_rows(TnEmitter *emitter, const Product *product) {
     const TnKernel *kernel = product->kernel;
     TnSym row = index_at(kernel->contraction.m, -1);
-    int64_t steps = (int64_t)SHALLOW_TILES * kernel->contraction.tile_rows;
-    if (!is_shallow(&kernel->contraction) || sym_is_constant(row))
+    TnSym steps = sym_int(row, (int64_t)GROUP_TILES * kernel->contraction.tile_rows);
+    if (sym_is_constant(row))
         return;
     TnScalars nodes = epilogue_nodes(kernel);
     TN_EACH (node, nodes)
@@ -149,58 +148,125 @@ static void prefetch_next_rows(TnEmitter *emitter, const Product *product) {
 }
 
 static void write_result(TnEmitter *emitter, void *data) {
-    const Product *product = data;
+    const Results *results = data;
+    const Product *product = results->product;
     const TnContraction *contraction = product->contraction;
     const TnScopeFrame *scope = emitter->scope;
-    LLVMValueRef row = ir_sub(emitter, tn_emit_size(emitter, index_number(contraction->m)), product->sums_row);
+    LLVMValueRef row = ir_sub(emitter, tn_emit_size(emitter, index_number(contraction->m)), results->row);
     LLVMValueRef column = tn_emit_first_lane(emitter, index_number(contraction->n), scope);
     LLVMValueRef offset = ir_add(emitter, ir_mul(emitter, row, tn_i64(emitter, contraction->panel_width)),
-                                 ir_sub(emitter, column, product->sums_column));
-    LLVMValueRef address = tn_address(emitter, product->sums, product->dtype, offset);
+                                 ir_sub(emitter, column, results->column));
+    LLVMValueRef address = tn_address(emitter, results->sums, product->dtype, offset);
     tn_provide(emitter, contraction->product,
                tn_load_lanes(emitter, address, product->dtype, scope->value.lanes, scope->value.count));
     tn_emit_write(emitter, product->kernel);
     prefetch_next_rows(emitter, product);
 }
 
-static void write_results(TnEmitter *emitter, Product *product, TnSpan rows, LLVMValueRef first_column) {
+static void write_results(TnEmitter *emitter, Results results, TnSpan rows) {
     const TnScopeFrame *outer = emitter->scope;
+    const Product *product = results.product;
     const TnContraction *contraction = product->contraction;
     TnSym last = index_at(contraction->n, -1);
-    product->sums_row = rows.begin;
-    product->sums_column = first_column;
-    LLVMValueRef end = ir_add(emitter, first_column, tn_i64(emitter, contraction->panel_width));
-    TnSpan columns = {first_column, ir_min(emitter, end, tn_emit_size(emitter, product->columns)),
+    LLVMValueRef end = ir_add(emitter, results.column, tn_i64(emitter, contraction->panel_width));
+    TnSpan columns = {results.column, ir_min(emitter, end, tn_emit_size(emitter, product->columns)),
                       contraction->panel_width};
     TnSpan span = tn_begin_range(emitter, contraction->n, 1, columns);
     tn_begin_each(emitter, contraction->m, rows);
     TnWidths widths = tn_widths(emitter, epilogue_nodes(product->kernel), last, product->kernel->target->dtype, true);
     while (widths.wide > widths.narrow && contraction->panel_width % widths.wide)
         widths.wide /= 2;
-    tn_vector_loop(emitter, last, span, widths, write_result, product);
+    tn_vector_loop(emitter, last, span, widths, write_result, &results);
     tn_end_to(emitter, outer);
 }
 
-// Computes and writes some rows of the block, in one panel's columns.
+static int64_t panel_row_bytes(const TnContraction *contraction) {
+    return (int64_t)contraction->panel_width * tn_dtype_bytes(contraction->rhs->array->dtype);
+}
+
+// The depth of a panel's blocks. They are equal, and each about fills half of the first cache level.
+static TnSym block_depth(const TnEmitter *emitter, const Product *product) {
+    int64_t most = emitter->cpu->machine.cache_bytes[0] / 2 / panel_row_bytes(product->contraction);
+    TnSym depth = sym_max(product->depth, 1);
+    TnSym blocks = sym_ceildiv(depth, most > SHALLOWEST_BLOCK ? most : SHALLOWEST_BLOCK);
+    return sym_mul(sym_ceildiv(depth, sym_mul(blocks, TN_PANEL_UNROLL)), TN_PANEL_UNROLL);
+}
+
+// Over one block, the tiles prefetch the next between them.
+static LLVMValueRef prefetch_pace(TnEmitter *emitter, const TnContraction *contraction, TnSpan rows) {
+    LLVMValueRef one = tn_i64(emitter, 1), count = ir_sub(emitter, rows.end, rows.begin);
+    LLVMValueRef tiles =
+        ir_max(emitter, ir_binary(emitter, LLVMUDiv, count, tn_i64(emitter, contraction->tile_rows)), one);
+    LLVMValueRef bytes = tn_i64(emitter, TN_PREFETCH_PERIOD * panel_row_bytes(contraction) - 1);
+    return ir_add(emitter, ir_binary(emitter, LLVMUDiv, bytes, tiles), one);
+}
+
+// Finds the block at a depth, and what to prefetch meanwhile: the next block, or as much of the next batch if the rhs
+// is not packed.
+static void place_block(TnEmitter *emitter, const Product *product, LLVMValueRef first_column, LLVMValueRef k,
+                        TnPanelProduct *call) {
+    const TnContraction *contraction = product->contraction;
+    TnDtype dtype = contraction->rhs->array->dtype;
+    LLVMValueRef depth = tn_emit_size(emitter, product->depth), width = tn_i64(emitter, contraction->panel_width);
+    LLVMValueRef start = origin_of(emitter, contraction->rhs, index_concat(contraction->n, contraction->k));
+    LLVMValueRef packed = ir_add(emitter, ir_mul(emitter, first_column, depth), ir_mul(emitter, k, width));
+    LLVMValueRef offset = packed, distance = ir_mul(emitter, call->depth, width);
+    if (contraction->panel_stride != contraction->panel_width) {
+        LLVMValueRef stride = tn_i64(emitter, contraction->panel_stride);
+        offset = ir_add(emitter, first_column, ir_mul(emitter, k, stride));
+        distance = ir_mul(emitter, depth, stride);
+    }
+    call->panel = tn_address(emitter, start, dtype, offset);
+    call->ahead = ir_variable(emitter, tn_address(emitter, start, dtype, ir_add(emitter, packed, distance)));
+}
+
+static void multiply(TnEmitter *emitter, const TnContraction *contraction, TnPanelProduct call,
+                     LLVMValueRef is_one_row) {
+    int64_t known = 0;
+    if (ir_is_known(is_one_row, &known)) {
+        (known ? tn_multiply_row : tn_multiply_panel)(emitter, contraction, call);
+        return;
+    }
+    tn_begin_if(emitter, is_one_row);
+    tn_multiply_row(emitter, contraction, call);
+    tn_else(emitter);
+    tn_multiply_panel(emitter, contraction, call);
+    tn_end(emitter);
+}
+
+// Computes and writes some rows of the block, in one panel's columns. In the panel's last block the results are written
+// every few tiles: they are then still in the first cache level, and the stores drain while the next tiles multiply.
 static void finish_panel(TnEmitter *emitter, Product *product, TnSpan rows, LLVMValueRef panel) {
     const TnScopeFrame *outer = emitter->scope;
     const TnContraction *contraction = product->contraction;
-    LLVMValueRef depth = tn_emit_size(emitter, product->depth);
-    LLVMValueRef first_column = ir_mul(emitter, panel, tn_i64(emitter, contraction->panel_width));
-    LLVMValueRef panels = origin_of(emitter, contraction->rhs, index_concat(contraction->n, contraction->k));
-    LLVMValueRef step = ir_sub(emitter, rows.end, rows.begin);
-    if (is_shallow(contraction))
-        step = tn_i64(emitter, SHALLOW_TILES * contraction->tile_rows);
-    rows.begin = tn_begin_loop(emitter, rows.begin, rows.end, step);
-    rows.end = ir_min(emitter, ir_add(emitter, rows.begin, step), rows.end);
-    LLVMValueRef skipped = ir_mul(emitter, ir_sub(emitter, rows.begin, product->first_row), product->row_stride);
-    TnPanelProduct call = {tn_address(emitter, product->lhs, product->dtype, skipped), product->row_stride};
-    call.panel = tn_address(emitter, panels, contraction->rhs->array->dtype, ir_mul(emitter, first_column, depth));
-    call.sums = product->sums;
-    call.rows = ir_sub(emitter, rows.end, rows.begin);
-    call.depth = depth;
-    tn_multiply_panel(emitter, contraction, call);
-    write_results(emitter, product, rows, first_column);
+    LLVMValueRef depth = tn_emit_size(emitter, product->depth), width = tn_i64(emitter, contraction->panel_width);
+    LLVMValueRef first_column = ir_mul(emitter, panel, width);
+    LLVMValueRef is_one_row = tn_emit(emitter, tn_index(emitter->graph, sym_eq(index_count(contraction->m), 1)));
+    // There is a block even if there is no depth, to clear the sums.
+    LLVMValueRef end = tn_emit_size(emitter, sym_max(product->depth, 1));
+    LLVMValueRef step = ir_select(emitter, is_one_row, end, tn_emit_size(emitter, block_depth(emitter, product)));
+    TnPanelProduct call = {.row_stride = product->row_stride, .pace = prefetch_pace(emitter, contraction, rows)};
+
+    LLVMValueRef k = tn_begin_loop(emitter, tn_i64(emitter, 0), end, step);
+    call.continues = k;
+    call.depth = ir_min(emitter, step, ir_sub(emitter, depth, k));
+    place_block(emitter, product, first_column, k, &call);
+    LLVMValueRef is_last = ir_le(emitter, end, ir_add(emitter, k, step));
+    LLVMValueRef height =
+        ir_select(emitter, is_last, tn_i64(emitter, (int64_t)GROUP_TILES * contraction->tile_rows), rows.end);
+
+    TnSpan group = {tn_begin_loop(emitter, rows.begin, rows.end, height), NULL, 1};
+    group.end = ir_min(emitter, ir_add(emitter, group.begin, height), rows.end);
+    LLVMValueRef skipped = ir_mul(emitter, ir_sub(emitter, group.begin, product->first_row), product->row_stride);
+    call.lhs = tn_address(emitter, product->lhs, product->dtype, ir_add(emitter, skipped, k));
+    call.rows = ir_sub(emitter, group.end, group.begin);
+    // With one block, every group's sums can take the same place.
+    LLVMValueRef above =
+        ir_select(emitter, ir_le(emitter, end, step), tn_i64(emitter, 0), ir_sub(emitter, group.begin, rows.begin));
+    call.sums = tn_address(emitter, product->sums, product->dtype, ir_mul(emitter, above, width));
+    multiply(emitter, contraction, call, is_one_row);
+    tn_begin_if(emitter, is_last);
+    write_results(emitter, (Results){product, call.sums, group.begin, first_column}, group);
     tn_end_to(emitter, outer);
 }
 
@@ -241,14 +307,37 @@ static void place_local(TnEmitter *emitter, TnArray local, LLVMValueRef first_ro
     tn_map_put(&emitter->arguments, local, tn_address(emitter, block, local->dtype, before));
 }
 
+// Whether a producer may write its rows over those of the one before, which are then still in the first cache level.
+// Each element must be written after the last read of it; what does not vary along the row is computed first.
+static bool can_overwrite(const TnKernel *producer, TnArray given) {
+    TnSym column = index_at(producer->loops, -1);
+    if (producer->kind != TN_KERNEL_MAP || producer->target->dtype != given->dtype ||
+        row_length(producer->target) != row_length(given))
+        return false;
+    TnScalars nodes = tn_kernel_nodes(producer);
+    TN_EACH (item, nodes) {
+        TnScalar node = *item;
+        bool is_elsewhere = node->op == TN_S_LOAD && node->array == given && node->operands[1] != producer->offset;
+        if ((node->variable_count || is_elsewhere) && tn_depends_on(node, column))
+            return false;
+    }
+    return true;
+}
+
 // Runs the producers on the block's rows and gathers those, unless `prepared` says that this thread last did just that.
 static void prepare_block(TnEmitter *emitter, Product *product, TnSpan rows, TnSym block_rows, LLVMValueRef prepared) {
     const TnKernel *kernel = product->kernel;
     const TnContraction *contraction = product->contraction;
     LLVMValueRef passed = tn_emit_size(emitter, sym_mul(index_number(contraction->batch), index_count(contraction->m)));
     TnSpan range = {ir_add(emitter, passed, rows.begin), ir_add(emitter, passed, rows.end), 1};
-    TN_EACH (producer, kernel->producers)
-        place_local(emitter, (*producer)->target, range.begin, block_rows);
+    for (int i = 0; i < kernel->producers.count; i++) {
+        const TnKernel *producer = kernel->producers.items[i];
+        TnArray given = i > 0 ? kernel->producers.items[i - 1]->target : NULL;
+        if (given && can_overwrite(producer, given))
+            tn_map_put(&emitter->arguments, producer->target, tn_array_base(emitter, given));
+        else
+            place_local(emitter, producer->target, range.begin, block_rows);
+    }
     bool gathers = place_rows(emitter, product, rows, block_rows);
     if (!gathers && !kernel->producers.count)
         return;

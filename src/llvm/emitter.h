@@ -63,7 +63,8 @@ typedef struct TnEmitter {
     LLVMValueRef (*fetch)(struct TnEmitter *emitter, TnArray array, TnSym symbol, const TnRunCheck *check);
     LLVMValueRef begin, end, scratch, failure; // the kernel's parameters
     TnSym scratch_bytes;
-    const TnKernel *map;   // that is being emitted, if its rows are worth prefetching
+    // If set, a vector loop of a reduction or a kept row prefetches for this pass over a map's rows (rows.h).
+    const struct TnRowPasses *passes;
     bool is_gpu;           // it is the start of a TnGpu, and llvm/gpu/hooks.h applies
     bool stops_at_failure; // a failed check returns from the function, where otherwise it gives 0
 } TnEmitter;
@@ -185,7 +186,7 @@ void tn_prefetch(TnEmitter *emitter, LLVMValueRef address, LLVMValueRef bytes);
 // consecutive.
 void tn_prefetch_lanes(TnEmitter *emitter, TnArray array, TnScalar offset, TnSym distance);
 // The same for where the offset will be when the variable has grown by `steps`.
-void tn_prefetch_ahead(TnEmitter *emitter, TnArray array, TnScalar offset, TnSym variable, int64_t steps);
+void tn_prefetch_ahead(TnEmitter *emitter, TnArray array, TnScalar offset, TnSym variable, TnSym steps);
 // Computes the kernel's value under the current bindings, and writes it to the target.
 void tn_emit_write(TnEmitter *emitter, const TnKernel *kernel);
 
@@ -234,3 +235,4 @@ LLVMValueRef tn_sort_key(TnEmitter *emitter, const TnKernel *kernel);
 // A REDUCE's value, and the address of a ROW's (reduce.c).
 LLVMValueRef tn_emit_reduction(TnEmitter *emitter, TnScalar reduction);
 LLVMValueRef tn_emit_row(TnEmitter *emitter, TnScalar row);
+void tn_fill_row(TnEmitter *emitter, TnScalar row, LLVMValueRef address);

@@ -1,6 +1,7 @@
 // The loops of a map kernel: which are shared among tasks, their order, and which one fills the lanes.
 #include "llvm/build.h"
 #include "llvm/cost.h"
+#include "llvm/rows.h"
 
 enum {
     TASK_ELEMENTS = 64, // keeps two threads off one cache line
@@ -105,10 +106,21 @@ static bool takes_whole_rows(const Nest *nest) {
     return nest->vectorized && sym_is_constant(length) && length->value <= SHORT_ROW && rows >= ENOUGH_ROWS;
 }
 
+// For tasks that are parts of rows. Returns those of the thread's tasks that lie in the group.
+static TnSpan begin_group_of_tasks(TnEmitter *emitter, TnRowPasses *passes) {
+    LLVMValueRef one = tn_i64(emitter, 1);
+    LLVMValueRef per_row =
+        tn_emit_size(emitter, tn_task_count(index_of(emitter->graph, 1, &passes->column), TASK_ELEMENTS));
+    LLVMValueRef last_row = ir_binary(emitter, LLVMUDiv, ir_sub(emitter, emitter->end, one), per_row);
+    TnSpan rows = {ir_binary(emitter, LLVMUDiv, emitter->begin, per_row), ir_add(emitter, last_row, one), 1};
+    rows = tn_begin_row_group(emitter, passes, rows);
+    return (TnSpan){ir_max(emitter, ir_mul(emitter, rows.begin, per_row), emitter->begin),
+                    ir_min(emitter, ir_mul(emitter, rows.end, per_row), emitter->end), 1};
+}
+
 TnLaunchShape tn_emit_map(TnEmitter *emitter, const TnKernel *kernel) {
     const TnScopeFrame *outer = emitter->scope;
     emitter->stops_at_failure = true;
-    emitter->map = kernel;
     TnLaunchShape shape = {.work = tn_kernel_work(kernel)};
     if (tn_emit_transposing_map(emitter, kernel, &shape.tasks))
         return shape;
@@ -118,23 +130,28 @@ TnLaunchShape tn_emit_map(TnEmitter *emitter, const TnKernel *kernel) {
     if (nest.vectorized)
         widths = tn_widths(emitter, nodes, nest.vectorized, kernel->target->dtype,
                            nest.inner.rank > 0 || reduces_across_lanes(nodes, nest.vectorized));
-    TnSym last = index_at(nest.shared, -1);
+    bool has_rows = nest.vectorized && !nest.inner.rank;
+    TnRowPasses passes = has_rows ? tn_row_passes(emitter, kernel, nest.shared) : (TnRowPasses){0};
+    emitter->passes = &passes;
     TnSpan span;
     if (takes_whole_rows(&nest)) {
         TnIndex rows = index_slice(nest.shared, 0, -1);
         shape.tasks = tn_task_count(rows, 1);
-        tn_begin_each(emitter, rows, tn_own_tasks(emitter));
-        span = tn_whole_span(emitter, last);
+        tn_begin_each(emitter, rows, tn_begin_row_group(emitter, &passes, tn_own_tasks(emitter)));
+        span = tn_whole_span(emitter, index_at(nest.shared, -1));
     } else {
         int64_t unit = nest.vectorized ? TASK_ELEMENTS : 1;
         shape.tasks = tn_task_count(nest.shared, unit);
-        span = tn_begin_range(emitter, nest.shared, unit, tn_own_tasks(emitter));
+        span = tn_begin_range(emitter, nest.shared, unit,
+                              passes.count ? begin_group_of_tasks(emitter, &passes) : tn_own_tasks(emitter));
     }
+    tn_provide_row_results(emitter, &passes);
     if (nest.shared.rank > 0)
         write_row(emitter, nest, span, widths);
     else
         write_inner(emitter, &nest);
     tn_end_to(emitter, outer);
+    emitter->passes = NULL;
     return shape;
 }
 
@@ -145,7 +162,9 @@ void tn_emit_map_rows(TnEmitter *emitter, const TnKernel *kernel, TnSpan rows) {
     TnWidths widths = {1, 1};
     if (tn_can_vectorize(nodes, last))
         widths = tn_widths(emitter, nodes, last, kernel->target->dtype, true);
-    tn_begin_each(emitter, index_slice(kernel->loops, 0, -1), rows);
+    TnRowPasses passes = tn_row_passes(emitter, kernel, kernel->loops);
+    tn_begin_each(emitter, index_slice(kernel->loops, 0, -1), tn_begin_row_group(emitter, &passes, rows));
+    tn_provide_row_results(emitter, &passes);
     tn_vector_loop(emitter, last, tn_whole_span(emitter, last), widths, write_inner, &(Nest){kernel});
     tn_end_to(emitter, outer);
 }

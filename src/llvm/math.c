@@ -51,14 +51,6 @@ static LLVMValueRef with_sign_of(TnEmitter *emitter, LLVMValueRef size, LLVMValu
     return tn_intrinsic(emitter, "llvm.copysign", 2, (LLVMValueRef[]){size, x});
 }
 
-static LLVMValueRef as_bits(TnEmitter *emitter, LLVMValueRef x) {
-    return ir_cast(emitter, LLVMBitCast, x, emitter->i32);
-}
-
-static LLVMValueRef as_float(TnEmitter *emitter, LLVMValueRef bits) {
-    return ir_cast(emitter, LLVMBitCast, bits, emitter->f32);
-}
-
 static LLVMValueRef on_bits(TnEmitter *emitter, LLVMOpcode opcode, LLVMValueRef bits, int64_t operand) {
     return ir_binary(emitter, opcode, bits, ir_integer(emitter, bits, operand));
 }
@@ -103,7 +95,7 @@ static LLVMValueRef excess_of(TnEmitter *emitter, Exponential e) {
 
 // Of an integer from -126 to 127 in the low bits.
 static LLVMValueRef two_to_the(TnEmitter *emitter, LLVMValueRef bits) {
-    return as_float(emitter, on_bits(emitter, LLVMAdd, on_bits(emitter, LLVMShl, bits, 23), 127 << 23));
+    return ir_as_float(emitter, on_bits(emitter, LLVMAdd, on_bits(emitter, LLVMShl, bits, 23), 127 << 23));
 }
 
 // fraction * 2^n where the mask is set, and 0 elsewhere.
@@ -137,7 +129,7 @@ static LLVMValueRef emit_exp(TnEmitter *emitter, LLVMValueRef x) {
     if (can_scale)
         return scale_with_avx512(emitter, fraction, e.n, counts);
     // 2^n may be out of range where the result is not, so it is applied in two halves.
-    LLVMValueRef n = as_bits(emitter, e.rounded), half = on_bits(emitter, LLVMAShr, n, 1);
+    LLVMValueRef n = ir_as_bits(emitter, e.rounded), half = on_bits(emitter, LLVMAShr, n, 1);
     fraction = ir_mul(emitter, fraction, two_to_the(emitter, half));
     return ir_select(emitter, counts, ir_mul(emitter, fraction, two_to_the(emitter, ir_sub(emitter, n, half))), zero);
 }
@@ -145,14 +137,14 @@ static LLVMValueRef emit_exp(TnEmitter *emitter, LLVMValueRef x) {
 // For x from -87 to 88.
 static LLVMValueRef moderate_expm1(TnEmitter *emitter, LLVMValueRef x) {
     Exponential e = split_exponential(emitter, x);
-    LLVMValueRef scale = two_to_the(emitter, as_bits(emitter, e.rounded));
+    LLVMValueRef scale = two_to_the(emitter, ir_as_bits(emitter, e.rounded));
     return ir_fma(emitter, excess_of(emitter, e), scale, plus(emitter, scale, -1));
 }
 
 // 2 * (2^(n-1) * excess + 2^(n-1) - 1/2) reaches the largest float without overflowing on the way.
 static LLVMValueRef emit_expm1(TnEmitter *emitter, LLVMValueRef x) {
     Exponential e = split_exponential(emitter, at_least(emitter, at_most(emitter, x, 89), -20));
-    LLVMValueRef scale = two_to_the(emitter, on_bits(emitter, LLVMSub, as_bits(emitter, e.rounded), 1));
+    LLVMValueRef scale = two_to_the(emitter, on_bits(emitter, LLVMSub, ir_as_bits(emitter, e.rounded), 1));
     LLVMValueRef half = ir_fma(emitter, excess_of(emitter, e), scale, plus(emitter, scale, -0.5));
     return ir_select(emitter, is_below(emitter, ir_unary(emitter, "llvm.fabs", x), 0x1p-60), x,
                      ir_add(emitter, half, half));
@@ -176,9 +168,9 @@ static LLVMValueRef emit_erf(TnEmitter *emitter, LLVMValueRef x) {
 // log(2^bias * x) + extra, for a normal x > 0, written as 2^n * (1 + f) with 1 + f from 2/3 to 4/3.
 static LLVMValueRef normal_log(TnEmitter *emitter, LLVMValueRef x, LLVMValueRef bias, LLVMValueRef extra) {
     enum { TWO_THIRDS = 0x3f2aaaab };
-    LLVMValueRef bits = as_bits(emitter, x);
+    LLVMValueRef bits = ir_as_bits(emitter, x);
     LLVMValueRef n = on_bits(emitter, LLVMAShr, on_bits(emitter, LLVMSub, bits, TWO_THIRDS), 23);
-    LLVMValueRef f = plus(emitter, as_float(emitter, ir_sub(emitter, bits, on_bits(emitter, LLVMShl, n, 23))), -1);
+    LLVMValueRef f = plus(emitter, ir_as_float(emitter, ir_sub(emitter, bits, on_bits(emitter, LLVMShl, n, 23))), -1);
     LLVMValueRef square = ir_mul(emitter, f, f), curve = POLYNOMIAL(emitter, f, log_terms);
     LLVMValueRef rest =
         extra ? ir_add(emitter, ir_fma(emitter, curve, square, extra), f) : ir_fma(emitter, curve, square, f);
@@ -199,10 +191,13 @@ static LLVMValueRef emit_log(TnEmitter *emitter, LLVMValueRef x) {
     return with_edges_of_log(emitter, x, normal_log(emitter, scaled, bias, NULL));
 }
 
-// What rounding u = 1 + x loses is put back to first order.
+// What rounding u = 1 + x loses is put back to first order. That needs only a rough 1/u, which negating the exponent
+// gives: it is within an eighth, and closer near 1.
 LLVMValueRef tn_emit_plain_log1p(TnEmitter *emitter, LLVMValueRef x) {
     LLVMValueRef u = plus(emitter, x, 1), lost = ir_sub(emitter, x, plus(emitter, u, -1));
-    return normal_log(emitter, u, NULL, ir_binary(emitter, LLVMFDiv, lost, u));
+    LLVMValueRef bits = ir_as_bits(emitter, at_most(emitter, u, 0x1p100));
+    LLVMValueRef inverse = ir_as_float(emitter, ir_sub(emitter, ir_integer(emitter, bits, 254 << 23), bits));
+    return normal_log(emitter, u, NULL, ir_mul(emitter, lost, inverse));
 }
 
 static LLVMValueRef emit_log1p(TnEmitter *emitter, LLVMValueRef x) {
@@ -225,8 +220,8 @@ static LLVMValueRef emit_wave(TnEmitter *emitter, LLVMValueRef x, bool is_cosine
         r = ir_fma(emitter, n, ir_real(emitter, x, -pi_parts[i]), r);
     LLVMValueRef square = ir_mul(emitter, r, r), cube = ir_mul(emitter, square, r);
     LLVMValueRef sine = ir_fma(emitter, POLYNOMIAL(emitter, square, sin_terms), cube, r);
-    LLVMValueRef sign = on_bits(emitter, LLVMShl, as_bits(emitter, rounded), 31);
-    sine = as_float(emitter, ir_binary(emitter, LLVMXor, as_bits(emitter, sine), sign));
+    LLVMValueRef sign = on_bits(emitter, LLVMShl, ir_as_bits(emitter, rounded), 31);
+    sine = ir_as_float(emitter, ir_binary(emitter, LLVMXor, ir_as_bits(emitter, sine), sign));
     sine = is_cosine ? sine : ir_select(emitter, ir_eq(emitter, x, ir_real(emitter, x, 0)), x, sine);
     if (emitter->is_gpu)
         return sine;

@@ -229,7 +229,7 @@ void tn_prefetch_lanes(TnEmitter *emitter, TnArray array, TnScalar offset, TnSym
         tn_prefetch(emitter, address, tn_i64(emitter, at));
 }
 
-void tn_prefetch_ahead(TnEmitter *emitter, TnArray array, TnScalar offset, TnSym variable, int64_t steps) {
+void tn_prefetch_ahead(TnEmitter *emitter, TnArray array, TnScalar offset, TnSym variable, TnSym steps) {
     TnSym slope = tn_slope(offset, variable);
     if (slope && !sym_is(slope, 0) && !tn_index_varies(emitter->graph, slope))
         tn_prefetch_lanes(emitter, array, offset, sym_mul(slope, steps));

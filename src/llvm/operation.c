@@ -107,23 +107,15 @@ LLVMValueRef tn_emit_cast(TnEmitter *emitter, LLVMValueRef value, TnDtype from, 
     return LLVMBuildIntCast2(emitter->builder, value, type, tn_is_signed(from), "");
 }
 
-static LLVMValueRef as_float(TnEmitter *emitter, LLVMValueRef bits) {
-    return ir_cast(emitter, LLVMBitCast, bits, emitter->f32);
-}
-
-static LLVMValueRef as_bits(TnEmitter *emitter, LLVMValueRef value) {
-    return ir_cast(emitter, LLVMBitCast, value, emitter->i32);
-}
-
 // Scaling by 2^112 corrects the exponent's bias, and normalises what was subnormal.
 static LLVMValueRef half_to_float(TnEmitter *emitter, LLVMValueRef bits) {
     LLVMValueRef magnitude = with_integer(emitter, LLVMShl, with_integer(emitter, LLVMAnd, bits, 0x7fff), 13);
-    LLVMValueRef small = as_float(emitter, magnitude);
-    LLVMValueRef finite = as_bits(emitter, ir_mul(emitter, small, ir_real(emitter, small, 0x1p112)));
+    LLVMValueRef small = ir_as_float(emitter, magnitude);
+    LLVMValueRef finite = ir_as_bits(emitter, ir_mul(emitter, small, ir_real(emitter, small, 0x1p112)));
     LLVMValueRef is_finite = ir_lt(emitter, magnitude, ir_integer(emitter, bits, 0x7c00 << 13));
     magnitude = ir_select(emitter, is_finite, finite, with_integer(emitter, LLVMOr, magnitude, 0x7f800000));
     LLVMValueRef sign = with_integer(emitter, LLVMShl, with_integer(emitter, LLVMAnd, bits, 0x8000), 16);
-    return as_float(emitter, ir_binary(emitter, LLVMOr, magnitude, sign));
+    return ir_as_float(emitter, ir_binary(emitter, LLVMOr, magnitude, sign));
 }
 
 // Drops the low bits, rounding half to even.
@@ -135,15 +127,15 @@ static LLVMValueRef round_off(TnEmitter *emitter, LLVMValueRef bits, int count) 
 
 // Adding 0.5 rounds a value that is subnormal as a half to its last place, 2^-24.
 static LLVMValueRef float_to_half(TnEmitter *emitter, LLVMValueRef value) {
-    LLVMValueRef size = ir_unary(emitter, "llvm.fabs", value), bits = as_bits(emitter, size);
+    LLVMValueRef size = ir_unary(emitter, "llvm.fabs", value), bits = ir_as_bits(emitter, size);
     LLVMValueRef normal = round_off(emitter, with_integer(emitter, LLVMSub, bits, 112 << 23), 13);
-    LLVMValueRef shifted = as_bits(emitter, ir_add(emitter, size, ir_real(emitter, size, 0.5)));
+    LLVMValueRef shifted = ir_as_bits(emitter, ir_add(emitter, size, ir_real(emitter, size, 0.5)));
     LLVMValueRef half = ir_select(emitter, ir_lt(emitter, size, ir_real(emitter, size, 0x1p-14)),
                                   with_integer(emitter, LLVMSub, shifted, 126 << 23), normal);
     half = ir_select(emitter, ir_ne(emitter, value, value), ir_integer(emitter, bits, 0x7e00),
                      ir_min(emitter, half, ir_integer(emitter, bits, 0x7c00)));
     LLVMValueRef sign =
-        with_integer(emitter, LLVMAnd, with_integer(emitter, LLVMLShr, as_bits(emitter, value), 16), 0x8000);
+        with_integer(emitter, LLVMAnd, with_integer(emitter, LLVMLShr, ir_as_bits(emitter, value), 16), 0x8000);
     return ir_binary(emitter, LLVMOr, half, sign);
 }
 
@@ -157,7 +149,7 @@ LLVMValueRef tn_from_stored(TnEmitter *emitter, LLVMValueRef stored, TnDtype dty
                        ir_cast(emitter, LLVMBitCast, stored, LLVMHalfTypeInContext(emitter->context)), emitter->f32);
     LLVMValueRef bits = ir_cast(emitter, LLVMZExt, stored, emitter->i32);
     return dtype == TN_DTYPE_F16 ? half_to_float(emitter, bits)
-                                 : as_float(emitter, with_integer(emitter, LLVMShl, bits, 16));
+                                 : ir_as_float(emitter, with_integer(emitter, LLVMShl, bits, 16));
 }
 
 LLVMValueRef tn_to_stored(TnEmitter *emitter, LLVMValueRef value, TnDtype dtype) {
@@ -174,7 +166,7 @@ LLVMValueRef tn_to_stored(TnEmitter *emitter, LLVMValueRef value, TnDtype dtype)
     if (emitter->is_gpu)
         return ir_cast(emitter, LLVMBitCast,
                        ir_cast(emitter, LLVMFPTrunc, value, LLVMBFloatTypeInContext(emitter->context)), stored);
-    LLVMValueRef bits = round_off(emitter, as_bits(emitter, value), 16);
+    LLVMValueRef bits = round_off(emitter, ir_as_bits(emitter, value), 16);
     bits = ir_select(emitter, ir_ne(emitter, value, value), ir_integer(emitter, bits, 0x7fc0), bits);
     return ir_cast(emitter, LLVMTrunc, bits, stored);
 }

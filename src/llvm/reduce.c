@@ -5,6 +5,7 @@
 // accumulate in float64, so its error does not grow with its length.
 #include "llvm/build.h"
 #include "llvm/cost.h"
+#include "llvm/rows.h"
 
 enum {
     LONG_COLUMN = 64,
@@ -39,7 +40,7 @@ static void prefetch_column(TnEmitter *emitter, const Reducer *reducer) {
     TnScalars nodes = tn_nodes(1, reducer->reduction->operands);
     TN_EACH (node, nodes)
         if ((*node)->op == TN_S_LOAD)
-            tn_prefetch_ahead(emitter, (*node)->array, (*node)->operands[1], last, COLUMN_AHEAD);
+            tn_prefetch_ahead(emitter, (*node)->array, (*node)->operands[1], last, sym_int(last, COLUMN_AHEAD));
 }
 
 static void accumulate(TnEmitter *emitter, void *data) {
@@ -48,6 +49,7 @@ static void accumulate(TnEmitter *emitter, void *data) {
     const TnScopeFrame *scope = emitter->scope;
     LLVMValueRef local = scope->value.lanes == reducer->widths.wide && !scope->mask ? reducer->wide : reducer->narrow;
     prefetch_column(emitter, reducer);
+    tn_prefetch_for_pass(emitter, reduction);
     LLVMValueRef before = ir_get(emitter, local), after = NULL;
     if (is_float_sum(reduction) && body->op == TN_S_MUL) {
         LLVMValueRef left = tn_emit(emitter, body->operands[0]);
@@ -155,39 +157,28 @@ LLVMValueRef tn_emit_reduction(TnEmitter *emitter, TnScalar reduction) {
 }
 
 typedef struct Row {
-    TnScalar body, position;
+    TnScalar row, body, position;
     LLVMValueRef address;
 } Row;
 
-// A kept row is the pass that computes most. Meanwhile memory can bring the next row's inputs and this row's outputs.
-static void prefetch_rows(TnEmitter *emitter, const Row *row) {
-    const TnKernel *map = emitter->map;
-    TnSym variable = row->position->sym, extent = tn_extent(emitter->graph, variable);
-    if (!map || tn_extent(emitter->graph, index_at(map->loops, -1)) != extent)
-        return;
-    TnScalars nodes = tn_nodes(1, &row->body);
-    TN_EACH (node, nodes)
-        if ((*node)->op == TN_S_LOAD && (*node)->free_count > 1)
-            tn_prefetch_lanes(emitter, (*node)->array, (*node)->operands[1], extent);
-    TnScalar offset = tn_substitute(map->offset, index_slice(map->loops, -1, map->loops.rank),
-                                    index_of(emitter->graph, 1, &variable));
-    tn_prefetch_lanes(emitter, map->target, offset, sym_int(extent, 0));
-}
-
 static void keep_element(TnEmitter *emitter, void *data) {
     const Row *row = data;
-    prefetch_rows(emitter, row);
+    tn_prefetch_for_pass(emitter, row->row);
     tn_store_at(emitter, row->address, row->body->dtype, row->position, tn_emit(emitter, row->body), NULL);
 }
 
-LLVMValueRef tn_emit_row(TnEmitter *emitter, TnScalar row) {
+void tn_fill_row(TnEmitter *emitter, TnScalar row, LLVMValueRef address) {
     TnSym variable = row->variables[0];
-    TnSym longest = tn_index_bound(emitter->graph, tn_extent(emitter->graph, variable), true);
-    Row kept = {row->operands[0], tn_position(emitter->graph, variable),
-                tn_scratch(emitter, sym_mul(longest, tn_dtype_bytes(row->dtype)))};
+    Row kept = {row, row->operands[0], tn_position(emitter->graph, variable), address};
     TnWidths widths = {1, 1};
     if (tn_best_bound_variable(emitter, row))
         widths = tn_widths(emitter, tn_nodes(1, &kept.body), variable, row->dtype, false);
     tn_vector_loop(emitter, variable, tn_whole_span(emitter, variable), widths, keep_element, &kept);
-    return kept.address;
+}
+
+LLVMValueRef tn_emit_row(TnEmitter *emitter, TnScalar row) {
+    TnSym longest = tn_index_bound(emitter->graph, row->operands[1]->sym, true);
+    LLVMValueRef address = tn_scratch(emitter, sym_mul(longest, tn_dtype_bytes(row->dtype)));
+    tn_fill_row(emitter, row, address);
+    return address;
 }

@@ -1,9 +1,12 @@
 // Scan kernels. Where rows lie side by side in memory, the lanes hold neighbouring rows and the kernel sweeps along the
 // axis. Where each row is consecutive, the lanes hold a piece of one row, which is scanned in a register.
+#include "loops/arithmetic.h"
 #include "llvm/build.h"
 #include "llvm/cost.h"
 
-enum { MOST_RISE = 4, TASK_COLUMNS = 16, LOGSUMEXP_COST = 40 };
+#include <math.h>
+
+enum { MOST_RISE = 4, TASK_COLUMNS = 16, LOGSUMEXP_COST = 40, ROWS_AHEAD = 2, ELEMENTS_AHEAD = 1024 };
 
 // What some elements add up to. For TN_LOGSUMEXP that is value + log1p(excess), where `value` is one of them, and at
 // most MOST_RISE below the largest: so joining two costs one exp, and never overflows.
@@ -14,6 +17,7 @@ typedef struct Total {
 typedef struct Scanner {
     const TnKernel *kernel;
     TnDtype dtype;
+    TnScalar element;
     TnSym vectorized;
     Total carry; // where the running total is: in locals along a row, and in scratch across rows
 } Scanner;
@@ -75,10 +79,11 @@ static LLVMValueRef moved_up(TnEmitter *emitter, LLVMValueRef vector, LLVMValueR
 // branch.
 static LLVMValueRef begin_steady_step(TnEmitter *emitter, const Scanner *scanner, LLVMValueRef value) {
     const TnScopeFrame *scope = emitter->scope;
-    if (!has_excess(scanner) || scanner->dtype != TN_DTYPE_F32 || scope->value.lanes == 1 || scope->mask)
+    if (!has_excess(scanner) || scanner->dtype != TN_DTYPE_F32 || scope->value.lanes == 1)
         return NULL;
     LLVMValueRef rise =
-        ir_sub(emitter, tn_splat(emitter, tn_emit(emitter, scanner->kernel->value), scope->value.lanes), value);
+        ir_sub(emitter, tn_splat(emitter, tn_emit(emitter, scanner->element), scope->value.lanes), value);
+    rise = scope->mask ? ir_select(emitter, scope->mask, rise, ir_real(emitter, rise, -INFINITY)) : rise;
     LLVMValueRef is_steep = LLVMBuildFCmp(emitter->builder, LLVMRealUGT, rise, ir_real(emitter, rise, MOST_RISE), "");
     tn_begin_if(emitter, LLVMBuildNot(emitter->builder, tn_any_lane(emitter, is_steep), ""));
     return tn_emit_math(emitter, "exp", TN_DTYPE_F32, 1, &rise);
@@ -101,12 +106,22 @@ static void step_steadily_along_row(TnEmitter *emitter, const Scanner *scanner) 
     end_steady_step(emitter, scanner, value, ir_add(emitter, converted(emitter, before, emitter->f32), added));
 }
 
+// The hardware follows neither a walk across short pieces of rows, nor a slow one along them.
+static void prefetch_along_axis(TnEmitter *emitter, const TnKernel *kernel, int steps) {
+    TnSym distance = sym_int(kernel->axis, steps);
+    TnScalars nodes = tn_nodes(1, &kernel->value);
+    TN_EACH (node, nodes)
+        if ((*node)->op == TN_S_LOAD)
+            tn_prefetch_ahead(emitter, (*node)->array, (*node)->operands[1], kernel->axis, distance);
+    tn_prefetch_ahead(emitter, kernel->target, kernel->offset, kernel->axis, distance);
+}
+
 static void advance_along_row(TnEmitter *emitter, void *data) {
     const Scanner *scanner = data;
+    prefetch_along_axis(emitter, scanner->kernel, ELEMENTS_AHEAD);
     int lanes = emitter->scope->value.lanes;
     step_steadily_along_row(emitter, scanner);
-    Total total = total_of(emitter, scanner, scanner->kernel->value, lanes),
-          empty = empty_total(emitter, scanner, lanes);
+    Total total = total_of(emitter, scanner, scanner->element, lanes), empty = empty_total(emitter, scanner, lanes);
     for (int distance = 1; distance < lanes; distance *= 2) {
         Total before = {moved_up(emitter, total.value, empty.value, distance)};
         before.excess = total.excess ? moved_up(emitter, total.excess, empty.excess, distance) : NULL;
@@ -124,11 +139,24 @@ static void advance_along_row(TnEmitter *emitter, void *data) {
         ir_set(emitter, scanner->carry.excess, ir_lanes(emitter, running.excess, lanes - 1, 1));
 }
 
+// With the row's first element already in the total, the first step can be a steady one.
+static void start_from_first(TnEmitter *emitter, Scanner *scanner) {
+    const TnScopeFrame *outer = emitter->scope;
+    TnSym axis = scanner->kernel->axis;
+    tn_begin_if(emitter, ir_lt(emitter, tn_i64(emitter, 0), tn_whole_span(emitter, axis).end));
+    tn_bind_scalar(emitter, axis, tn_i64(emitter, 0));
+    ir_set(emitter, scanner->carry.value, tn_emit(emitter, scanner->element));
+    tn_end_to(emitter, outer);
+    scanner->element = s_where(tn_index(emitter->graph, sym_eq(axis, 0)), -INFINITY, scanner->element);
+}
+
 static void scan_along_rows(TnEmitter *emitter, Scanner *scanner, TnWidths widths, TnSym *tasks) {
     const TnKernel *kernel = scanner->kernel;
     *tasks = tn_task_count(kernel->loops, 1);
     tn_begin_each(emitter, kernel->loops, tn_own_tasks(emitter));
     scanner->carry.value = ir_variable(emitter, empty_total(emitter, scanner, 1).value);
+    if (has_excess(scanner) && widths.wide > 1)
+        start_from_first(emitter, scanner);
     scanner->carry.excess = has_excess(scanner) ? ir_variable(emitter, LLVMConstReal(emitter->f64, 0)) : NULL;
     tn_vector_loop(emitter, kernel->axis, tn_whole_span(emitter, kernel->axis), widths, advance_along_row, scanner);
 }
@@ -145,6 +173,7 @@ static void clear_carry(TnEmitter *emitter, void *data) { store_carry(emitter, d
 
 static void advance_across_rows(TnEmitter *emitter, void *data) {
     const Scanner *scanner = data;
+    prefetch_along_axis(emitter, scanner->kernel, ROWS_AHEAD);
     TnScalar column = tn_position(emitter->graph, scanner->vectorized);
     Total carry = {tn_load_at(emitter, scanner->carry.value, scanner->dtype, column, NULL)};
     carry.excess = has_excess(scanner) ? tn_load_at(emitter, scanner->carry.excess, TN_DTYPE_F64, column, NULL) : NULL;
@@ -155,7 +184,7 @@ static void advance_across_rows(TnEmitter *emitter, void *data) {
         tn_store_at(emitter, scanner->carry.excess, TN_DTYPE_F64, column, excess, NULL);
         end_steady_step(emitter, scanner, carry.value, converted(emitter, excess, emitter->f32));
     }
-    Total total = join(emitter, scanner, carry, total_of(emitter, scanner, scanner->kernel->value, lanes));
+    Total total = join(emitter, scanner, carry, total_of(emitter, scanner, scanner->element, lanes));
     store_carry(emitter, scanner, total);
     write_total(emitter, scanner, total);
 }
@@ -182,7 +211,7 @@ TnLaunchShape tn_emit_scan(TnEmitter *emitter, const TnKernel *kernel) {
     TnIndex loops = index_append(kernel->loops, kernel->axis);
     // In a register a product is taken out of order, which could overflow where PyTorch's does not.
     bool keeps_order = kernel->combine == TN_PRODUCT && tn_is_float(kernel->value->dtype);
-    Scanner scanner = {kernel, kernel->value->dtype,
+    Scanner scanner = {kernel, kernel->value->dtype, kernel->value,
                        tn_best_loop(emitter, kernel, loops, (1ULL << (loops.rank - keeps_order)) - 1)};
     TnWidths widths = {1, 1};
     if (scanner.vectorized)

@@ -21,7 +21,7 @@ void tn_start_function(TnEmitter *emitter, LLVMValueRef function) {
     emitter->scope = NULL;
     emitter->scratch_bytes = tn_sym_int(emitter->graph->pool, 0);
     emitter->stops_at_failure = false;
-    emitter->map = NULL;
+    emitter->passes = NULL;
     push(emitter);
 }
 

@@ -110,7 +110,7 @@ static void read_lanes(TnEmitter *emitter, void *data) {
         LLVMValueRef value = tn_emit(emitter, load);
         tn_store_lanes(emitter, tile_address(emitter, tiling->loads[i].read, load->dtype, row, column), load->dtype,
                        value, NULL);
-        tn_prefetch_ahead(emitter, load->array, load->operands[1], tiling->across, TILE / 4);
+        tn_prefetch_ahead(emitter, load->array, load->operands[1], tiling->across, sym_int(tiling->across, TILE / 4));
     }
 }
 
@@ -125,7 +125,8 @@ static void write_lanes(TnEmitter *emitter, void *data) {
         tn_provide(emitter, load, tn_load_lanes(emitter, address, load->dtype, lanes.lanes, NULL));
     }
     tn_emit_write(emitter, tiling->kernel);
-    tn_prefetch_ahead(emitter, tiling->kernel->target, tiling->kernel->offset, tiling->across, TILE);
+    tn_prefetch_ahead(emitter, tiling->kernel->target, tiling->kernel->offset, tiling->across,
+                      sym_int(tiling->across, TILE));
 }
 
 static TnSpan side_of_tile(TnEmitter *emitter, TnSym loop, TnSym tile) {

@@ -19,11 +19,15 @@ static int own_dimension(TnIndex loops, TnScalar value, TnScalar other) {
     return own >= 0 ? own : shared;
 }
 
-static bool mixes_variables(TnScalar position, TnScalar product) {
-    bool has_bound = false;
+static bool follows_depth(TnScalar position, TnScalar product) {
     for (int i = 0; i < product->variable_count; i++)
-        has_bound |= tn_depends_on(position, product->variables[i]);
-    for (int i = 0; has_bound && i < product->free_count; i++)
+        if (tn_depends_on(position, product->variables[i]))
+            return true;
+    return false;
+}
+
+static bool mixes_variables(TnScalar position, TnScalar product) {
+    for (int i = 0; follows_depth(position, product) && i < product->free_count; i++)
         if (tn_depends_on(position, product->free[i]))
             return true;
     return false;
@@ -100,16 +104,60 @@ static int best_dimension(const TnWrite *write) {
     return dimension_of_loop(write, dimension_for_reads(write->loops, nodes));
 }
 
+static bool is_free_to_lay_out(TnArray array) {
+    return array->is_stored && array->kind <= TN_ARRAY_SCATTER && !array->home && !array->is_output &&
+           !array->is_moved && !array->is_state && !array->is_constant;
+}
+
+// A product reads its operand in place if the dimensions that it sums over come last. So attention's heads are stored
+// side by side for the projection that follows. The last dimension stays, so the writes cost the same.
+static void join_depth(TnScalar read, TnScalar product) {
+    TnArray array = read->op == TN_S_READ ? read->array : NULL;
+    if (!array || array->strides || !is_free_to_lay_out(array) || array->rank < 3 ||
+        !follows_depth(read->operands[array->rank], product))
+        return;
+    TnSym *strides = TN_NEW_ARRAY(&array->graph->arena, TnSym, array->rank), stride = tn_sym_int(array->graph->pool, 1);
+    bool has_moved = false, has_passed = false;
+    for (int is_depth = 1; is_depth >= 0; is_depth--) {
+        for (int dim = array->rank - 1; dim >= 0; dim--) {
+            if (mixes_variables(read->operands[dim + 1], product))
+                return;
+            if (follows_depth(read->operands[dim + 1], product) != is_depth) {
+                has_passed = true;
+                continue;
+            }
+            has_moved |= is_depth && has_passed;
+            strides[dim] = stride;
+            stride = sym_mul(stride, array->sizes[dim]);
+        }
+    }
+    array->strides = has_moved ? strides : NULL;
+}
+
+static void suit_products(const TnWrite *write) {
+    TnScalars nodes = tn_nodes(1, &write->value);
+    TN_EACH (node, nodes) {
+        if ((*node)->op != TN_S_REDUCE || (*node)->combine != TN_DOT)
+            continue;
+        const TnScalar *operands = (*node)->operands[0]->operands;
+        if (tn_is_constant(operands[1]))
+            join_depth(operands[0], *node);
+    }
+}
+
 void tn_choose_layouts(TnProgram *program) {
     TN_EACH (item, program->graph.arrays) {
         TnArray array = *item;
-        if (!array->is_stored || array->kind > TN_ARRAY_SCATTER || array->home || array->is_output || array->is_moved ||
-            array->is_state || array->is_constant)
+        if (!is_free_to_lay_out(array))
             continue;
         TN_EACH (write, array->writes)
             if (!array->strides)
                 put_last(array, best_dimension(write));
     }
+    TN_EACH (array, program->graph.arrays)
+        if ((*array)->is_stored && program->options.machine.vector_registers)
+            TN_EACH (write, (*array)->writes)
+                suit_products(write);
 }
 
 // The dimension of a convolution's input that holds its channels, if they are many and not yet consecutive; or -1.

@@ -10,6 +10,7 @@ enum {
     TINY_WORK = 1 << 9, // multiplications, which cost less than packing
     MAX_TILE_ROWS = 8,  // each needs a register for its address
     MAX_TILE_VECTORS = 4,
+    DIRECT_STRIDE_BYTES = 2048,
 };
 
 // The load that an operand varies most with, or NULL.
@@ -158,12 +159,32 @@ static TnSym flat_slope(TnScalar offset, TnIndex loops) {
     return slope;
 }
 
+static bool is_plain_load(TnScalar operand) {
+    return operand->op == TN_S_LOAD && tn_is_true(operand->operands[0]) && operand->array->dtype == operand->dtype;
+}
+
 TnSym tn_direct_row_stride(const TnContraction *contraction) {
     TnScalar lhs = contraction->lhs;
-    if (lhs->op != TN_S_LOAD || !tn_is_true(lhs->operands[0]) || lhs->array->dtype != lhs->dtype)
+    if (!is_plain_load(lhs))
         return NULL;
     TnSym along = flat_slope(lhs->operands[1], contraction->k);
     return along && sym_is(along, 1) ? flat_slope(lhs->operands[1], contraction->m) : NULL;
+}
+
+// The distance between the rows of an rhs that is worth reading where it lies, or 0. It must be small enough to stay in
+// cache, with rows too close to crowd a few of its sets. A weight is packed for free.
+static int direct_panel_stride(const TnContraction *contraction, const TnMachine *machine) {
+    TnScalar rhs = contraction->rhs;
+    TnSym columns = index_count(contraction->n);
+    if (!is_plain_load(rhs) || tn_is_constant(rhs) || !sym_is_constant(columns) ||
+        columns->value % contraction->panel_width)
+        return 0;
+    TnSym along = flat_slope(rhs->operands[1], contraction->n), stride = flat_slope(rhs->operands[1], contraction->k);
+    if (!along || !sym_is(along, 1) || !stride || !sym_is_constant(stride) || stride->value < columns->value ||
+        stride->value > DIRECT_STRIDE_BYTES / tn_dtype_bytes(rhs->dtype))
+        return 0;
+    int64_t deepest = machine->cache_bytes[1] / 4 / (stride->value * tn_dtype_bytes(rhs->dtype));
+    return sym_range(index_count(contraction->k)).high <= deepest ? (int)stride->value : 0;
 }
 
 // A transposed lhs is turned round beforehand. Any other that is not direct is gathered by the kernel, a block at a
@@ -212,5 +233,7 @@ void tn_pack_contraction(TnPlanner *planner, TnKernel *kernel) {
         contraction->k = tn_sorted_by_stride(contraction->k, load->operands[1]);
     choose_tile(contraction, &planner->program->options.machine);
     TnScalar lhs = arranged_lhs(planner, contraction);
-    replace_operands(kernel, lhs, packed_rhs(planner, contraction));
+    int stride = direct_panel_stride(contraction, &planner->program->options.machine);
+    contraction->panel_stride = stride ? stride : contraction->panel_width;
+    replace_operands(kernel, lhs, stride ? contraction->rhs : packed_rhs(planner, contraction));
 }

@@ -22,8 +22,9 @@ typedef struct TnContraction {
     TnScalar product; // the REDUCE inside the kernel's value
     TnScalar lhs, rhs;
     TnIndex batch, m, n, k;
-    // On a CPU, rhs loads from an array of [batch, panel, k, panel_width], and a register tile is a panel wide.
-    int panel_width, tile_rows;
+    // On a CPU, a register tile is a panel wide. rhs loads from an array of [batch, panel, k, panel_width], whose
+    // panel_stride is panel_width; or from one that has consecutive columns and rows a longer panel_stride apart.
+    int panel_width, panel_stride, tile_rows;
 } TnContraction;
 
 // Its expressions read memory with LOAD, never with READ.
