@@ -14,6 +14,11 @@ bool tn_parse_deeper(TnParser *parser) {
 // Appends the token at `at`, or what it is an alias of. Returns its end, or NULL after an error.
 static const char *capture_token(TnParser *parser, const char *at, const char *end) {
     const char *after = *at == '"' ? tn_string_end(at, end) : at + 1;
+    // What is captured is read again as a C string, in which every quote must have its partner.
+    if (!after || memchr(at, '\0', (size_t)(after - at))) {
+        tn_scan_error(&parser->scanner, at, "this string holds a NUL byte, or is not closed on its line");
+        return NULL;
+    }
     if (*at == '#' || *at == '!') {
         while (after < end && tn_is_word_part(*after))
             after++;

@@ -31,6 +31,7 @@ bool replace_leftover_file(const char *old, const char *new) {
 void set_leftover_folder(const char *path) { leftovers.folder = path; }
 void set_leftover_group(pid_t group) { leftovers.group = group; }
 
+// NOLINTBEGIN(bugprone-signal-handler): it knows only POSIX's list, and these are bare system calls of Linux
 static void empty_folder(const char *path) {
     int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (folder < 0)
@@ -86,6 +87,8 @@ static void on_abort(int number) {
         tn_out_of_memory();
     die_of(number);
 }
+
+// NOLINTEND(bugprone-signal-handler)
 
 static void on_lost_mapping(int number) {
     (void)number;

@@ -65,7 +65,7 @@ static bool tidy(TnFile *file, TnSource *source) {
     for (const char *at = source->text; at < source->text + source->length;) {
         size_t skipped = colour_length(at);
         if (!skipped)
-            text[length++] = has_mac_lines && at[0] == '\r' && at[1] != '\n' ? '\n' : *at;
+            text[length++] = (char)(has_mac_lines && at[0] == '\r' && at[1] != '\n' ? '\n' : *at);
         at += skipped ? skipped : 1;
     }
     text[length] = '\0';

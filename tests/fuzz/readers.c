@@ -89,9 +89,17 @@ static bool infer_program(TnOpTable *ops, const char *bytes, size_t length, cons
     return is_accepted;
 }
 
-// The format is told by the content, so the seeds decide which reader is at work.
 static bool read_program(const char *bytes, size_t length) {
     return infer_program(built_in_ops(), bytes, length, NULL, NULL);
+}
+
+// A program's format is told by its content. Without these tests, most mutants would end up as MLIR.
+static bool read_archive(const char *bytes, size_t length) {
+    return length >= 4 && memcmp(bytes, "PK\3\4", 4) == 0 && read_program(bytes, length);
+}
+
+static bool read_graph(const char *bytes, size_t length) {
+    return length >= 2 && memcmp(bytes, "{\"", 2) == 0 && read_program(bytes, length);
 }
 
 static bool add_bytes(void *text, const void *bytes, size_t length) {
@@ -241,7 +249,7 @@ Reader *reader_named(const char *name) {
         const char *name;
         Reader *read;
     } readers[] = {
-        {"mlir", read_program},        {"pt2", read_program},  {"graph", read_program},
+        {"mlir", read_program},        {"pt2", read_archive},  {"graph", read_graph},
         {"safetensors", read_tensors}, {"npy", read_tensors},  {"size", read_sizes},
         {"rules", read_rules},         {"rpc", read_requests}, {"lsp", read_editor_messages},
     };
