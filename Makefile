@@ -10,7 +10,7 @@ export PIP_DISABLE_PIP_VERSION_CHECK = 1
 # GCC's leak checker can misjudge the thread-local storage of a loaded library, such as LLVM, and crash.
 export ASAN_OPTIONS ?= intercept_tls_get_addr=0
 
-.PHONY: all packages configure demo test install deb wheel test-python lint oracle bench clean
+.PHONY: all packages configure demo test install deb wheel test-python lint oracle bench bench-inference bench-pipeline clean
 
 all: configure
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -53,6 +53,13 @@ oracle: all $(VENV)/oracle.stamp
 
 bench: all $(VENV)/oracle.stamp $(VENV)/bench.stamp
 	$(VENV)/bin/python bench/cpu.py --build $(BUILD) $(BENCH_FLAGS)
+
+bench-inference: all $(VENV)/oracle.stamp $(VENV)/bench.stamp
+	@printf 'time\nmlir-19-tools\n' | scripts/install_packages.sh /dev/stdin
+	$(VENV)/bin/python bench/inference.py --tenon $(TENON) $(BENCH_FLAGS)
+
+bench-pipeline: all $(VENV)/oracle.stamp $(VENV)/bench.stamp $(VENV)/torch-mlir.stamp
+	$(VENV)/bin/python bench/pipeline.py --tenon $(TENON) $(BENCH_FLAGS)
 
 $(VENV)/bin/python:
 	@echo python3-venv | scripts/install_packages.sh /dev/stdin

@@ -8,7 +8,6 @@ The exit status is 1 if a target is missed or a result differs from eager's.
 """
 
 import argparse
-import ctypes
 import json
 import multiprocessing
 import os
@@ -27,6 +26,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from library import Library, describe
 from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional
@@ -120,41 +120,18 @@ def cold_seconds(tenon: str, folder: Path, name: str) -> tuple[float, float]:
     return json.loads(printed.splitlines()[-1])["compile_ms"] / 1e3, inductor
 
 
-class DLTensor(ctypes.Structure):
-    _fields_ = (
-        ("data", ctypes.c_void_p),
-        ("device", ctypes.c_int32 * 2),
-        ("rank", ctypes.c_int32),
-        ("dtype", ctypes.c_uint8 * 4),
-        ("shape", ctypes.POINTER(ctypes.c_int64)),
-        ("strides", ctypes.c_void_p),
-        ("offset", ctypes.c_uint64),
-    )
-
-
-def describe(x: Tensor) -> DLTensor:
-    dtype = (2 if x.is_floating_point() else 0, 8 * x.element_size(), 1, 0)
-    return DLTensor(x.data_ptr(), (2, 0), x.dim(), dtype, (ctypes.c_int64 * x.dim())(*x.shape))
-
-
 def load(folder: Path, examples: Sequence[Tensor], like: Tensor) -> Callable[..., Tensor]:
     """Like the peers, the function allocates its result at each call."""
     like = like.contiguous()
-    library, error = ctypes.CDLL(str(folder / "libmodel.so")), ctypes.create_string_buffer(1024)
-    library.model_load.restype = ctypes.c_void_p
-    model = ctypes.c_void_p(library.model_load(bytes(folder / "model.weights.safetensors"), error))
-    inputs, outputs = (DLTensor * len(examples))(*map(describe, examples)), (DLTensor * 1)(describe(like))
-    slots, output, run = list(inputs), outputs[0], library.model_run_into
-    if not model:
-        sys.exit(error.value.decode())
+    inputs, outputs = describe(*examples), describe(like)
+    slots, output, run = list(inputs), outputs[0], Library(folder).run_into
 
     def call(*given: Tensor) -> Tensor:
         result = torch.empty_like(like)
         for i, x in enumerate(given):
             slots[i].data = x.data_ptr()
         output.data = result.data_ptr()
-        if run(model, inputs, outputs, None, error):
-            sys.exit(error.value.decode())
+        run(inputs, outputs)
         return result
 
     return call

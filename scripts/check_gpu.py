@@ -5,7 +5,6 @@ Needs torch and safetensors.
 """
 
 import argparse
-import ctypes
 import multiprocessing
 import os
 import re
@@ -22,6 +21,9 @@ import torch
 from gpu_cases import CASES, Case, normal
 from safetensors.torch import load_file, save_file
 from torch import Tensor
+
+sys.path.append(str(Path(__file__).parent.parent / "bench"))
+from library import Library, describe
 
 TOLERANCE = {torch.float16: 1e-2, torch.bfloat16: 5e-2, torch.float32: 1e-4, torch.float64: 1e-9}
 
@@ -86,26 +88,6 @@ def check_refusal(
     return "" if said.startswith("status 1") and re.search(message, said) else f"expected '{message}', got '{said}'"
 
 
-class DLTensor(ctypes.Structure):
-    _fields_ = (
-        ("data", ctypes.c_void_p),
-        ("device", ctypes.c_int32 * 2),
-        ("rank", ctypes.c_int32),
-        ("dtype", ctypes.c_uint8 * 4),
-        ("shape", ctypes.POINTER(ctypes.c_int64)),
-        ("strides", ctypes.c_void_p),
-        ("offset", ctypes.c_uint64),
-    )
-
-
-def float_tensors(*tensors: Tensor) -> Any:
-    described = [
-        DLTensor(x.data_ptr(), (2 if x.is_cuda else 1, 0), x.dim(), (2, 32, 1, 0), (ctypes.c_int64 * x.dim())(*x.shape))
-        for x in tensors
-    ]
-    return (DLTensor * len(described))(*described)
-
-
 def check_library(options: argparse.Namespace, folder: Path) -> str:
     """Each placement runs several times with new values, so that the later runs replay a CUDA graph."""
     weight = torch.randn(96, 96) / 10
@@ -116,18 +98,21 @@ def check_library(options: argparse.Namespace, folder: Path) -> str:
     export(function, [[torch.randn(40, 96)]], folder / "program.pt2")
     command = [options.tenon, "compile", "--target=cuda", folder / "program.pt2", "-o", folder / "libmodel.so"]
     subprocess.run(command, check=True)
-    library, error = ctypes.CDLL(str(folder / "libmodel.so")), ctypes.create_string_buffer(1024)
-    library.model_load.restype = ctypes.c_void_p
-    model = ctypes.c_void_p(library.model_load(bytes(folder / "model.weights.safetensors"), error))
-    for device, skipped in [("cpu", 0), ("cuda", 0), ("cuda", 1)]:
+    library = Library(folder)
+    for device, skipped, is_transposed in [
+        ("cpu", 0, False),
+        ("cuda", 0, False),
+        ("cuda", 1, False),
+        ("cuda", 1, True),
+    ]:
         x, y = (torch.empty(40 * 96 + skipped, device=device)[skipped:].view(40, 96) for _ in range(2))
+        x = x.view(96, 40).t() if is_transposed else x
         for _ in range(4):
             x.normal_()
-            if not model or library.model_run_into(model, float_tensors(x), float_tensors(y), None, error):
-                return error.value.decode()
+            library.run_into(describe(x), describe(y))
             if problem := difference(y.cpu(), function(x.cpu())):
-                return f"on {device} at offset {skipped}, the output {problem}"
-    library.model_free(model)
+                return f"on {device} at offset {skipped} with strides {x.stride()}, the output {problem}"
+    library.close()
     return ""
 
 

@@ -55,7 +55,7 @@ def declare_strides(module: Module, name: str, example: Any, *, is_sure: bool) -
     if is_dense and not order and not is_off_alignment(example):
         return
     sizes, strides = hints
-    declared = [0] * len(sizes)
+    declared = [_ANY] * len(sizes)
     inner = None
     for dim in sorted(range(len(sizes)), key=lambda dim: (strides[dim], sizes[dim])):
         if isinstance(example.shape[dim], int) and sizes[dim] == 1:

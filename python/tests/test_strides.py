@@ -78,6 +78,12 @@ def test_a_compiled_model_copies_only_other_layouts_than_its_example_s(name, dev
     assert copies(run, lambda x: x.permute(1, 2, 3, 0), (4, 6, 1024, 1025), device)
 
 
+def test_a_size_of_one_may_be_set_free():
+    run = tenon.compile(torch.nn.Tanh(), (torch.zeros(1, 3, 4).mT,), inputs={"input": "f32[n, 4, 3]"})
+    for x in (torch.randn(2, 3, 4).mT, torch.randn(2, 4, 3)):
+        assert_close(run(x), x.tanh())
+
+
 def every_kind_of_kernel(x):
     channels = x.size(1)
     weight = torch.arange(channels * 8.0, device=x.device, dtype=x.dtype).view(2, channels, 2, 2).cos()
