@@ -5,7 +5,6 @@
 #include "support/unicode.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { LONGEST_QUOTED_TOKEN = 40, LONGEST_NUMBER = 512, DEEPEST_BRACKETS = 256 };

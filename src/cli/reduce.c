@@ -80,9 +80,16 @@ static int spawn(const Test *test, int pipe_end, pid_t *child) {
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigdefault(&attributes, &restored);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+    // An interruption waits until the group is known.
+    sigset_t all, earlier;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &earlier);
+    posix_spawnattr_setsigmask(&attributes, &earlier);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
     const char *arguments[] = {"sh", "-c", test->script, "sh", test->scratch->temporary_path, NULL};
     int error = posix_spawn(child, "/bin/sh", &actions, &attributes, (char *const *)arguments, environ);
+    set_leftover_group(error ? 0 : *child);
+    sigprocmask(SIG_SETMASK, &earlier, NULL);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return error;
@@ -107,7 +114,6 @@ static int run_test(Test *test, const char *text, size_t length) {
     pid_t child;
     int error = spawn(test, ends[1], &child);
     close(ends[1]);
-    set_leftover_group(error ? 0 : child);
     int status = error ? cannot_run(test, error) : await_status(test, child, ends[0]);
     set_leftover_group(0);
     close(ends[0]);
