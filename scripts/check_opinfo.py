@@ -42,7 +42,12 @@ def evaluate(op: Any, sample: Any, compiler: Any) -> Iterator[Any]:
     """Yields the results, and then the gradients if there are any. It works on a copy of the sample."""
 
     def copy(tensor: Any) -> Any:
-        return tensor.detach().clone().requires_grad_(tensor.requires_grad)
+        plain = tensor.detach()
+        has_gaps = (
+            plain.layout == torch.strided and plain.clone().stride() != plain.stride() and 0 not in plain.stride()
+        )
+        twin = plain.new_empty_strided(plain.shape, plain.stride()).copy_(plain) if has_gaps else plain.clone()
+        return twin.requires_grad_(tensor.requires_grad)
 
     def function(args: Any, kwargs: Any) -> Any:
         return op.op(*args, **kwargs)
@@ -117,13 +122,14 @@ def check_op(index: int, options: argparse.Namespace) -> list[Outcome]:
     # The first samples tend to be the trivial ones.
     random.Random(options.seed).shuffle(samples)
     samples.sort(key=lambda sample: any(tensor.numel() <= 1 for tensor in tensors_in(sample.input)))
-    return [outcome for sample in samples[: options.samples] for outcome in check_sample(op, sample, dtype)]
+    chosen = [sample.noncontiguous() if i % 2 else sample for i, sample in enumerate(samples[: options.samples])]
+    return [outcome for sample in chosen for outcome in check_sample(op, sample, dtype)]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", help="such as nn.functional.gelu; by default, all")
-    parser.add_argument("--samples", type=int, default=1, help="for each op")
+    parser.add_argument("--samples", type=int, default=1, help="for each op; every second one is given gaps")
     parser.add_argument("--seed", type=int, default=0, help="chooses the samples")
     parser.add_argument("--dtype", default="float32")
     parser.add_argument("--device", default="cpu")

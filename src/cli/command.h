@@ -91,5 +91,3 @@ bool write_output(Invocation *invocation, const char *path, const void *bytes, s
 
 // Prints and forgets what was reported so far. Only for a command that must do so before it returns.
 void flush_diagnostics(Invocation *invocation);
-// Follows --color, NO_COLOR and whether the stream is a terminal.
-bool wants_colour(const Invocation *invocation, FILE *stream);

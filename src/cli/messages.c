@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-bool wants_colour(const Invocation *invocation, FILE *stream) {
+static bool wants_colour(const Invocation *invocation, FILE *stream) {
     const char *choice = option_value(invocation, "color");
     if (choice && strcmp(choice, "auto") != 0)
         return strcmp(choice, "always") == 0;

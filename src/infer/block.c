@@ -6,7 +6,7 @@ enum { MAX_ROUNDS = 8, MAX_DEPTH = 2200 };
 
 bool tn_may_nest(const TnInference *inference) { return inference->depth < MAX_DEPTH; }
 
-void tn_step_forward(TnInference *inference, TnOp *op) {
+static void step_forward(TnInference *inference, TnOp *op) {
     if (op->schema && op->kind == TN_OP_OTHER && !op->region_count) {
         tn_apply_forward(inference, op);
         return;
@@ -65,7 +65,7 @@ static void run_forward(TnInference *inference, TnRun *run) {
     TN_EACH_OP (op, block) {
         tn_facts_set_origin(inference->pool, op);
         inference->fuel--;
-        tn_step_forward(inference, op);
+        step_forward(inference, op);
     }
     for (int i = 0; run->expected && block->last && i < block->last->operand_count; i++)
         if (run->expected[i])

@@ -94,7 +94,6 @@ void tn_record_constraints(TnInference *inference, const TnRun *run);
 TnConstraintKind tn_constraint_kind(const TnAssumption *assumption);
 // Gives every value in the block its written type.
 void tn_skip_block(TnInference *inference, TnBlock *block);
-void tn_step_forward(TnInference *inference, TnOp *op);
 // Whether there is stack left for another nested run.
 bool tn_may_nest(const TnInference *inference);
 

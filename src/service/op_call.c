@@ -242,7 +242,8 @@ static bool add_types(json_t *types, TnArena *arena, const TnInfo *info) {
     return info->kind != TN_INFO_ANY && info->kind != TN_INFO_LIST;
 }
 
-json_t *tn_op_call_types(const TnOpCall *call) {
+// The tensor results in order, lists flattened and Nones left out; null if their number is unknown.
+static json_t *result_types(const TnOpCall *call) {
     json_t *types = json_array();
     for (int i = 0; i < call->schema->result_count; i++) {
         const TnParam *result = &call->schema->results[i];
@@ -276,7 +277,7 @@ json_t *tn_handle_op_infer(TnRequest *request) {
     json_t *result = NULL;
     if (tn_op_call_infer(request, &call)) {
         result = json_object();
-        json_object_set_new_nocheck(result, "types", tn_op_call_types(&call));
+        json_object_set_new_nocheck(result, "types", result_types(&call));
         json_object_set_new_nocheck(result, "constraints", constraints_of(&call));
     }
     tn_op_call_release(&call);

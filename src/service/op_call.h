@@ -17,8 +17,6 @@ typedef struct TnOpCall {
 // Reads the request's params and applies the op's rules. Returns false after failing the request. Either way, the
 // caller releases the call.
 bool tn_op_call_infer(TnRequest *request, TnOpCall *call);
-// The tensor results in order, lists flattened and Nones left out; null if their number is unknown.
-json_t *tn_op_call_types(const TnOpCall *call);
 void tn_op_call_release(TnOpCall *call);
 
 // Reads a number, "inf", "-inf", "nan" or {"float": ...}. False for anything else.

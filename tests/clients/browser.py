@@ -1,6 +1,5 @@
 """Drives a headless Chromium through the DevTools protocol, over a pair of pipes. It has no network."""
 
-import base64
 import json
 import os
 import shutil
@@ -94,7 +93,3 @@ class Browser:
 
     def type(self, text):
         self.call("Input.insertText", text=text)
-
-    def screenshot(self):
-        self.settle()
-        return base64.b64decode(self.call("Page.captureScreenshot")["data"])

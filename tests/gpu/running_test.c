@@ -9,6 +9,7 @@
 
 #define DECLARE(name, symbol, ...) CuResult symbol(__VA_ARGS__);
 TN_DRIVER_FUNCTIONS(DECLARE)
+extern int simulated_context_waits;
 
 static const char three_sums[] = "f32[?4] : cumsum $0 0 none; cumsum $1 0 none; cumsum $2 0 none : $3";
 static TnArena arena;
@@ -108,6 +109,36 @@ START_TEST(declared_strides_spare_the_copy) {
 }
 END_TEST
 
+typedef struct Call {
+    Program *program;
+    float *input;
+    TnResult output;
+} Call;
+
+static void *run_on_own_stream(void *data) {
+    Call *call = data;
+    TnRunOptions options = {.placement = TN_OUTPUTS_ON_DEVICE, .stream = (void *)CU_STREAM_OF_THREAD};
+    ck_assert(backend()->run(call->program->executable, &TENSOR(F32, call->input, 8), &call->output, options,
+                             &call->program->context->diagnostics));
+    return NULL;
+}
+
+// Two threads that pass the same handle may mean different streams, which must not share the workspace.
+START_TEST(a_run_waits_for_another_thread_s_stream) {
+    Call call = {compile(three_sums), gpu_floats(8)};
+    run_on_own_stream(&call);
+    int waits = simulated_context_waits;
+    run_on_own_stream(&call);
+    ck_assert_int_eq(simulated_context_waits, waits);
+    pthread_t other;
+    ck_assert(pthread_create(&other, NULL, run_on_own_stream, &call) == 0 && pthread_join(other, NULL) == 0);
+    ck_assert_int_eq(simulated_context_waits, waits + 1);
+    backend()->free_on_device(call.input);
+    backend()->free_on_device(call.output.storage.data);
+    program_free(call.program);
+}
+END_TEST
+
 START_TEST(a_failed_check_spoils_no_later_run) {
     Program *program = compile("f32[3] i64[2] : index_select $0 0 $1 : $2");
     int64_t positions[] = {1, 1000000};
@@ -144,6 +175,7 @@ TEST_FILE(running) {
     tcase_add_loop_test(tests, tensors_may_stay_on_the_gpu, 0, 2);
     tcase_add_loop_test(tests, strided_tensors_are_read_and_written, 0, 12);
     tcase_add_loop_test(tests, declared_strides_spare_the_copy, 0, 2);
+    tcase_add_test(tests, a_run_waits_for_another_thread_s_stream);
     tcase_add_test(tests, a_failed_check_spoils_no_later_run);
     tcase_add_test(tests, memory_may_run_out);
 }

@@ -278,11 +278,16 @@ CuResult cuGraphLaunch(CuHandle executable, CuHandle stream) {
     return 0;
 }
 
-CuResult cuCtxSynchronize(void) { return context_depth ? 0 : NO_CONTEXT; }
+__attribute__((visibility("default"))) int simulated_context_waits;
+
+CuResult cuCtxSynchronize(void) {
+    simulated_context_waits++;
+    return context_depth ? 0 : NO_CONTEXT;
+}
 
 CuResult cuStreamSynchronize(CuHandle stream) {
     (void)stream;
-    return cuCtxSynchronize();
+    return context_depth ? 0 : NO_CONTEXT;
 }
 
 CuResult cuStreamCreate(CuHandle *stream, unsigned flags) {
