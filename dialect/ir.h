@@ -175,6 +175,7 @@ struct TnModule {
     TN_VECTOR(TnGuard) guards;     // hold on entry to the first function
     TN_VECTOR(TnCleanup) cleanups; // run when the module is freed: for mapped files
     TN_VECTOR(TnResource) resources;
+    const struct TnInputStrides *input_strides; // a list, the latest first
 };
 
 TnModule *tn_module_create(TnContext *context);

@@ -112,6 +112,11 @@ def check_sample(op: Any, sample: Any, dtype: Any) -> Iterator[Outcome]:
         yield direction, verdict, cause or ", ".join(backend.fallbacks)
 
 
+def with_gaps(sample: Any) -> Any:
+    tensors = tensors_in((sample.input, sample.args, sample.kwargs))
+    return sample.noncontiguous() if all(tensor.layout == torch.strided for tensor in tensors) else sample
+
+
 def check_op(index: int, options: argparse.Namespace) -> list[Outcome]:
     signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_AN_OP)
     op, dtype = op_db[index], getattr(torch, options.dtype)
@@ -122,7 +127,7 @@ def check_op(index: int, options: argparse.Namespace) -> list[Outcome]:
     # The first samples tend to be the trivial ones.
     random.Random(options.seed).shuffle(samples)
     samples.sort(key=lambda sample: any(tensor.numel() <= 1 for tensor in tensors_in(sample.input)))
-    chosen = [sample.noncontiguous() if i % 2 else sample for i, sample in enumerate(samples[: options.samples])]
+    chosen = [with_gaps(sample) if i % 2 else sample for i, sample in enumerate(samples[: options.samples])]
     return [outcome for sample in chosen for outcome in check_sample(op, sample, dtype)]
 
 

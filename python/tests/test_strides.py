@@ -84,6 +84,19 @@ def test_a_size_of_one_may_be_set_free():
         assert_close(run(x), x.tanh())
 
 
+def test_a_program_sees_the_strides_that_it_was_traced_with():
+    class Peek(torch.nn.Module):
+        def forward(self, x):
+            x.contiguous().add_(1)
+            x.t().contiguous().mul_(2)
+            return x.as_strided((2, 2), (1, 2)) * 1
+
+    x, twin = (torch.arange(6.0).view(2, 3).t() for _ in range(2))
+    assert_close((tenon.compile(Peek(), (x.clone(),))(x), x), (Peek()(twin), twin))
+    with pytest.raises(tenon.Error, match="not known|may or may not"):
+        tenon.compile(Peek(), (torch.zeros(4, 8)[:, :3],))
+
+
 def every_kind_of_kernel(x):
     channels = x.size(1)
     weight = torch.arange(channels * 8.0, device=x.device, dtype=x.dtype).view(2, channels, 2, 2).cos()

@@ -27,7 +27,6 @@ struct TenonModule {
     TnInference *inference; // NULL until types are needed
     TnDiagnostics findings; // the inference's
     TnText text;            // of the last print or explanation
-    const TnInputStrides *strides;
     bool was_inferred, is_printable, is_broken;
 };
 

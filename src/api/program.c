@@ -1,6 +1,7 @@
 // Compiles a module, and describes the result.
 #include "api/program.h"
 
+#include "dialect/strides.h"
 #include "dtype_rules/row.h"
 
 #include <stdlib.h>
@@ -45,7 +46,7 @@ static DLTensor *describe_ports(TnArena *arena, const TnPort *ports, int count, 
     return tensors;
 }
 
-_Static_assert((int)TENON_ANY_STRIDE == (int)TN_ANY_STRIDE, "the back end takes strides as the API does");
+_Static_assert((int)TENON_ANY_STRIDE == (int)TN_ANY_STRIDE, "the IR holds strides as the API does");
 
 // Whether each chain of strides that come after others has an end, and shares no dimension with another.
 static bool are_chained_well(const int64_t *strides, int rank) {
@@ -79,13 +80,13 @@ bool tenon_set_strides(TenonModule *module, const char *name, const int64_t *str
     TnInputStrides *declared = TN_NEW(arena, TnInputStrides);
     *declared = (TnInputStrides){tn_arena_format(arena, "%s", name), rank,
                                  rank ? TN_COPY_ARRAY(arena, int64_t, strides, rank) : NULL, flags & TENON_ANY_ADDRESS,
-                                 module->strides};
-    module->strides = declared;
+                                 module->module->input_strides};
+    module->module->input_strides = declared;
     return true;
 }
 
 TenonProgram *tenon_compile(TenonModule *module, const char *text) {
-    TnCompileOptions options = {.strides = module ? module->strides : NULL};
+    TnCompileOptions options = {0};
     TnExecutable *executable = NULL;
     if (tn_api_is_usable(module) && read_options(module, text, &options)) {
         tn_api_drop_types(module);

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "infer/infer.h"
-#include "loops/strides.h"
 #include "runtime/result.h"
 
 #define TN_BACKEND_SYMBOL "tenon_backend"
@@ -28,7 +27,6 @@ typedef struct TnCompileOptions {
     int threads; // that pack the weights; 0 for OpenMP's default
     // May be NULL. Is told of the folder that holds a library's unfinished files, and NULL once it is gone.
     void (*note_drafts)(const char *folder);
-    const TnInputStrides *strides; // a list
 } TnCompileOptions;
 
 // An argument or a result. An int, float or bool travels as a 0-dim tensor of int64, float64 or bool. Lists and tuples

@@ -158,7 +158,7 @@ static void emit_script(Generator *generator, const TnAssignments *script, int n
 
 TnLowerOptions tn_lower_options(const TnTarget *target, const TnCompileOptions *options) {
     return (TnLowerOptions){target->gpu ? (TnMachine){0} : target->cpu.machine, options->no_fusion,
-                            options->check_finite, options->strides};
+                            options->check_finite};
 }
 
 bool tn_generate(TnGeneration *generation, TnModule *module, const TnInference *inference,

@@ -5,9 +5,9 @@
 // arrays whose lives do not overlap (slots.c).
 #pragma once
 
+#include "dialect/strides.h"
 #include "infer/infer.h"
 #include "loops/array.h"
-#include "loops/strides.h"
 
 typedef enum {
     TN_KERNEL_MAP,         // for each value of the loops: target[offset] = value, or combined with it
@@ -96,7 +96,6 @@ typedef struct TnMachine {
 typedef struct TnLowerOptions {
     TnMachine machine;
     bool no_fusion, check_finite;
-    const TnInputStrides *strides; // a list; of two for one input, the first counts
 } TnLowerOptions;
 
 typedef struct TnProgram {

@@ -3,19 +3,6 @@
 
 #include <string.h>
 
-static TnSym stride_of(TnLowerer *lowerer, const TnProgramPort *port, TnSym *strides, int dim) {
-    if (strides[dim])
-        return strides[dim];
-    TnGraph *graph = lowerer->graph;
-    int64_t declared = port->declared->strides[dim];
-    if (declared >= 0)
-        return strides[dim] = tn_sym_int(graph->pool, declared);
-    if (declared == TN_ANY_STRIDE)
-        return strides[dim] = tn_new_symbol(lowerer, tn_arena_format(&graph->arena, "%s.stride(%d)", port->name, dim));
-    int followed = (int)tn_followed_dimension(declared);
-    return strides[dim] = sym_mul(stride_of(lowerer, port, strides, followed), port->array->sizes[followed]);
-}
-
 static void apply(TnLowerer *lowerer, TnProgramPort *port, const TnInputStrides *declared) {
     TnArena *arena = &lowerer->graph->arena;
     TnArray array = port->array;
@@ -24,19 +11,21 @@ static void apply(TnLowerer *lowerer, TnProgramPort *port, const TnInputStrides 
                           array->rank, array->rank == 1 ? "" : "s", declared->rank);
         return;
     }
-    if (array->rank == 0 || port->declared)
+    if (array->rank == 0 || declared != tn_find_input_strides(lowerer->module, port->name))
         return;
     port->declared = declared;
     TnSym *strides = TN_NEW_ARRAY(arena, TnSym, array->rank);
     for (int dim = 0; dim < array->rank; dim++)
-        stride_of(lowerer, port, strides, dim);
+        if (declared->strides[dim] == TN_ANY_STRIDE)
+            strides[dim] = tn_new_symbol(lowerer, tn_arena_format(arena, "%s.stride(%d)", port->name, dim));
+    tn_complete_strides(declared, array->sizes, strides);
     array->strides = strides;
     if (declared->is_at_any_address && !lowerer->program->options.machine.vector_registers)
         array->start = tn_new_symbol(lowerer, tn_arena_format(arena, "%s.start", port->name));
 }
 
 void tn_apply_input_strides(TnLowerer *lowerer) {
-    for (const TnInputStrides *declared = lowerer->program->options.strides; declared; declared = declared->next) {
+    for (const TnInputStrides *declared = lowerer->module->input_strides; declared; declared = declared->next) {
         TnProgramPort *named = NULL;
         TN_EACH (port, lowerer->program->inputs)
             named = strcmp(port->name, declared->name) == 0 ? port : named;

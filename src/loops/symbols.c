@@ -172,7 +172,7 @@ typedef TN_VECTOR(Equation) Equations;
 static void add_input(TnLowerer *lowerer, const TnValue *argument, Equations *equations) {
     TnGraph *graph = lowerer->graph;
     int number = lowerer->program->inputs.count;
-    const char *name = argument->name ? argument->name : tn_arena_format(&graph->arena, "arg%d", number);
+    const char *name = tn_port_name(&graph->arena, argument, number);
     const TnInfo *info = tn_tensor_info(lowerer, argument->info),
                  *defined = tn_inference_defined(lowerer->inference, argument);
     if (!info)

@@ -2,9 +2,11 @@
 // values. passes/alias.h has the model of memory.
 #include "passes/functionalize.h"
 
+#include "dialect/strides.h"
 #include "dialect/symbols.h"
 #include "dtype_rules/apply.h"
 #include "dtype_rules/row.h"
+#include "infer/infer.h"
 #include "passes/statistics.h"
 #include "passes/visit.h"
 
@@ -410,12 +412,34 @@ void tn_functionalize_block(TnMemory *memory, TnBlock *block) {
     }
 }
 
+// An argument is contiguous, unless it is an input whose strides were declared. Those that vary leave it unknown.
+static TnLayout argument_layout(TnMemory *memory, const TnOp *function, int position) {
+    const TnValue *argument = tn_op_block(function, 0)->arguments.items[position];
+    TnLayout layout = tn_layout_in_format(&memory->layouts, argument->info, TN_CONTIGUOUS_FORMAT);
+    const TnInputStrides *declared =
+        memory->module->input_strides && function == tn_entry_function(memory->module)
+            ? tn_find_input_strides(memory->module, tn_port_name(&memory->arena, argument, position))
+            : NULL;
+    if (!declared || !tn_layout_is_known(layout) || declared->rank != layout.rank)
+        return layout;
+    TnSym *strides = TN_NEW_ARRAY(&memory->arena, TnSym, layout.rank + 1);
+    for (int dim = 0; dim < layout.rank; dim++) {
+        if (declared->strides[dim] != TN_ANY_STRIDE)
+            continue;
+        if (!sym_is(layout.sizes[dim], 1))
+            return (TnLayout){0};
+        strides[dim] = layout.strides[dim];
+    }
+    tn_complete_strides(declared, layout.sizes, strides);
+    return tn_layout_strided(&memory->layouts, argument->info, strides);
+}
+
 // A mutable argument is copied once, and its uses read the copy.
-static void bind_argument(TnMemory *memory, TnBuilder *entry, TnValue *argument) {
+static void bind_argument(TnMemory *memory, TnBuilder *entry, const TnOp *function, int position) {
+    TnValue *argument = tn_op_block(function, 0)->arguments.items[position];
     if (!tn_type_holds_tensors(argument->type))
         return;
-    TnAlias *alias =
-        tn_alias_fresh(memory, argument, tn_layout_in_format(&memory->layouts, argument->info, TN_CONTIGUOUS_FORMAT));
+    TnAlias *alias = tn_alias_fresh(memory, argument, argument_layout(memory, function, position));
     const TnType *type = tn_type_as_value(memory->module->context, argument->type);
     if (argument->type->kind == TN_TYPE_TENSOR) {
         TnOp *copy = tn_build(entry, "torch.copy.to_vtensor", 1, &argument, 1, &type);
@@ -473,8 +497,8 @@ static bool functionalize_function(TnModule *module, TnOp *function) {
         tn_rewrite_open(&memory.rewrite, module, function);
         memory.layouts = (TnLayoutContext){&memory.arena, module->symbols, memory.rewrite.is_strict};
         TnBuilder entry = {module, body, body->first, function->location};
-        TN_EACH (argument, body->arguments)
-            bind_argument(&memory, &entry, *argument);
+        for (int i = 0; i < body->arguments.count; i++)
+            bind_argument(&memory, &entry, function, i);
         settle_result_types(module, function);
         tn_functionalize_block(&memory, body);
         tn_rewrite_close(&memory.rewrite);

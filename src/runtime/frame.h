@@ -63,8 +63,9 @@ void tn_give_sizes(const TnFrame *frame, TnResult *outputs);
 // The bytes of a row-major tensor; -1 if a size is negative, or if they are too many to count.
 int64_t tn_tensor_bytes(int element_bytes, int rank, const int64_t *sizes);
 bool tn_is_row_major(const TnView *view, int rank);
-// Views with gaps between their elements may interleave, so they only count if they start at the same place.
-bool tn_overlaps(const TnView *a, const TnImageTensor *a_type, const TnView *b, const TnImageTensor *b_type);
+// It errs towards true, but not for tensors that lie apart, or for slices of one that differ along a dimension
+// (overlap.c).
+bool tn_may_overlap(const TnView *a, const TnImageTensor *a_type, const TnView *b, const TnImageTensor *b_type);
 bool tn_bind_input_sizes(TnFrame *frame, const TnView *inputs);
 // Whether the input has data, and shares none with another if the program overwrites it.
 bool tn_check_input(TnFrame *frame, const TnView *inputs, int number);

@@ -47,15 +47,6 @@ static bool repeats_elements(const TnImageTensor *tensor, const TnView *view) {
     return false;
 }
 
-bool tn_overlaps(const TnView *a, const TnImageTensor *a_type, const TnView *b, const TnImageTensor *b_type) {
-    int64_t a_bytes = bytes_of(a_type, a), b_bytes = bytes_of(b_type, b);
-    intptr_t distance = (intptr_t)b->data - (intptr_t)a->data;
-    if (a_bytes <= 0 || b_bytes <= 0)
-        return false;
-    bool are_dense = tn_is_row_major(a, a_type->rank) && tn_is_row_major(b, b_type->rank);
-    return are_dense ? distance < a_bytes && -distance < b_bytes : distance == 0;
-}
-
 // The program was compiled as if no input aliased another, which is only harmless for those that it does not write.
 static bool check_written(TnFrame *frame, const TnView *inputs, int written) {
     const TnImage *image = frame->image;
@@ -64,7 +55,7 @@ static bool check_written(TnFrame *frame, const TnView *inputs, int written) {
         return TN_FAIL(frame->error, "the program overwrites input '%s', so its elements must not share memory",
                        tn_tensor_name(image, written));
     for (int i = 0; i < image->header->input_count; i++) {
-        if (i != written && tn_overlaps(&inputs[i], &image->tensors[i], &inputs[written], &image->tensors[written]))
+        if (i != written && tn_may_overlap(&inputs[i], &image->tensors[i], &inputs[written], &image->tensors[written]))
             return TN_FAIL(frame->error, "the program overwrites input '%s', so it must not share memory with '%s'",
                            tn_tensor_name(image, written), tn_tensor_name(image, i));
     }

@@ -83,6 +83,32 @@ START_TEST(a_tensor_that_no_copy_can_hold_is_refused) {
     tenon_runner_free(runner);
 }
 
+// Views of a 4 x 8 matrix, as the offset and the strides of each.
+START_TEST(a_written_input_may_interleave_with_another_but_not_overlap) {
+    static const struct {
+        int64_t views[2][3];
+        bool overlap;
+    } cases[] = {
+        {{{0, 8, 1}, {2, 8, 1}}, false},   {{{0, 8, 1}, {1, 8, 1}}, true},    {{{0, 8, 2}, {1, 8, 2}}, false},
+        {{{0, 16, 1}, {8, 16, 1}}, false}, {{{0, 1, 2}, {2, 2, 1}}, true},    {{{0, 1, 2}, {4, 2, 1}}, false},
+        {{{9, -8, -1}, {2, 8, 1}}, false}, {{{10, -8, -1}, {2, 8, 1}}, true}, {{{0, 8, 1}, {7, 8, 1}}, true},
+    };
+    TenonContext *context = tenon_context_new();
+    TenonBuilder *b = tenon_builder_new(context);
+    const TenonValue *x = tenon_build_input(b, "x", "f32[1, 2, 2]"), *y = tenon_build_input(b, "y", "f32[1, 2, 2]");
+    x = tenon_build_op(b, NULL, "aten.add_.Tensor", VALUES(x, y));
+    TenonRunner *runner = runner_for(context, tenon_builder_finish(b, &x, 1), declarations[0]);
+    float memory[32] = {0};
+    for (size_t i = 0; i < 2 * TN_COUNT_OF(cases); i++) {
+        const int64_t *first = cases[i / 2].views[i % 2], *second = cases[i / 2].views[1 - i % 2];
+        DLTensor inputs[] = {FLOATS(memory + first[0], 1, 2, 2), FLOATS(memory + second[0], 1, 2, 2)};
+        inputs[0].strides = STRIDES(0, first[1], first[2]);
+        inputs[1].strides = STRIDES(0, second[1], second[2]);
+        ck_assert_msg(tenon_run(runner, inputs, 2) != cases[i / 2].overlap, "case %zu", i / 2);
+    }
+    tenon_runner_free(runner);
+}
+
 START_TEST(bad_declarations_are_refused) {
     TenonContext *context = tenon_context_new();
     TenonModule *module = unary(context, "aten.neg", "f32[a, b, c]");
@@ -109,5 +135,6 @@ TEST_FILE(strides) {
     tcase_add_loop_test(tests, every_layout_gives_the_same_values, 0, 2 * TN_COUNT_OF(declarations));
     tcase_add_loop_test(tests, a_tensor_that_fits_is_not_copied, 0, 4);
     tcase_add_loop_test(tests, a_tensor_that_no_copy_can_hold_is_refused, 0, 2);
+    tcase_add_test(tests, a_written_input_may_interleave_with_another_but_not_overlap);
     tcase_add_loop_test(tests, bad_declarations_are_refused, 0, 2);
 }

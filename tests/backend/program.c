@@ -35,12 +35,16 @@ Program *program_read(const char *text) {
     return program;
 }
 
-Program *program_compile(const char *text, TnCompileOptions options) {
-    Program *program = program_read(text);
+void program_finish(Program *program, TnCompileOptions options) {
     if (!(program->executable = tn_compile(&compiler, program->module, TN_DECOMPOSE_AS_NEEDED, &options))) {
-        fputs(text, stderr);
+        fputs(program->source.text, stderr);
         ck_abort_msg("%s", last_message(program));
     }
+}
+
+Program *program_compile(const char *text, TnCompileOptions options) {
+    Program *program = program_read(text);
+    program_finish(program, options);
     return program;
 }
 

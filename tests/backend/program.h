@@ -22,6 +22,8 @@ const TnBackend *backend(void);
 Program *program_read(const char *text);
 // The same, and then compiles it.
 Program *program_compile(const char *text, TnCompileOptions options);
+// The second half of that.
+void program_finish(Program *program, TnCompileOptions options);
 void program_free(Program *program);
 
 // Returns NULL, or why the run failed.

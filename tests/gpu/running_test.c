@@ -1,4 +1,5 @@
 // Runs on the simulated GPU: where tensors may lie, replayed graphs, and failures.
+#include "dialect/strides.h"
 #include "runtime/cuda/driver.h"
 #include "tests/backend/program.h"
 #include "tests/gpu/notation.h"
@@ -15,6 +16,13 @@ static const char three_sums[] = "f32[?4] : cumsum $0 0 none; cumsum $1 0 none; 
 static TnArena arena;
 
 static void free_arena(void) { tn_arena_free(&arena); }
+
+static Program *compile_for_strides(const char *text, const TnInputStrides *declared) {
+    Program *program = program_read(text);
+    program->module->input_strides = declared;
+    program_finish(program, (TnCompileOptions){TN_CUDA_TRIPLE});
+    return program;
+}
 
 static Program *compile(const char *notation) {
     return program_compile(read_example(&arena, notation).text, (TnCompileOptions){TN_CUDA_TRIPLE});
@@ -76,8 +84,7 @@ START_TEST(strided_tensors_are_read_and_written) {
     const char *text = "func.func @f(%v0: !torch.tensor<[?,8],f32>) {\n"
                        "  %0 = torch.aten.neg_ %v0 : !torch.tensor<[?,8],f32> -> !torch.tensor<[?,8],f32>\n"
                        "  return\n}";
-    Program *program =
-        program_compile(text, (TnCompileOptions){TN_CUDA_TRIPLE, .strides = _i < 8 ? &declared[_i / 4] : NULL});
+    Program *program = compile_for_strides(text, _i < 8 ? &declared[_i / 4] : NULL);
     float host[65], *memory = is_on_host ? host : gpu_floats(65), *first = memory + _i % 2;
     for (int i = 0; i < 64; i++)
         first[i] = (float)i;
@@ -95,8 +102,8 @@ END_TEST
 // Only one row of 2^30 exists, so a copy could not be made. Its address is not aligned for every other `_i`.
 START_TEST(declared_strides_spare_the_copy) {
     TnInputStrides declared = {"v0", 2, (int64_t[]){TN_ANY_STRIDE, 1}, true};
-    Program *program = program_compile(read_example(&arena, "f32[?4,8] : select.int $0 0 0; neg $1 : $2").text,
-                                       (TnCompileOptions){TN_CUDA_TRIPLE, .strides = &declared});
+    Program *program =
+        compile_for_strides(read_example(&arena, "f32[?4,8] : select.int $0 0 0; neg $1 : $2").text, &declared);
     float *memory = gpu_floats(9);
     memcpy(memory + _i, (float[8]){1, 2, 3, 4, 5, 6, 7, 8}, 8 * sizeof(float));
     TnTensorData input = TENSOR(F32, memory + _i, 1 << 30, 8);

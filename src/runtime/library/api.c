@@ -206,7 +206,7 @@ static bool borrow_output(const DLTensor *output, int number, const TnView *inpu
         (uintptr_t)view.data & (uintptr_t)(tensor->element_bytes - 1))
         return TN_FAIL(error, "output %d must have row-major data, aligned to its elements", number);
     for (int i = 0; bytes > 0 && i < image->header->input_count; i++)
-        if (tn_overlaps(&view, tensor, &inputs[i], &image->tensors[i]))
+        if (tn_may_overlap(&view, tensor, &inputs[i], &image->tensors[i]))
             return TN_FAIL(error, "output %d must not share memory with input '%s'", number, tn_tensor_name(image, i));
     result->storage = (TnStorage){view.data, bytes, .is_borrowed = true};
     return true;

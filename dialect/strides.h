@@ -1,8 +1,7 @@
-// The strides that an input is compiled for, where they are not row-major.
+// The strides that an input is compiled for, and that the program sees, where they are not row-major.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "dialect/ir.h"
 
 // A stride is a number of elements; or TN_ANY_STRIDE, which each run gives; or below that, it follows a dimension: it
 // is that one's size times its stride. No two follow the same dimension, and none follows itself, even through others.
@@ -19,3 +18,10 @@ typedef struct TnInputStrides {
     bool is_at_any_address; // a GPU's kernels must not count on its alignment
     const struct TnInputStrides *next;
 } TnInputStrides;
+
+// Of the entry function's argument at that position.
+const char *tn_port_name(TnArena *arena, const TnValue *argument, int position);
+// NULL for row-major.
+const TnInputStrides *tn_find_input_strides(const TnModule *module, const char *name);
+// Fills in those of the strides that are NULL. The caller has set the ones that are TN_ANY_STRIDE.
+void tn_complete_strides(const TnInputStrides *declared, const TnSym *sizes, TnSym *strides);
