@@ -73,8 +73,11 @@ static inline void ir_set(TnEmitter *emitter, LLVMValueRef local, LLVMValueRef v
 }
 // A new local that starts as the value.
 LLVMValueRef ir_variable(TnEmitter *emitter, LLVMValueRef value);
-// Maths in float64 (math_wide.c). The first gives NULL for a function that it lacks; the second is float32's fmod.
+// Maths in float64 (math_wide.c). It gives NULL for a function that it lacks.
 LLVMValueRef tn_emit_wide_math(TnEmitter *emitter, const char *function, TnDtype dtype, LLVMValueRef *operands);
+// sin, cos or tan of a moderate angle. It needs fused multiply-adds.
+LLVMValueRef tn_emit_wide_wave(TnEmitter *emitter, const char *function, TnDtype dtype, LLVMValueRef operand);
+// float32's fmod.
 LLVMValueRef tn_emit_near_remainder(TnEmitter *emitter, LLVMValueRef *operands, LLVMValueRef *is_exact);
 // That many consecutive lanes.
 LLVMValueRef ir_lanes(TnEmitter *emitter, LLVMValueRef vector, int first, int count);

@@ -205,13 +205,28 @@ static LLVMValueRef emit_log1p(TnEmitter *emitter, LLVMValueRef x) {
     return ir_select(emitter, ir_eq(emitter, u, ir_real(emitter, x, 1)), x, result);
 }
 
-// sin(x) = (-1)^n * sin(x - n pi), and cos(x) = (-1)^n * sin(x - (n - 1/2) pi). Large arguments go to the C library.
+static bool can_reduce_angles(const TnEmitter *emitter, LLVMValueRef x) {
+    return !emitter->is_gpu && emitter->cpu->machine.has_fma && tn_lanes_of(x) > 1;
+}
+
+// The inline value, or for a large angle the C library's.
+static LLVMValueRef unless_large(TnEmitter *emitter, const char *name, TnDtype dtype, LLVMValueRef x,
+                                 LLVMValueRef value) {
+    LLVMValueRef result = ir_variable(emitter, value);
+    LLVMValueRef is_large = ir_lt(emitter, ir_real(emitter, x, LARGE_ANGLE), ir_unary(emitter, "llvm.fabs", x));
+    tn_begin_if(emitter, tn_any_lane(emitter, is_large));
+    ir_set(emitter, result, ir_select(emitter, is_large, call_library(emitter, name, dtype, 1, &x), value));
+    tn_end(emitter);
+    return ir_get(emitter, result);
+}
+
+// sin(x) = (-1)^n * sin(x - n pi), and cos(x) = (-1)^n * sin(x - (n - 1/2) pi).
 static LLVMValueRef emit_wave(TnEmitter *emitter, LLVMValueRef x, bool is_cosine) {
     static const double pi_parts[] = {0x1.921fb6p+1, -0x1.777a5cp-24, -0x1.ee59dap-49};
     const char *name = is_cosine ? "cos" : "sin";
     if (emitter->is_gpu)
         x = tn_gpu_reduce_angle(emitter, x, LARGE_ANGLE);
-    else if (!emitter->cpu->machine.has_fma || tn_lanes_of(x) == 1)
+    else if (!can_reduce_angles(emitter, x))
         return call_library(emitter, name, TN_DTYPE_F32, 1, &x);
     LLVMValueRef turns = ir_fma(emitter, x, ir_real(emitter, x, M_1_PI), ir_real(emitter, x, is_cosine ? 0.5 : 0));
     LLVMValueRef rounded = plus(emitter, turns, ROUNDER), n = plus(emitter, rounded, -ROUNDER), r = x;
@@ -223,14 +238,7 @@ static LLVMValueRef emit_wave(TnEmitter *emitter, LLVMValueRef x, bool is_cosine
     LLVMValueRef sign = on_bits(emitter, LLVMShl, ir_as_bits(emitter, rounded), 31);
     sine = ir_as_float(emitter, ir_binary(emitter, LLVMXor, ir_as_bits(emitter, sine), sign));
     sine = is_cosine ? sine : ir_select(emitter, ir_eq(emitter, x, ir_real(emitter, x, 0)), x, sine);
-    if (emitter->is_gpu)
-        return sine;
-    LLVMValueRef result = ir_variable(emitter, sine);
-    LLVMValueRef is_large = ir_lt(emitter, ir_real(emitter, x, LARGE_ANGLE), ir_unary(emitter, "llvm.fabs", x));
-    tn_begin_if(emitter, tn_any_lane(emitter, is_large));
-    ir_set(emitter, result, ir_select(emitter, is_large, call_library(emitter, name, TN_DTYPE_F32, 1, &x), sine));
-    tn_end(emitter);
-    return ir_get(emitter, result);
+    return emitter->is_gpu ? sine : unless_large(emitter, name, TN_DTYPE_F32, x, sine);
 }
 
 static LLVMValueRef emit_sin(TnEmitter *emitter, LLVMValueRef x) { return emit_wave(emitter, x, false); }
@@ -256,6 +264,10 @@ LLVMValueRef tn_emit_math(TnEmitter *emitter, const char *function, TnDtype dtyp
             return inline_functions[i].emit(emitter, operands[0]);
     if (dtype == TN_DTYPE_F32 && strcmp(function, "fmod") == 0)
         return emit_remainder(emitter, operands);
+    bool is_wave = strcmp(function, "sin") == 0 || strcmp(function, "cos") == 0 || strcmp(function, "tan") == 0;
+    if (is_wave && can_reduce_angles(emitter, operands[0]))
+        return unless_large(emitter, function, dtype, operands[0],
+                            tn_emit_wide_wave(emitter, function, dtype, operands[0]));
     LLVMValueRef wide = tn_emit_wide_math(emitter, function, dtype, operands);
     return wide ? wide : call_library(emitter, function, dtype, count, operands);
 }

@@ -185,6 +185,41 @@ static Wide wide_pow(Wide x, Wide y) {
     return choose(ir_binary(emitter, LLVMOr, is(x, 1), is(y, 0)), one, result);
 }
 
+// exp(x^2) erfc(x) / t is smooth in t = 2 / (2 + x). scripts/fit_polynomials.py makes the terms.
+static Wide wide_erfc(Wide x) {
+    static const double erfc_terms[] = {0.03714772673682,  -0.199197669006,  0.4025706457511,  -0.3211311466059,
+                                        0.007941981981156, 0.01662093641037, 0.06277498968621, 0.1834073422133,
+                                        0.2455603122669,   0.2822147678122,  0.2820901166279};
+    Wide size = clamp(size_of(x), 0, 11), t = divide(number(x, 2), plus(size, 2)), total = number(x, erfc_terms[0]);
+    for (size_t i = 1; i < TN_COUNT_OF(erfc_terms); i++)
+        total = fused(total, t, number(x, erfc_terms[i]));
+    Wide tail = multiply(multiply(total, t), wide_exp(multiply(size, times(size, -1))));
+    return choose(is_below(x, 0), subtract(number(x, 2), tail), tail);
+}
+
+// sin(x + shift pi) = (-1)^n * sin(x - (n - shift) pi)
+static Wide shifted_sine(Wide x, double shift) {
+    static const double pi_parts[] = {0x1.921fb54442d18p+1, 0x1.1a62633145c07p-53, -0x1.f1976b7ed8fbcp-109};
+    Wide rounded = plus(fused(x, number(x, M_1_PI), number(x, shift)), ROUNDER),
+         n = plus(plus(rounded, -ROUNDER), -shift), r = x;
+    for (size_t i = 0; i < TN_COUNT_OF(pi_parts); i++)
+        r = fused(n, number(x, -pi_parts[i]), r);
+    int degree = x.is_rounded ? 13 : 21;
+    double factorial = 1;
+    for (int k = 2; k <= degree; k++)
+        factorial *= k;
+    Wide z = multiply(r, times(r, -1)), total = number(x, 1 / factorial);
+    for (int k = degree; k > 3; k -= 2) {
+        factorial /= k * (k - 1);
+        total = fused(total, z, number(x, 1 / factorial));
+    }
+    LLVMValueRef sign = on_bits(x, LLVMShl, bits_of(rounded), 63);
+    return from_bits(x, ir_binary(x.emitter, LLVMXor, bits_of(fused(total, multiply(z, r), r)), sign));
+}
+
+static Wide wide_sin(Wide x) { return choose(is(x, 0), x, shifted_sine(x, 0)); }
+static Wide wide_cos(Wide x) { return shifted_sine(x, 0.5); }
+
 static const struct {
     const char *name;
     Wide (*of_one)(Wide x);
@@ -196,6 +231,7 @@ static const struct {
     {"log", wide_log, NULL, true},
     {"log1p", wide_log1p, NULL, true},
     {"tanh", wide_tanh, NULL, true},
+    {"erfc", wide_erfc},
     {"exp2", wide_exp2},
     {"log2", wide_log2},
     {"log10", wide_log10},
@@ -226,6 +262,14 @@ LLVMValueRef tn_emit_wide_math(TnEmitter *emitter, const char *function, TnDtype
         return tn_emit_cast(emitter, result.value, TN_DTYPE_F64, dtype);
     }
     return NULL;
+}
+
+LLVMValueRef tn_emit_wide_wave(TnEmitter *emitter, const char *function, TnDtype dtype, LLVMValueRef operand) {
+    Wide x = widened(emitter, operand, dtype);
+    Wide result = strcmp(function, "sin") == 0   ? wide_sin(x)
+                  : strcmp(function, "cos") == 0 ? wide_cos(x)
+                                                 : divide(wide_sin(x), wide_cos(x));
+    return tn_emit_cast(emitter, result.value, TN_DTYPE_F64, dtype);
 }
 
 // Below 2^28 the quotient's whole part is exact in float64, and so is its product with the divisor.

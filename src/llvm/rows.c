@@ -16,7 +16,10 @@ static TnSym kept_elements(TnScalar binder) {
     return binder->op == TN_S_ROW ? sym_max(row_length(binder), 0) : tn_sym_int(binder->graph->pool, 1);
 }
 
-static bool only_depends_on(TnScalar node, TnIndex loops) {
+// Whether it can be computed once these loops are bound too.
+static bool only_depends_on(const TnEmitter *emitter, TnScalar node, TnIndex loops) {
+    for (const TnScopeFrame *frame = emitter->scope; frame; frame = frame->parent)
+        loops = frame->variable ? index_append(loops, frame->variable) : loops;
     for (int i = 0; i < node->free_count; i++)
         if (!index_has(loops, node->free[i]))
             return false;
@@ -29,11 +32,11 @@ TnRowPasses tn_row_passes(TnEmitter *emitter, const TnKernel *kernel, TnIndex lo
         return none;
     passes.rows = index_slice(loops, 0, -1);
     passes.column = index_at(loops, -1);
-    TnSym longest = sym_max(tn_extent(emitter->graph, passes.column), 1);
+    TnSym longest = sym_max(tn_index_bound(emitter->graph, tn_extent(emitter->graph, passes.column), true), 1);
     TnScalars nodes = tn_kernel_nodes(kernel);
     TN_EACH (item, nodes) {
         TnScalar node = *item;
-        if (!node->variable_count || !only_depends_on(node, passes.rows))
+        if (!node->variable_count || !only_depends_on(emitter, node, passes.rows))
             continue;
         // One that several rows share would be computed again for each group.
         if (passes.count == TN_MOST_ROW_PASSES || !tn_depends_on(node, index_at(passes.rows, -1)))

@@ -1,4 +1,4 @@
-// Recognises what a GPU's tensor cores can do: products of 16-bit floats, and two of them with a softmax between.
+// Recognises attention, which is two products with a softmax between, and the 16-bit floats that tensor cores take.
 #include "loops/passes.h"
 
 #include <math.h>
@@ -122,14 +122,37 @@ static bool fits_a_head(TnIndex loops) {
     return sym_is_constant(width) && width->value > 1 && width->value <= WIDEST_HEAD;
 }
 
-bool tn_is_half_attention(const TnKernel *scoring, const TnKernel *softmax, const TnKernel *mixing) {
+static bool is_attention(const TnKernel *scoring, const TnKernel *softmax, const TnKernel *mixing) {
     const TnContraction *scores = &scoring->contraction, *mix = &mixing->contraction;
-    TnDtype dtype = tn_half_dtype(scores->lhs);
-    if (dtype == TN_DTYPE_NONE || tn_half_dtype(scores->rhs) != dtype || tn_half_dtype(mix->rhs) == TN_DTYPE_NONE ||
-        scoring->value->dtype != TN_DTYPE_F32 || scores->n.rank != 1 || mix->k.rank != 1 || !fits_a_head(scores->k) ||
-        !fits_a_head(mix->n) || index_count(scores->m) != index_count(mix->m))
+    if (scoring->value->dtype != TN_DTYPE_F32 || scores->n.rank != 1 || mix->k.rank != 1 ||
+        index_count(scores->m) != index_count(mix->m))
         return false;
     return writes_in_order(scoring, index_concat(index_concat(scores->batch, scores->m), scores->n)) &&
            writes_in_order(softmax, softmax->loops) && is_softmax(softmax, scoring->target) &&
            is_element(unrounded(mix->lhs), softmax->target, index_concat(mix->batch, mix->m), mix->k.at[0]);
+}
+
+bool tn_is_half_attention(const TnKernel *scoring, const TnKernel *softmax, const TnKernel *mixing) {
+    const TnContraction *scores = &scoring->contraction, *mix = &mixing->contraction;
+    TnDtype dtype = tn_half_dtype(scores->lhs);
+    return dtype != TN_DTYPE_NONE && tn_half_dtype(scores->rhs) == dtype && tn_half_dtype(mix->rhs) != TN_DTYPE_NONE &&
+           fits_a_head(scores->k) && fits_a_head(mix->n) && is_attention(scoring, softmax, mixing);
+}
+
+// Whether it is the product, times or over a factor that is near enough to 1 not to overflow a moderate one.
+static bool is_scaled(TnScalar value, TnScalar product) {
+    if ((value->op != TN_S_MUL && value->op != TN_S_DIV) || value->operands[0] != product ||
+        value->operands[1]->op != TN_S_CONSTANT)
+        return value == product;
+    return fabs(log2(fabs(value->operands[1]->real))) <= 16;
+}
+
+TnScalar tn_attention_mask(const TnKernel *scoring, const TnKernel *softmax, const TnKernel *mixing) {
+    TnScalar sum = scoring->value, product = scoring->contraction.product;
+    if (sum->op != TN_S_ADD || !is_attention(scoring, softmax, mixing))
+        return NULL;
+    TnScalar mask = is_scaled(sum->operands[0], product)   ? sum->operands[1]
+                    : is_scaled(sum->operands[1], product) ? sum->operands[0]
+                                                           : NULL;
+    return mask && mask->depth == 0 && tn_depends_on(mask, scoring->contraction.n.at[0]) ? mask : NULL;
 }

@@ -10,6 +10,8 @@ enum {
     TINY_WORK = 1 << 9, // multiplications, which cost less than packing
     MAX_TILE_ROWS = 8,  // each needs a register for its address
     MAX_TILE_VECTORS = 4,
+    MANY_USES = 64,
+    THIN = 16, // rows, against which a transposed rhs would take longer to pack than to multiply
     DIRECT_STRIDE_BYTES = 2048,
 };
 
@@ -97,19 +99,33 @@ static TnScalar reordered(TnPlanner *planner, TnScalar operand, TnIndex loops) {
     return tn_load(packed_array(planner, loops, operand, operand), loops, tn_bool(loops.graph, true));
 }
 
-// For a depthwise convolution and its like: the weights follow the loop that will fill the lanes.
+// Whether a copy of the operand is free, or small beside its use.
+static bool is_worth_reordering(TnScalar operand, TnIndex loops) {
+    double elements = tn_estimate(loops.graph, index_count(used_by(operand, loops)));
+    return is_weight(operand, loops) || elements * MANY_USES <= tn_estimate(loops.graph, index_count(loops));
+}
+
+// The rhs follows the loop that will fill the lanes: a depthwise convolution's channels, or with few outputs the loop
+// along which the lhs is consecutive.
 static void keep_as_map(TnPlanner *planner, TnKernel *kernel) {
     kernel->kind = TN_KERNEL_MAP;
     const TnContraction *contraction = &kernel->contraction;
+    TnScalar rhs = contraction->rhs, load = main_load(rhs), other = main_load(contraction->lhs);
+    if (!load || !other)
+        return;
+    TnIndex depth = tn_sorted_by_stride(contraction->k, other->operands[1]), loops = {rhs->graph};
     TnSym lanes = innermost_loop(kernel);
-    TnScalar weight = contraction->rhs, load = main_load(weight);
-    TnIndex loops = {weight->graph};
-    for (int i = 0; i < kernel->loops.rank; i++)
-        loops = kernel->loops.at[i] == lanes ? loops : index_append(loops, kernel->loops.at[i]);
-    loops = index_append(index_concat(loops, contraction->k), lanes);
-    if (load && index_has(contraction->batch, lanes) && tn_depends_on(weight, lanes) && is_weight(weight, loops) &&
-        tn_stride(load->operands[1], lanes) != 1)
-        replace_operands(kernel, contraction->lhs, reordered(planner, weight, loops));
+    if (!index_has(contraction->batch, lanes)) {
+        lanes = index_at(depth, -1);
+        if (depth.rank < 2 || tn_stride(other->operands[1], lanes) != 1)
+            return;
+    }
+    TnIndex all = index_concat(kernel->loops, depth);
+    for (int i = 0; i < all.rank; i++)
+        loops = all.at[i] == lanes ? loops : index_append(loops, all.at[i]);
+    loops = index_append(loops, lanes);
+    if (tn_depends_on(rhs, lanes) && tn_stride(load->operands[1], lanes) != 1 && is_worth_reordering(rhs, loops))
+        replace_operands(kernel, contraction->lhs, reordered(planner, rhs, loops));
 }
 
 // The shape that takes the fewest cycles for each row: one for two multiplications or two loads.
@@ -171,8 +187,8 @@ TnSym tn_direct_row_stride(const TnContraction *contraction) {
     return along && sym_is(along, 1) ? flat_slope(lhs->operands[1], contraction->m) : NULL;
 }
 
-// The distance between the rows of an rhs that is worth reading where it lies, or 0. It must be small enough to stay in
-// cache, with rows too close to crowd a few of its sets. A weight is packed for free.
+// The distance between the rows of an rhs that is worth reading where it lies, or 0. Unless it is one panel already, it
+// must be small enough to stay in cache, with rows too close to crowd a few of its sets. A weight is packed for free.
 static int direct_panel_stride(const TnContraction *contraction, const TnMachine *machine) {
     TnScalar rhs = contraction->rhs;
     TnSym columns = index_count(contraction->n);
@@ -183,6 +199,8 @@ static int direct_panel_stride(const TnContraction *contraction, const TnMachine
     if (!along || !sym_is(along, 1) || !stride || !sym_is_constant(stride) || stride->value < columns->value ||
         stride->value > DIRECT_STRIDE_BYTES / tn_dtype_bytes(rhs->dtype))
         return 0;
+    if (stride->value == contraction->panel_width)
+        return contraction->panel_width;
     int64_t deepest = machine->cache_bytes[1] / 4 / (stride->value * tn_dtype_bytes(rhs->dtype));
     return sym_range(index_count(contraction->k)).high <= deepest ? (int)stride->value : 0;
 }
@@ -209,13 +227,37 @@ static void store_through_copy(TnPlanner *planner, TnKernel *kernel) {
 
 static bool is_fewer(TnSym count, int64_t limit) { return sym_range(count).high < limit; }
 
+// Whether the operand reads its elements several times, as a window does that slides over an image.
+static bool slides(TnScalar operand, TnIndex loops) {
+    TnScalar load = main_load(operand);
+    return load && tn_estimate(loops.graph, index_count(used_by(operand, loops))) > 1.5 * tn_typical_numel(load->array);
+}
+
+// Whether `wide`, with its own loops, is much the larger operand and can be read in place as the lhs.
+static bool dwarfs(TnScalar wide, TnIndex own, TnIndex others, TnIndex k) {
+    TnSym few = index_count(others);
+    return sym_range(few).low >= FEW && is_fewer(few, THIN + 1) && sym_range(index_count(own)).low > 4L * THIN &&
+           tn_direct_row_stride(&(TnContraction){.lhs = wide, .m = own, .k = k});
+}
+
+// Whether the lhs is the one to pack, where both are weights or neither is. Unless packing one would cost much more
+// than the other, the panels run along the target.
+static bool should_swap(const TnKernel *kernel, TnIndex all) {
+    const TnContraction *c = &kernel->contraction;
+    if (c->k.rank > 1 && c->m.rank > c->n.rank)
+        return false;
+    if (c->k.rank > 1 && c->n.rank > c->m.rank && slides(c->rhs, all))
+        return true;
+    if (dwarfs(c->lhs, c->m, c->n, c->k))
+        return false;
+    return dwarfs(c->rhs, c->n, c->m, c->k) || index_has(c->m, innermost_loop(kernel));
+}
+
 void tn_pack_contraction(TnPlanner *planner, TnKernel *kernel) {
     TnContraction *contraction = &kernel->contraction;
     TnIndex all = index_concat(kernel->loops, contraction->k);
     bool is_left_weight = is_weight(contraction->lhs, all), has_weight = is_weight(contraction->rhs, all);
-    bool is_windowed = contraction->k.rank > 1 && contraction->m.rank > contraction->n.rank;
-    if (is_left_weight == has_weight ? index_has(contraction->m, innermost_loop(kernel)) && !is_windowed
-                                     : is_left_weight)
+    if (is_left_weight == has_weight ? should_swap(kernel, all) : is_left_weight)
         swap_operands(contraction);
     has_weight |= is_left_weight;
     TnSym rows = index_count(contraction->m), columns = index_count(contraction->n);

@@ -70,8 +70,10 @@ void tn_chain_kernels(TnProgram *program);
 // Lists what the kernel's launch passes, which is all that it and its producers use, less their local arrays.
 void tn_find_arguments(TnKernel *kernel);
 
-// For a GPU's tensor cores (attention.c).
+// Attention, and what a GPU's tensor cores take (attention.c).
 
+// What is added to the scores, if a chain is softmax(scale * product + mask) * values; otherwise NULL.
+TnScalar tn_attention_mask(const TnKernel *scoring, const TnKernel *softmax, const TnKernel *mixing);
 // The LOAD that the value is, or that it pads with zeros where the guard fails; otherwise NULL.
 TnScalar tn_padded_load(TnScalar value);
 // The 16-bit float that holds every value of the expression exactly, or TN_DTYPE_NONE.

@@ -10,11 +10,23 @@
 
 enum { SAMPLES = 1 << 17, MOST_ULPS = 3 };
 
+// By bisection of whichever of erf and erfc is the more precise there.
+static double inverse_erf(double x) {
+    double size = fabs(x), low = size / 2, high = 8 * size;
+    if (!(size < 1))
+        return size == 1 ? x * INFINITY : NAN;
+    for (int i = 0; i < 36; i++) {
+        double middle = (low + high) / 2;
+        *((size < 0.5 ? erf(middle) < size : erfc(middle) > 1 - size) ? &low : &high) = middle;
+    }
+    return copysign(low, x);
+}
+
 static const struct {
     const char *name;
     double (*exact)(double);
-} functions[] = {{"exp", exp}, {"expm1", expm1}, {"log", log}, {"log1p", log1p},
-                 {"erf", erf}, {"tanh", tanh},   {"sin", sin}, {"cos", cos}};
+} functions[] = {{"exp", exp},   {"expm1", expm1}, {"log", log}, {"log1p", log1p},       {"erf", erf},
+                 {"tanh", tanh}, {"sin", sin},     {"cos", cos}, {"erfinv", inverse_erf}};
 
 static const char *const cpus[] = {
     NULL,

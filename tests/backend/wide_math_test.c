@@ -28,6 +28,11 @@ static const Function functions[] = {
     DOUBLE(log),
     DOUBLE(log1p),
     DOUBLE(tanh),
+    DOUBLE(sin),
+    DOUBLE(cos),
+    {"tan", TN_DTYPE_F64, 5, tanl},
+    {"tan", TN_DTYPE_F32, 1, tanl},
+    {"erfc", TN_DTYPE_F32, 0.6, erfcl},
     SINGLE(exp2),
     SINGLE(log2),
     SINGLE(log10),
@@ -47,9 +52,9 @@ static const Function functions[] = {
 
 // Every pair of edges comes first, and then by turns any bits at all and an ordinary number.
 static void *samples(TnDtype dtype, int operand) {
-    static const double edges[] = {0,       -0.,      INFINITY, -INFINITY, NAN,    1,      -1,    2,
-                                   -2,      3,        -3,       0.5,       -0.5,   1000,   1e-45, 5e-324,
-                                   FLT_MAX, -FLT_MAX, 709.78,   709.79,    -745.1, -745.2, 89.4,  0x1p24};
+    static const double edges[] = {0,      -0.,    INFINITY, -INFINITY, NAN,  1,      -1,     2,       -2,
+                                   3,      -3,     0.5,      -0.5,      1000, 1e-45,  5e-324, FLT_MAX, -FLT_MAX,
+                                   709.78, 709.79, -745.1,   -745.2,    89.4, 0x1p24, M_PI_2, -M_PI,   81901 * M_PI_2};
     const int edge_count = TN_COUNT_OF(edges);
     size_t bytes = (size_t)tn_dtype_bytes(dtype);
     char *x = tn_alloc(SAMPLES, bytes);

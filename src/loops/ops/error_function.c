@@ -37,9 +37,32 @@ static TnScalar invert(TnScalar p, TnScalar q, int steps) {
     return s_where(s_eq(q, 0), INFINITY, y);
 }
 
+static TnScalar polynomial(TnScalar x, size_t count, const double *terms) {
+    TnScalar total = tn_real(x->graph, x->dtype, terms[0]);
+    for (size_t i = 1; i < count; i++)
+        total = s_add(s_mul(total, x), terms[i]);
+    return total;
+}
+
+// erfinv(x) / x is smooth in w = -log(1 - x^2), and for the tail in its root. scripts/fit_polynomials.py makes the
+// terms.
+static TnScalar invert_single(TnScalar x) {
+    static const double central_terms[] = {-8.79101559e-09, 2.21030473e-07,  -1.97646086e-06, 3.98323568e-06,
+                                           4.45652231e-05,  -0.000127481663, -0.00233429616,  0.0115486539,
+                                           0.232013818,     0.88622692};
+    static const double tail_terms[] = {-0.000204977829, 0.000104312633, 0.00135589544, -0.00367700365, 0.00573647374,
+                                        -0.00762141373,  0.00943935611,  1.00167403,    2.83297691};
+    TnScalar w = s_neg(s_log(s_mul(s_sub(1, x), s_add(x, 1))));
+    TnScalar central = polynomial(w, TN_COUNT_OF(central_terms), central_terms);
+    TnScalar tail = polynomial(s_sub(s_sqrt(w), 3), TN_COUNT_OF(tail_terms), tail_terms);
+    return s_mul(x, s_where(s_lt(w, 5), central, s_where(s_eq(w, INFINITY), w, tail)));
+}
+
 static TnScalar erfinv(TnElement *e) {
+    if (e->dtype == TN_DTYPE_F32)
+        return invert_single(s_cast(s_arg(e, "self"), e->result_dtype));
     TnScalar x = s_wide_arg(e, "self"), p = s_abs(x);
-    return s_copysign(invert(p, s_sub(1, p), e->dtype == TN_DTYPE_F64 ? 4 : 2), x);
+    return s_copysign(invert(p, s_sub(1, p), 4), x);
 }
 
 static TnScalar normal_quantile(TnElement *e) {

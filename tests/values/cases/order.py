@@ -1,18 +1,32 @@
 """Sorting, order statistics, searching, distinct elements and histograms."""
 
+from itertools import cycle
+
 import torch
-from notation import F16, F64, I32, I64, INF, NAN, call, edges, rand
+from notation import BOOL, F16, F32, F64, I32, I64, INF, NAN, call, edges, rand
 
 TIES = rand(4, 9, dtype=I32)
 DISTINCT = torch.randperm(120).reshape(3, 40).float()
 GAPS = torch.tensor([[3, NAN, 1, 2, NAN], [4, 1, 3, 2, 0], [NAN] * 5])
 BOUNDS = torch.tensor([-1, 0, 0, 0.5, 1, INF])
+# On both sides of the length at which the method changes, with keys that differ in no bit, a few, and all 64.
+LONG_ROWS = [
+    *(rand(length, dtype=I32) for length in (64, 65)),
+    *(torch.cat([edges(dtype), rand(70, dtype=dtype), edges(dtype)]) for dtype in (F32, F32, F64, F16)),
+    torch.tensor([2**63 - 1, -(2**63), 0, -1] * 20),
+    rand(70, dtype=BOOL),
+    torch.full([70], 3.0),
+]
 
 CASES = [
     *(
         call("sort.stable", x, stable=True, dim=0, descending=down)
         for x in (TIES, edges(F16))
         for down in (False, True)
+    ),
+    *(
+        call("sort.stable", x, stable=True, dim=0, descending=down).static()
+        for x, down in zip(LONG_ROWS, cycle((False, True)))
     ),
     call("sort", rand()),
     call("argsort", DISTINCT, 1, True),

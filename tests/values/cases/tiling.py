@@ -1,6 +1,7 @@
 """Sizes on both sides of the edges of register tiles, panels, cache blocks and vectors."""
 
-from notation import BF16, BOOL, F16, F32, F64, I16, I64, Program, call, rand
+import torch
+from notation import BF16, BOOL, F16, F32, F64, I16, I64, INF, NAN, Program, call, edges, rand
 from torch import nn
 from torch.export import Dim
 
@@ -47,6 +48,30 @@ def attend(query, key, value):
     return weights @ value, grouped
 
 
+def attend_with_mask(query, key, value, mask):
+    scores = query @ key.transpose(-1, -2) / 4 + mask
+    return scores.softmax(-1) @ value, torch._safe_softmax(query @ key.flip(-1).mT + mask, -1) @ value
+
+
+def masked_inputs(queries, keys, diagonal, spoiled=None, bad=NAN):
+    """The last row or key of the spoiled input is bad, which shows in the output even where that is masked."""
+    inputs = [small(1, 2, length, 4) for length in (queries, keys, keys)]
+    if spoiled is not None:
+        inputs[spoiled][0, 1, -1, 0] = bad
+    return [*inputs, torch.full((queries, keys), -INF).triu(diagonal)]
+
+
+class ProjectedHeads(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.projection = nn.Linear(24, 20)
+
+    def forward(self, x):
+        heads = nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True)
+        return self.projection(heads.transpose(1, 2).flatten(2))
+
+
+WINDOWED = small(2, 8, 6, 19), small(20, 8, 3, 3)
 ROWS = Dim("rows")
 QUERIES, KEYS = {0: Dim("batch"), 2: Dim("queries")}, {0: Dim("batch"), 2: Dim("keys")}
 CASES = [
@@ -59,11 +84,19 @@ CASES = [
             (271, 5, 130),
             (7, 1030, 24),
             (1, 300, 70),
+            (25, 400, 128),
             (50, 0, 20),
         ]
     ),
     *(call("mm", small(11, 37, dtype=dtype), small(37, 50, dtype=dtype)) for dtype in (F16, BF16, F64)),
     call("matmul", small(2, 1, 9, 17), small(3, 17, 40)),
+    call("bmm", small(3, 14, 20), small(3, 20, 128)),
+    call("linear", small(5, 40), small(90, 40), small(90)),
+    call("conv2d", small(1, 20, 12, 12), small(3, 20, 3, 3), None, [1], [1]),
+    call("convolution_backward", small(2, 20, 6, 19), *WINDOWED, [20], *[[1, 1]] * 3, False, [0, 0], 1, [True] * 3),
+    *(call("_softmax", rand(rows, length), 1, False) for rows, length in [(37, 19), (7, 700)]),
+    *(call("logcumsumexp", x, dim) for x in (rand(5, 75), rand(5, 75, low=-30, high=30)) for dim in (0, 1)),
+    call("logcumsumexp", torch.cat([edges()[:, None], rand(len(edges()), 40)], 1), 1),
     call("linear", small(3, 15, 130), small(67, 130), small(67)),
     *(
         call("t_copy", rand(*shape, dtype=dtype))
@@ -98,5 +131,23 @@ CASES = [
             for b, q, k in [(2, 5, 7), (1, 1, 70), (1, 290, 33)]
         ],
         dynamic=[QUERIES, KEYS, KEYS],
+    ),
+    Program(
+        "masked_attention",
+        attend_with_mask,
+        [
+            masked_inputs(130, 140, 1),
+            masked_inputs(70, 140, -65),
+            masked_inputs(2, 140, 129),
+            *(masked_inputs(3, 140, -3 if spoiled == 0 else 1, spoiled) for spoiled in range(3)),
+            masked_inputs(3, 140, 1, 1, 3e38),
+        ],
+        dynamic=[{2: QUERIES[2]}, {2: KEYS[2]}, {2: KEYS[2]}, {0: QUERIES[2], 1: KEYS[2]}],
+    ),
+    Program(
+        "projected_heads_attention",
+        with_small_weights(ProjectedHeads()),
+        [[small(2, 3, length, 8)] for length in (9, 1, 131)],
+        dynamic=[QUERIES],
     ),
 ]

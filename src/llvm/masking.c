@@ -1,0 +1,182 @@
+// The mask is read as data, so causal, padding and windowed masks all count. A hidden key still makes its rows NaN if
+// its score or its value is not finite. So keys are only left out once the operands are seen to be moderate.
+#include "llvm/masking.h"
+
+#include "loops/arithmetic.h"
+#include "llvm/build.h"
+#include "llvm/cost.h"
+#include "llvm/product.h"
+
+#include <math.h>
+
+enum { REACH, VERDICT, STATE_FIELDS };
+enum { UNTESTED, MODERATE, EXTREME }; // the verdict on a batch's keys and values
+
+static const double MODERATE_SIZE = 0x1p32;
+
+static TnScalar shorten_binder(TnRewriter *rewriter, TnScalar scalar) {
+    if (!scalar->variable_count)
+        return NULL;
+    TnSym variable = tn_map_get(&rewriter->symbols, scalar->variables[0]);
+    return tn_bind_loops(scalar->op, scalar->combine, index_of(scalar->graph, 1, &variable),
+                         tn_rewrite(rewriter, scalar->operands[0]));
+}
+
+// Every loop of a softmax but those over its rows runs along the keys.
+static TnKernel shortened(const TnKernel *softmax, TnSym reach) {
+    TnGraph *graph = softmax->loops.graph;
+    TnKernel kernel = *softmax;
+    TnRewriter rewriter = {shorten_binder};
+    kernel.loops = index_with(softmax->loops, -1, tn_loop(graph, reach));
+    tn_map_put(&rewriter.symbols, index_at(softmax->loops, -1), index_at(kernel.loops, -1));
+    TnScalars nodes = tn_kernel_nodes(softmax);
+    TN_EACH (node, nodes)
+        if ((*node)->variable_count)
+            tn_map_put(&rewriter.symbols, (*node)->variables[0], tn_loop(graph, reach));
+    kernel.offset = tn_rewrite(&rewriter, softmax->offset);
+    kernel.value = tn_rewrite(&rewriter, softmax->value);
+    tn_rewriter_free(&rewriter);
+    return kernel;
+}
+
+static bool has_single_rhs(const TnKernel *kernel) { return kernel->contraction.rhs->array->dtype == TN_DTYPE_F32; }
+
+TnMasking tn_masking(TnEmitter *emitter, const TnKernel *kernel) {
+    if (kernel->producers.count != 2)
+        return (TnMasking){0};
+    const TnKernel *scoring = kernel->producers.items[0], *softmax = kernel->producers.items[1];
+    TnScalar mask = tn_attention_mask(scoring, softmax, kernel);
+    TnSym keys = index_count(scoring->contraction.n);
+    if (!mask || sym_range(keys).high <= scoring->contraction.panel_width || !has_single_rhs(scoring) ||
+        !has_single_rhs(kernel) || !tn_direct_row_stride(&kernel->contraction))
+        return (TnMasking){0};
+    TnSym reach = tn_loop(emitter->graph, sym_add(keys, 1));
+    return (TnMasking){scoring,
+                       kernel,
+                       mask,
+                       reach,
+                       shortened(softmax, reach),
+                       tn_scratch(emitter, sym_int(keys, STATE_FIELDS * sizeof(int64_t)))};
+}
+
+static LLVMValueRef read_state(TnEmitter *emitter, const TnMasking *masking, int field) {
+    return tn_load_lanes(emitter, tn_address(emitter, masking->state, TN_DTYPE_I64, tn_i64(emitter, field)),
+                         TN_DTYPE_I64, 1, NULL);
+}
+
+static void write_state(TnEmitter *emitter, const TnMasking *masking, int field, LLVMValueRef value) {
+    tn_store_lanes(emitter, tn_address(emitter, masking->state, TN_DTYPE_I64, tn_i64(emitter, field)), TN_DTYPE_I64,
+                   value, NULL);
+}
+
+// Looks for an element that passes a test.
+typedef struct Search {
+    TnScalar value; // NULL for the elements from `start` on
+    LLVMValueRef start;
+    LLVMValueRef found; // a local
+} Search;
+
+static void note_lanes(TnEmitter *emitter, const Search *search, LLVMValueRef passes) {
+    passes = ir_both(emitter, tn_splat(emitter, passes, emitter->scope->value.lanes), emitter->scope->mask);
+    ir_set(emitter, search->found,
+           ir_binary(emitter, LLVMOr, ir_get(emitter, search->found), tn_any_lane(emitter, passes)));
+}
+
+static void note_visible(TnEmitter *emitter, void *data) {
+    const Search *search = data;
+    LLVMValueRef mask = tn_emit(emitter, search->value);
+    note_lanes(emitter, search, ir_ne(emitter, mask, ir_real(emitter, mask, -INFINITY)));
+}
+
+static void note_extreme(TnEmitter *emitter, void *data) {
+    const Search *search = data;
+    TnLanes lanes = emitter->scope->value;
+    LLVMValueRef value = search->value
+                             ? tn_emit(emitter, search->value)
+                             : tn_load_lanes(emitter, tn_address(emitter, search->start, TN_DTYPE_F32, lanes.first),
+                                             TN_DTYPE_F32, lanes.lanes, lanes.count);
+    LLVMValueRef is_moderate =
+        ir_lt(emitter, ir_unary(emitter, "llvm.fabs", value), ir_real(emitter, value, MODERATE_SIZE));
+    note_lanes(emitter, search, LLVMBuildNot(emitter->builder, is_moderate, ""));
+}
+
+static void search_span(TnEmitter *emitter, Search search, TnSym variable, TnSpan span, TnLoopBody *test) {
+    TnScalars nodes = tn_nodes(1, &search.value);
+    TnWidths widths =
+        tn_can_vectorize(nodes, variable) ? tn_widths(emitter, nodes, variable, TN_DTYPE_F32, false) : (TnWidths){1, 1};
+    tn_vector_loop(emitter, variable, span, widths, test, &search);
+}
+
+static LLVMValueRef new_flag(TnEmitter *emitter) { return ir_variable(emitter, LLVMConstNull(emitter->i1)); }
+
+static void begin_unless(TnEmitter *emitter, LLVMValueRef flag) {
+    tn_begin_if(emitter, LLVMBuildNot(emitter->builder, ir_get(emitter, flag), ""));
+}
+
+// The end of the last panel in which some row sees a key. The first panel always counts.
+static LLVMValueRef visible_keys(TnEmitter *emitter, const TnMasking *masking, TnSpan rows) {
+    const TnScopeFrame *outer = emitter->scope;
+    const TnContraction *scores = &masking->scoring->contraction;
+    LLVMValueRef keys = tn_emit_size(emitter, index_count(scores->n)), width = tn_i64(emitter, scores->panel_width);
+    LLVMValueRef panels = tn_emit_size(emitter, sym_ceildiv(index_count(scores->n), scores->panel_width)),
+                 one = tn_i64(emitter, 1);
+    LLVMValueRef end = ir_variable(emitter, keys), found = new_flag(emitter);
+    LLVMValueRef first = ir_mul(emitter, ir_sub(emitter, panels, tn_begin_loop(emitter, one, panels, one)), width);
+    begin_unless(emitter, found);
+    const TnScopeFrame *panel = emitter->scope;
+    tn_begin_each(emitter, scores->m, rows);
+    begin_unless(emitter, found);
+    search_span(emitter, (Search){masking->mask, NULL, found}, scores->n.at[0],
+                (TnSpan){first, ir_get(emitter, end), 1}, note_visible);
+    tn_end_to(emitter, panel);
+    ir_set(emitter, end, ir_select(emitter, ir_get(emitter, found), ir_get(emitter, end), first));
+    tn_end_to(emitter, outer);
+    return ir_get(emitter, end);
+}
+
+static void search_rhs(TnEmitter *emitter, const TnContraction *contraction, LLVMValueRef found) {
+    TnSym element = tn_loop(emitter->graph, tn_rhs_elements(contraction));
+    search_span(emitter, (Search){NULL, tn_rhs_start(emitter, contraction), found}, element,
+                tn_whole_span(emitter, element), note_extreme);
+}
+
+static LLVMValueRef has_extreme_operand(TnEmitter *emitter, const TnMasking *masking, TnSpan rows) {
+    const TnScopeFrame *outer = emitter->scope;
+    const TnContraction *scores = &masking->scoring->contraction;
+    LLVMValueRef verdict = read_state(emitter, masking, VERDICT), extreme = tn_i64(emitter, EXTREME);
+    LLVMValueRef found = ir_variable(emitter, ir_eq(emitter, verdict, extreme));
+    tn_begin_if(emitter, ir_eq(emitter, verdict, tn_i64(emitter, UNTESTED)));
+    search_rhs(emitter, scores, found);
+    search_rhs(emitter, &masking->mixing->contraction, found);
+    write_state(emitter, masking, VERDICT,
+                ir_select(emitter, ir_get(emitter, found), extreme, tn_i64(emitter, MODERATE)));
+    tn_end(emitter);
+    tn_begin_each(emitter, scores->m, rows);
+    for (int i = 0; i < scores->k.rank - 1; i++)
+        tn_begin_variable(emitter, scores->k.at[i]);
+    TnSym last = index_at(scores->k, -1);
+    search_span(emitter, (Search){scores->lhs, NULL, found}, last, tn_whole_span(emitter, last), note_extreme);
+    tn_end_to(emitter, outer);
+    return ir_get(emitter, found);
+}
+
+void tn_find_reach(TnEmitter *emitter, const TnMasking *masking, TnSpan range, LLVMValueRef is_new_batch) {
+    const TnScopeFrame *outer = emitter->scope;
+    const TnContraction *scores = &masking->scoring->contraction;
+    tn_begin_if(emitter, is_new_batch);
+    write_state(emitter, masking, VERDICT, tn_i64(emitter, UNTESTED));
+    tn_end(emitter);
+    TnSpan rows =
+        tn_begin_range(emitter, index_append(scores->batch, tn_loop(emitter->graph, index_count(scores->m))), 1, range);
+    LLVMValueRef keys = tn_emit_size(emitter, index_count(scores->n)), visible = visible_keys(emitter, masking, rows);
+    write_state(emitter, masking, REACH, keys);
+    tn_begin_if(emitter, ir_lt(emitter, visible, keys));
+    write_state(emitter, masking, REACH,
+                ir_select(emitter, has_extreme_operand(emitter, masking, rows), keys, visible));
+    tn_end_to(emitter, outer);
+}
+
+void tn_bind_reach(TnEmitter *emitter, const TnMasking *masking) {
+    if (masking->reach)
+        tn_bind_scalar(emitter, masking->reach, read_state(emitter, masking, REACH));
+}
