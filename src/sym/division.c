@@ -184,13 +184,21 @@ static bool is_proper_remainder(TnSym rest, TnSym b) {
     return sym_is(rest, 0) || (sym_proves(sym_ge(rest, 0)) && sym_proves(sym_lt(rest, b)));
 }
 
+// a / x, where x is a constant or one term and visibly divides every term of `a`; otherwise NULL.
+static TnSym divide_each_term(TnSym a, TnSym x) {
+    if (!sym_is_constant(x))
+        return x->kind == TN_SYM_SUM ? NULL : tn_sym_divide_terms(a, x);
+    bool divides = x->value > 0 && tn_sym_content(a) % x->value == 0 && constant_part(a) % x->value == 0;
+    return divides ? tn_sym_rescale(a, x->value, constant_part(a) / x->value) : NULL;
+}
+
 // (r*x) / (s*(x // d)) is (r*d) / s where d divides x. Returns the factor x // d that was cancelled, or NULL.
 static TnSym cancel_exact_quotient(TnSym *a, TnSym *b) {
     for (int i = 0; term_count(*b) == 1 && i < factor_count(term_at(*b, 0)); i++) {
         TnSym quotient = factor_at(term_at(*b, 0), i);
-        if (quotient->kind != TN_SYM_FLOORDIV || quotient->operands[0]->kind == TN_SYM_SUM)
+        if (quotient->kind != TN_SYM_FLOORDIV)
             continue;
-        TnSym r = tn_sym_divide_terms(*a, quotient->operands[0]), s = r ? tn_sym_divide_terms(*b, quotient) : NULL;
+        TnSym r = divide_each_term(*a, quotient->operands[0]), s = r ? tn_sym_divide_terms(*b, quotient) : NULL;
         if (s && sym_is(tn_sym_mod(quotient->operands[0], quotient->operands[1]), 0)) {
             *a = sym_mul(r, quotient->operands[1]);
             *b = s;

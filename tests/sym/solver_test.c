@@ -56,6 +56,7 @@ static const struct {
     {"a % 32 == 0", "(a + 1)//2 + a % 4", "a//2"},
     {"a % 2 == 0", "a//2 + a//2", "a"},
     {"a % 16 == 0 and b % 16 == 0", "3*a*b // ((a//16)*(b//16))", "768"},
+    {"4 % a == 0", "8*b*c // (c*(4//a))", "2*a*b"},
     {"b == 2*a", "b//2", "a"},
     {"c < b", "(a*b + c)//b + (a*b + c) % b", "a + c"},
     {"b % 8 == 0 and b == a", "a % 4", "0"},
@@ -121,10 +122,11 @@ static int64_t compute(int operation, int64_t x, int64_t y, int64_t z) {
     return results[operation];
 }
 
+static TnSymBinary *const build[] = {tn_sym_add, tn_sym_sub, tn_sym_mul, tn_sym_floordiv, tn_sym_mod,
+                                     tn_sym_min, tn_sym_max, tn_sym_eq,  tn_sym_ne,       tn_sym_lt,
+                                     tn_sym_le,  sym_and,    sym_or};
+
 static void draw(World *world, uint64_t *seed, int depth, bool is_condition, Sample *sample) {
-    static TnSymBinary *const build[] = {tn_sym_add, tn_sym_sub, tn_sym_mul, tn_sym_floordiv, tn_sym_mod,
-                                         tn_sym_min, tn_sym_max, tn_sym_eq,  tn_sym_ne,       tn_sym_lt,
-                                         tn_sym_le,  sym_and,    sym_or};
     if (!is_condition && (depth <= 0 || random_between(seed, 0, 4) == 0)) {
         int symbol = (int)random_between(seed, 0, SYMBOL_COUNT + 1);
         int64_t constant = random_between(seed, -2, 8);
@@ -201,7 +203,49 @@ START_TEST(agrees_with_brute_force) {
     ck_assert_int_gt(compared, ROUNDS * POINTS);
 }
 
+static Sample combined(int operation, Sample x, Sample y) {
+    x.sym = build[operation](x.sym, y.sym);
+    for (int point = 0; point < POINTS; point++)
+        x.values[point] = compute(operation, x.values[point], y.values[point], 0);
+    return x;
+}
+
+// Reshapes divide by sizes such as heads // groups, which random facts seldom make exact.
+static int try_an_exact_quotient(int round) {
+    enum { DIVIDEND, DIVISOR, FACTOR, SCALE, OFFSET, PARTS };
+    uint64_t seed = (uint64_t)round;
+    World world = world_new((TnRange){LOWEST_C, INT64_MAX});
+    Sample parts[PARTS];
+    for (int i = 0; i < PARTS; i++)
+        draw(&world, &seed, (int)random_between(&seed, 0, 1), false, &parts[i]);
+    Sample rest = combined(MOD, parts[DIVIDEND], parts[DIVISOR]);
+    bool allowed[POINTS], is_consistent = tn_facts_assume(sym_eq(rest.sym, 0));
+    for (int point = 0; point < POINTS; point++)
+        allowed[point] = is_consistent && rest.values[point] == 0;
+    Sample size = combined(MUL, combined(DIV, parts[DIVIDEND], parts[DIVISOR]), parts[SCALE]);
+    Sample multiple = combined(MUL, parts[FACTOR], parts[round % 2 ? DIVIDEND : DIVISOR]);
+    Sample others[] = {parts[FACTOR], multiple, combined(ADD, multiple, parts[OFFSET])};
+    int compared = 0;
+    for (size_t i = 0; i < TN_COUNT_OF(others); i++) {
+        for (int operation = MUL; operation <= MOD; operation++) {
+            Sample over = combined(operation, others[i], size), under = combined(operation, size, others[i]);
+            compared += compare(&world, &over, allowed, round) + compare(&world, &under, allowed, round);
+        }
+    }
+    tn_sym_pool_free(world.pool);
+    return compared;
+}
+
+START_TEST(exact_quotients_agree_with_brute_force) {
+    enum { ROUNDS = 1000 };
+    int compared = 0;
+    for (int round = 0; round < ROUNDS; round++)
+        compared += try_an_exact_quotient(round);
+    ck_assert_int_gt(compared, ROUNDS * POINTS);
+}
+
 TEST_FILE(solver) {
+    tcase_add_test(tests, exact_quotients_agree_with_brute_force);
     tcase_add_loop_test(tests, reaches_the_simple_form, 0, TN_COUNT_OF(forms));
     tcase_add_test(tests, a_scope_forgets_its_facts);
     tcase_add_test(tests, overflow_is_counted_and_unknown);
