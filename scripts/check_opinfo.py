@@ -120,7 +120,8 @@ def with_gaps(sample: Any) -> Any:
 def check_op(index: int, options: argparse.Namespace) -> list[Outcome]:
     signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_AN_OP)
     op, dtype = op_db[index], getattr(torch, options.dtype)
-    if op.has_nondeterministic_output or "wrapper_set_seed" in getattr(getattr(op.op, "__code__", 0), "co_names", ()):
+    is_undefined = getattr(op, "has_nondeterministic_output", "empty" in op.name)  # PyTorch 2.11 does not say
+    if is_undefined or "wrapper_set_seed" in getattr(getattr(op.op, "__code__", 0), "co_names", ()):
         return [("forward", "skipped", "its values are random")]
     is_differentiable = op.supports_autograd and dtype in op.supported_backward_dtypes(options.device)
     samples = list(op.sample_inputs(options.device, dtype, requires_grad=is_differentiable))
@@ -128,7 +129,13 @@ def check_op(index: int, options: argparse.Namespace) -> list[Outcome]:
     random.Random(options.seed).shuffle(samples)
     samples.sort(key=lambda sample: any(tensor.numel() <= 1 for tensor in tensors_in(sample.input)))
     chosen = [with_gaps(sample) if i % 2 else sample for i, sample in enumerate(samples[: options.samples])]
-    return [outcome for sample in chosen for outcome in check_sample(op, sample, dtype)]
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        return [outcome for sample in chosen for outcome in check_sample(op, sample, dtype)]
+
+
+def start_worker() -> None:
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
 
 
 def main() -> int:
@@ -140,8 +147,8 @@ def main() -> int:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--jobs", type=int, default=multiprocessing.cpu_count())
     options = parser.parse_args()
-    warnings.simplefilter("ignore")
-    torch.set_num_threads(1)
+    # A fork cannot use CUDA once its parent has, and listing the ops does.
+    processes = multiprocessing.get_context("fork" if options.device == "cpu" else "spawn")
     dtype = getattr(torch, options.dtype)
     supported = [i for i, op in enumerate(op_db) if dtype in op.supported_dtypes(options.device)]
     pending = [i for i in supported if not options.names or op_db[i].full_name in options.names]
@@ -152,7 +159,7 @@ def main() -> int:
     def work(_: int) -> None:
         """A worker that dies fails its op, and is replaced."""
         while pending:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as worker:
+            with ProcessPoolExecutor(1, processes, start_worker) as worker:
                 is_alive = True
                 while is_alive and pending:
                     index = pending.pop(0)

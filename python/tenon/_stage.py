@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,9 +12,9 @@ from torch.fx import Node
 
 from . import _tensors
 from ._graph import GraphWriter, Json, expression_of, number_kind, reference, value_of
-from ._library import Context
+from ._library import Context, Error, Program
 from ._partition import Stage
-from ._strides import declare_strides, layout_of
+from ._strides import declare_strides, hint_of, layout_of
 
 
 class _StageWriter(GraphWriter):
@@ -77,6 +78,17 @@ def _symbol_sources(graph: torch.fx.Graph, inputs: list[Node]) -> list[Node]:
     return [node for node in numbers if expression_of(value_of(node)) in missing]
 
 
+def _check_sizes(program: Program, outputs: list[Node], orders: list[_tensors.Order]) -> None:
+    """Tenon's sizes are those for row-major tensors on a CPU. Some helper results, as of embedding_bag, have others."""
+    for port, node, order in zip(program.outputs, outputs, orders, strict=True):
+        traced = [hint_of(size) for size in getattr(value_of(node), "shape", ())]
+        sizes = [port.shape[order.index(dim) if order else dim] for dim in range(port.ndim)]
+        if any(size >= 0 and hint not in (None, size) for size, hint in zip(sizes, traced, strict=False)):
+            message = f"a result has the sizes {traced} here, and not {sizes}"
+            source = node.args[0] if node.target is operator.getitem else node
+            raise Error(message, [{"message": message, "location": {"origin": {"node": source.name}}}])
+
+
 def compile_stage(
     context: Context, stage: Stage, frozen: Mapping[Node, torch.Tensor], device: torch.device, options: str
 ) -> tuple[Callable[..., tuple[Any, ...]], list[Node]]:
@@ -104,4 +116,6 @@ def compile_stage(
     for node in inputs:
         # An op that eager PyTorch runs may give other strides than it was traced with.
         declare_strides(module, node.name, value_of(node), is_sure=node.op == "placeholder")
-    return _tensors.bind(_tensors.compile_on(module, device, options), writer.orders), inputs
+    program = _tensors.compile_on(module, device, options)
+    _check_sizes(program, stage.outputs, writer.orders)
+    return _tensors.bind(program, writer.orders), inputs

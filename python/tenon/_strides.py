@@ -12,13 +12,13 @@ _ANY, _AFTER_FIRST = -1, -2  # as in tenon.h
 _GPU_ALIGNMENT = 16
 
 
-def _hint(number: Any) -> Any:
+def hint_of(number: Any) -> Any:
     return number.node.hint if isinstance(number, torch.SymInt) else number
 
 
 def _hints(tensor: torch.Tensor) -> tuple[list[int], list[int]] | None:
     """The sizes and strides that it was traced with, unless it is empty or they depend on data."""
-    sizes, strides = [_hint(size) for size in tensor.shape], [_hint(stride) for stride in tensor.stride()]
+    sizes, strides = [hint_of(size) for size in tensor.shape], [hint_of(stride) for stride in tensor.stride()]
     return None if None in sizes or None in strides or 0 in sizes else (sizes, strides)
 
 

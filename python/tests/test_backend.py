@@ -98,6 +98,18 @@ def test_an_op_falls_back_alone_with_one_warning(device, stages):
     assert len(stages) == 3 and backend.fallbacks == {"tests.double.default": 2}
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_an_op_falls_back_where_strides_or_the_device_change_its_sizes(device, dynamic):
+    def function(weight, indices, offsets):
+        return torch.nn.functional.embedding_bag(indices, weight, offsets, mode="sum").square().sum()
+
+    weight = torch.randn(5, 9, device=device).t().requires_grad_()
+    inputs = weight, torch.tensor([1, 8, 1, 3, 0, 2], device=device), torch.tensor([0, 2, 4], device=device)
+    with pytest.warns(backend.FallbackWarning, match="_embedding_bag.*has the sizes"):
+        loss = compiled(function, dynamic=dynamic)(*inputs)
+    assert_close(torch.autograd.grad(loss, weight), torch.autograd.grad(function(*inputs), weight))
+
+
 def test_sizes_that_depend_on_data(device):
     def function(x):
         return x[x > 0] * 2
