@@ -82,9 +82,10 @@ def _check_sizes(program: Program, outputs: list[Node], orders: list[_tensors.Or
     """Tenon's sizes are those for row-major tensors on a CPU. Some helper results, as of embedding_bag, have others."""
     for port, node, order in zip(program.outputs, outputs, orders, strict=True):
         traced = [hint_of(size) for size in getattr(value_of(node), "shape", ())]
-        sizes = [port.shape[order.index(dim) if order else dim] for dim in range(port.ndim)]
-        if any(size >= 0 and hint not in (None, size) for size, hint in zip(sizes, traced, strict=False)):
-            message = f"a result has the sizes {traced} here, and not {sizes}"
+        expected, sizes = [traced[dim] for dim in order or range(len(traced))], port.shape[: port.ndim]
+        pairs = zip(sizes, expected, strict=False)
+        if len(sizes) != len(expected) or any(size >= 0 and hint not in (None, size) for size, hint in pairs):
+            message = f"a result has the sizes {expected} here, and not {sizes}"
             source = node.args[0] if node.target is operator.getitem else node
             raise Error(message, [{"message": message, "location": {"origin": {"node": source.name}}}])
 

@@ -71,6 +71,14 @@ def test_an_input_of_another_layout_is_copied_and_written_back(dtype):
     assert_close((results[0], base), (results[1], twin))
 
 
+@pytest.mark.filterwarnings("ignore::tenon.backend.FallbackWarning")
+@pytest.mark.parametrize("shape", [(), (5,)])
+def test_a_helper_result_may_have_another_rank_than_on_a_cpu(shape):
+    x = torch.randn(shape, device="cuda", requires_grad=True)
+    run = torch.compile(lambda x: torch.nn.functional.logsigmoid(x), backend="tenon", dynamic=False)
+    assert_close(*(torch.autograd.grad(call(x).sum(), x) for call in (run, torch.nn.functional.logsigmoid)))
+
+
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_half_products_of_slices(dynamic):
     """Tensor cores load aligned pieces where they can."""
