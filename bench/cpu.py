@@ -115,7 +115,6 @@ def measure(case: Any, options: argparse.Namespace, limits: Limits) -> Result:
             sys.exit(f"{case.name}: Tenon's output differs from eager PyTorch's")
         else:
             print(f"{case.name}: {name} is left out, since its output differs from eager's", file=sys.stderr)
-    result.compile_seconds = {name: c.compile_seconds for name, c in contenders.items() if c.compile_seconds}
     for threads in options.threads:
         torch.set_num_threads(threads)
         best = result.seconds[str(threads)] = dict.fromkeys(contenders, float("inf"))
@@ -125,6 +124,8 @@ def measure(case: Any, options: argparse.Namespace, limits: Limits) -> Result:
                     best[name] = min(best[name], take_turn(contender.calls[threads]))
                     wait_until_idle()
         limits.measure(threads)
+    # Set-up may be left to the first call, so that counts, less the time of a later one.
+    result.compile_seconds = {name: c.first_seconds - best[name] for name, c in contenders.items() if c.first_seconds}
     return result
 
 
@@ -133,7 +134,7 @@ def main() -> None:
     parser.add_argument("only", nargs="?", default="", help="a regular expression for 'GROUP: CASE'")
     parser.add_argument("--build", type=Path, default=Path("build"), help="a build folder with the Python package")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--turns", type=int, default=4)
+    parser.add_argument("--turns", type=int, default=6)
     parser.add_argument("--skip", nargs="+", default=[], help="contenders to leave out, such as Inductor")
     parser.add_argument("--output", type=Path, default=Path("build/bench"), help="the folder for results and the plot")
     options = parser.parse_args()

@@ -20,7 +20,7 @@ Inputs = tuple[Tensor, ...]
 @dataclass
 class Contender:
     calls: dict[int, Callable[[], Any]]  # by thread count
-    compile_seconds: float | None = None
+    first_seconds: float | None = None  # to compile and give the first result, on the most threads
 
 
 def for_any_threads(threads: list[int], call: Callable[[], Any], seconds: float | None = None) -> Contender:
@@ -28,7 +28,7 @@ def for_any_threads(threads: list[int], call: Callable[[], Any], seconds: float 
 
 
 def compiled_by_tenon(program: torch.export.ExportedProgram, inputs: Inputs, threads: list[int]) -> Contender:
-    """The compile time runs from the saved file to the first result, as Inductor's ends with its first result."""
+    """The time starts from the saved file."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.pt2"
         program.example_inputs = None

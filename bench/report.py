@@ -25,6 +25,11 @@ class Result:
         times = self.seconds[threads]
         return min(times[peer] for peer in peers if peer in times) / times["Tenon"]
 
+    def ceiling(self, threads: str, limits: Rates) -> float:
+        """The speedup on Inductor of doing nothing but the arithmetic, or the memory traffic, at the peak rate."""
+        limit = limits[threads]
+        return self.seconds[threads]["Inductor"] / max(self.flops / limit["flops"], self.moved_bytes / limit["bytes"])
+
     def share(self, threads: str, limits: Rates) -> str:
         """Of whichever limit is nearer. Data that stays in cache has no limit to measure against."""
         seconds, limit = self.seconds[threads]["Tenon"], limits[threads]
@@ -67,6 +72,10 @@ def print_summary(groups: dict[str, list[Result]], limits: Rates) -> None:
         for peer in ("eager", "Inductor", "ORT", "static") if group == "models" else ("static",):
             cells = [spread([r.speedup(t, [peer]) for r in results if peer in r.seconds[t]]) for t in limits]
             rows.append([f"{group}, against {'its own static build' if peer == 'static' else peer}", *cells])
+    models = [result for result in groups.get("models", ()) if "Inductor" in result.compile_seconds]
+    rows.append(
+        ["models, the limit against Inductor", *(spread([r.ceiling(t, limits) for r in models]) for t in limits)]
+    )
     print_table(["geometric mean (range)", *(f"{threads} thread{'s' * (threads != '1')}" for threads in limits)], rows)
 
 
@@ -75,7 +84,7 @@ def print_compile_times(models: list[Result]) -> None:
     ratios = {name: t["Inductor"] / t["Tenon"] for name, t in times.items()}
     rows = [[name, figure(t["Tenon"]), figure(t["Inductor"]), f"{ratios[name]:.0f}"] for name, t in times.items()]
     rows.append(["geometric mean (range)", "", "", spread(list(ratios.values()))])
-    print_table(["cold compile and first call, s", "Tenon", "Inductor", "ratio"], rows)
+    print_table(["cold compile, s", "Tenon", "Inductor", "ratio"], rows)
 
 
 def plot(results: list[Result], limits: Rates, path: Path) -> None:

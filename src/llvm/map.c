@@ -126,13 +126,14 @@ TnLaunchShape tn_emit_map(TnEmitter *emitter, const TnKernel *kernel) {
         return shape;
     Nest nest = arrange(emitter, kernel);
     TnScalars nodes = tn_kernel_nodes(kernel);
-    TnWidths widths = {1, 1};
-    if (nest.vectorized)
-        widths = tn_widths(emitter, nodes, nest.vectorized, kernel->target->dtype,
-                           nest.inner.rank > 0 || reduces_across_lanes(nodes, nest.vectorized));
     bool has_rows = nest.vectorized && !nest.inner.rank;
     TnRowPasses passes = has_rows ? tn_row_passes(emitter, kernel, nest.shared) : (TnRowPasses){0};
     emitter->passes = &passes;
+    TnWidths widths = {1, 1};
+    if (nest.vectorized)
+        widths =
+            tn_widths(emitter, nodes, nest.vectorized, kernel->target->dtype,
+                      (1 && passes.count > 0) || nest.inner.rank > 0 || reduces_across_lanes(nodes, nest.vectorized));
     TnSpan span;
     if (takes_whole_rows(&nest)) {
         TnIndex rows = index_slice(nest.shared, 0, -1);
