@@ -205,6 +205,18 @@ static int direct_panel_stride(const TnContraction *contraction, const TnMachine
     return sym_range(index_count(contraction->k)).high <= deepest ? (int)stride->value : 0;
 }
 
+// Orders the depth as the lhs lies in memory, and the rows too if it can then be read in place.
+static void follow_lhs(TnContraction *contraction) {
+    TnScalar load = main_load(contraction->lhs);
+    if (!load)
+        return;
+    contraction->k = tn_sorted_by_stride(contraction->k, load->operands[1]);
+    TnContraction sorted = *contraction;
+    sorted.m = tn_sorted_by_stride(contraction->m, load->operands[1]);
+    if (tn_direct_row_stride(&sorted))
+        contraction->m = sorted.m;
+}
+
 // A transposed lhs is turned round beforehand. Any other that is not direct is gathered by the kernel, a block at a
 // time.
 static TnScalar arranged_lhs(TnPlanner *planner, const TnContraction *contraction) {
@@ -270,9 +282,7 @@ void tn_pack_contraction(TnPlanner *planner, TnKernel *kernel) {
         store_through_copy(planner, kernel);
         return;
     }
-    TnScalar load = main_load(contraction->lhs);
-    if (load)
-        contraction->k = tn_sorted_by_stride(contraction->k, load->operands[1]);
+    follow_lhs(contraction);
     choose_tile(contraction, &planner->program->options.machine);
     TnScalar lhs = arranged_lhs(planner, contraction);
     int stride = direct_panel_stride(contraction, &planner->program->options.machine);

@@ -64,10 +64,10 @@ def masked_inputs(queries, keys, diagonal, spoiled=None, bad=NAN):
 class ProjectedHeads(nn.Module):
     def __init__(self):
         super().__init__()
-        self.projection = nn.Linear(24, 20)
+        self.projection = nn.Linear(32, 20)
 
     def forward(self, x):
-        heads = nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True)
+        heads = nn.functional.scaled_dot_product_attention(x, x[:, :2], x[:, 2:], is_causal=True, enable_gqa=True)
         return self.projection(heads.transpose(1, 2).flatten(2))
 
 
@@ -145,9 +145,15 @@ CASES = [
         dynamic=[{2: QUERIES[2]}, {2: KEYS[2]}, {2: KEYS[2]}, {0: QUERIES[2], 1: KEYS[2]}],
     ),
     Program(
+        "any_key_heads_attention",
+        lambda query, key: nn.functional.scaled_dot_product_attention(query, key, key, enable_gqa=True),
+        [[small(2, 6, 5, 4), small(2, heads, 7, 4)] for heads in (2, 3)],
+        dynamic=[None, {1: Dim.AUTO, 2: Dim.AUTO}],
+    ),
+    Program(
         "projected_heads_attention",
         with_small_weights(ProjectedHeads()),
-        [[small(2, 3, length, 8)] for length in (9, 1, 131)],
+        [[small(2, 4, length, 8)] for length in (9, 1, 131)],
         dynamic=[QUERIES],
     ),
 ]
