@@ -127,7 +127,7 @@ static int64_t panel_row_bytes(const TnContraction *contraction) {
     return (int64_t)contraction->panel_width * tn_dtype_bytes(contraction->rhs->array->dtype);
 }
 
-// The depth of a panel's blocks. They are equal, and each about fills half of the first cache level.
+// The depth of a panel's blocks. They are equal, and fill half of the first cache level unless that is too shallow.
 static TnSym block_depth(const TnEmitter *emitter, const TnProduct *product) {
     int64_t most = emitter->cpu->machine.cache_bytes[0] / 2 / panel_row_bytes(product->contraction);
     TnSym depth = sym_max(product->depth, 1);
@@ -178,8 +178,8 @@ static void multiply(TnEmitter *emitter, const TnContraction *contraction, TnPan
     tn_end(emitter);
 }
 
-// In the panel's last block the results are written
-// every few tiles: they are then still in the first cache level, and the stores drain while the next tiles multiply.
+// In the panel's last block the results are written every few tiles: they are then still in the first cache level, and
+// the stores drain while the next tiles multiply.
 void tn_finish_panel(TnEmitter *emitter, TnProduct *product, TnSpan rows, LLVMValueRef panel) {
     const TnScopeFrame *outer = emitter->scope;
     const TnContraction *contraction = product->contraction;
