@@ -127,11 +127,13 @@ static int64_t panel_row_bytes(const TnContraction *contraction) {
     return (int64_t)contraction->panel_width * tn_dtype_bytes(contraction->rhs->array->dtype);
 }
 
-// The depth of a panel's blocks. They are equal, and fill half of the first cache level unless that is too shallow.
+// The depth of a panel's blocks, which are equal. A deep one loads and stores the sums less often, but the first is not
+// prefetched, so only many rows make up for it.
 static TnSym block_depth(const TnEmitter *emitter, const TnProduct *product) {
-    int64_t most = emitter->cpu->machine.cache_bytes[0] / 2 / panel_row_bytes(product->contraction);
-    TnSym depth = sym_max(product->depth, 1);
-    TnSym blocks = sym_ceildiv(depth, most > SHALLOWEST_BLOCK ? most : SHALLOWEST_BLOCK);
+    const int64_t *cache_bytes = emitter->cpu->machine.cache_bytes, row_bytes = panel_row_bytes(product->contraction);
+    TnSym most = sym_min(tn_task_count(product->contraction->m, 1), cache_bytes[1] / 8 / row_bytes);
+    most = sym_max(sym_max(most, cache_bytes[0] / 2 / row_bytes), SHALLOWEST_BLOCK);
+    TnSym depth = sym_max(product->depth, 1), blocks = sym_ceildiv(depth, most);
     return sym_mul(sym_ceildiv(depth, sym_mul(blocks, TN_PANEL_UNROLL)), TN_PANEL_UNROLL);
 }
 
