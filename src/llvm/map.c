@@ -133,7 +133,7 @@ TnLaunchShape tn_emit_map(TnEmitter *emitter, const TnKernel *kernel) {
     if (nest.vectorized)
         widths =
             tn_widths(emitter, nodes, nest.vectorized, kernel->target->dtype,
-                      (1 && passes.count > 0) || nest.inner.rank > 0 || reduces_across_lanes(nodes, nest.vectorized));
+                      passes.count > 0 || nest.inner.rank > 0 || reduces_across_lanes(nodes, nest.vectorized));
     TnSpan span;
     if (takes_whole_rows(&nest)) {
         TnIndex rows = index_slice(nest.shared, 0, -1);

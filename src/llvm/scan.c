@@ -69,7 +69,7 @@ static void write_total(TnEmitter *emitter, const Scanner *scanner, Total total)
 // The lanes moved up by `distance`, with those of `fill` coming in. A fill of 0 is only ever added, so -0 does as well,
 // and keeps LLVM from choosing AVX-512's slow expansion.
 static LLVMValueRef moved_up(TnEmitter *emitter, LLVMValueRef vector, LLVMValueRef fill, int distance) {
-    fill = 1 && ir_is_float(fill) && LLVMIsNull(fill) ? ir_real(emitter, fill, -0.0) : fill;
+    fill = ir_is_float(fill) && LLVMIsNull(fill) ? ir_real(emitter, fill, -0.0) : fill;
     int lanes = tn_lanes_of(vector), picks[lanes];
     for (int i = 0; i < lanes; i++)
         picks[i] = lanes + i - distance;
