@@ -18,6 +18,8 @@ static const double sin_terms[] = {2.60017073e-06, -0.000198071587, 0.0083330344
 static const double erf_terms[] = {9.25722177e-06, -0.000117650183, 0.000632870159, -0.00166709172, 0.00016046471,
                                    0.0191530235,   -0.102777818,    -0.636619384,   -0.128379172};
 
+enum { BIAS = 127 }; // of a float32's exponent field
+
 // Adding it rounds a float32 to a whole number, which the sum's low bits then hold.
 static const double ROUNDER = 0x1.8p23;
 static const double LARGE_ANGLE = 0x1p17;
@@ -77,25 +79,33 @@ static LLVMValueRef call_library(TnEmitter *emitter, const char *function, TnDty
     return ir_get(emitter, locals[0]);
 }
 
-// exp(x) = 2^n * (1 + r + r^2 * curve)
+// exp(x) = 2^n * exp(r)
 typedef struct Exponential {
-    LLVMValueRef n, rounded, r, curve; // `rounded` is n + ROUNDER
+    LLVMValueRef n, r, field; // the low bits of `field` hold n + the bias that was asked for
 } Exponential;
 
-static Exponential split_exponential(TnEmitter *emitter, LLVMValueRef x) {
-    LLVMValueRef rounded = ir_fma(emitter, x, ir_real(emitter, x, M_LOG2E), ir_real(emitter, x, ROUNDER));
-    LLVMValueRef n = plus(emitter, rounded, -ROUNDER), r = ir_fma(emitter, n, ir_real(emitter, x, -LOG2_HIGH), x);
-    r = ir_fma(emitter, n, ir_real(emitter, x, -LOG2_LOW), r);
-    return (Exponential){n, rounded, r, POLYNOMIAL(emitter, r, exp_terms)};
+static Exponential split_exponential(TnEmitter *emitter, LLVMValueRef x, int bias) {
+    LLVMValueRef rounded = ir_fma(emitter, x, ir_real(emitter, x, M_LOG2E), ir_real(emitter, x, ROUNDER + bias));
+    LLVMValueRef n = plus(emitter, rounded, -(ROUNDER + bias));
+    LLVMValueRef r = ir_fma(emitter, n, ir_real(emitter, x, -LOG2_HIGH), x);
+    return (Exponential){n, ir_fma(emitter, n, ir_real(emitter, x, -LOG2_LOW), r), ir_as_bits(emitter, rounded)};
 }
 
 static LLVMValueRef excess_of(TnEmitter *emitter, Exponential e) {
-    return ir_fma(emitter, e.curve, ir_mul(emitter, e.r, e.r), e.r);
+    return ir_fma(emitter, POLYNOMIAL(emitter, e.r, exp_terms), ir_mul(emitter, e.r, e.r), e.r);
 }
 
-// Of an integer from -126 to 127 in the low bits.
-static LLVMValueRef two_to_the(TnEmitter *emitter, LLVMValueRef bits) {
-    return ir_as_float(emitter, on_bits(emitter, LLVMAdd, on_bits(emitter, LLVMShl, bits, 23), 127 << 23));
+// exp(r) * 2^shift
+static LLVMValueRef fraction_of(TnEmitter *emitter, Exponential e, int shift) {
+    double terms[TN_COUNT_OF(exp_terms) + 2];
+    for (size_t i = 0; i < TN_COUNT_OF(terms); i++)
+        terms[i] = ldexp(i < TN_COUNT_OF(exp_terms) ? exp_terms[i] : 1, shift);
+    return POLYNOMIAL(emitter, e.r, terms);
+}
+
+// The power of two whose exponent field, from 1 to 254, is in the low bits.
+static LLVMValueRef from_field(TnEmitter *emitter, LLVMValueRef field) {
+    return ir_as_float(emitter, on_bits(emitter, LLVMShl, field, 23));
 }
 
 // fraction * 2^n where the mask is set, and 0 elsewhere.
@@ -115,36 +125,58 @@ static LLVMValueRef scale_with_avx512(TnEmitter *emitter, LLVMValueRef fraction,
     return tn_shuffle(emitter, halves[0], halves[1], lanes, picks);
 }
 
+static bool can_scale(const TnEmitter *emitter, LLVMValueRef x) {
+    return emitter->cpu->is_x86 && emitter->cpu->machine.vector_bytes == 64 && tn_lanes_of(x) >= 16;
+}
+
 // A product that underflows is very slow on some CPUs, and masked attention is full of them. So a result of 0 is
 // chosen, not computed.
+static LLVMValueRef has_nonzero_exp(TnEmitter *emitter, LLVMValueRef x) {
+    return LLVMBuildFCmp(emitter->builder, LLVMRealUGE, x, ir_real(emitter, x, -104), "");
+}
+
 static LLVMValueRef emit_exp(TnEmitter *emitter, LLVMValueRef x) {
     if (emitter->is_gpu)
         return tn_gpu_exp(emitter, x);
-    bool can_scale = emitter->cpu->is_x86 && emitter->cpu->machine.vector_bytes == 64 && tn_lanes_of(x) >= 16;
-    LLVMValueRef zero = ir_real(emitter, x, 0), one = ir_real(emitter, x, 1);
-    LLVMValueRef counts = LLVMBuildFCmp(emitter->builder, LLVMRealUGE, x, ir_real(emitter, x, -104), "");
-    Exponential e =
-        split_exponential(emitter, at_most(emitter, can_scale ? x : ir_select(emitter, counts, x, zero), 89));
-    LLVMValueRef fraction = ir_fma(emitter, ir_fma(emitter, e.curve, e.r, one), e.r, one);
-    if (can_scale)
-        return scale_with_avx512(emitter, fraction, e.n, counts);
+    LLVMValueRef zero = ir_real(emitter, x, 0), counts = has_nonzero_exp(emitter, x);
+    if (can_scale(emitter, x)) {
+        Exponential e = split_exponential(emitter, at_most(emitter, x, 89), 0);
+        return scale_with_avx512(emitter, fraction_of(emitter, e, 0), e.n, counts);
+    }
     // 2^n may be out of range where the result is not, so it is applied in two halves.
-    LLVMValueRef n = ir_as_bits(emitter, e.rounded), half = on_bits(emitter, LLVMAShr, n, 1);
-    fraction = ir_mul(emitter, fraction, two_to_the(emitter, half));
-    return ir_select(emitter, counts, ir_mul(emitter, fraction, two_to_the(emitter, ir_sub(emitter, n, half))), zero);
+    Exponential e = split_exponential(emitter, at_most(emitter, ir_select(emitter, counts, x, zero), 89), 2 * BIAS);
+    LLVMValueRef half = on_bits(emitter, LLVMAShr, e.field, 1);
+    LLVMValueRef fraction = ir_mul(emitter, fraction_of(emitter, e, 0), from_field(emitter, half));
+    return ir_select(emitter, counts, ir_mul(emitter, fraction, from_field(emitter, ir_sub(emitter, e.field, half))),
+                     zero);
+}
+
+// With no large results to make, one power of two reaches the subnormal ones, once it is moved up.
+static LLVMValueRef emit_bounded_exp(TnEmitter *emitter, LLVMValueRef x) {
+    enum { SHIFT = 64 };
+    if (emitter->is_gpu)
+        return tn_gpu_exp(emitter, x);
+    LLVMValueRef counts = has_nonzero_exp(emitter, x);
+    if (can_scale(emitter, x)) {
+        Exponential e = split_exponential(emitter, x, 0);
+        return scale_with_avx512(emitter, fraction_of(emitter, e, 0), e.n, counts);
+    }
+    Exponential e = split_exponential(emitter, ir_select(emitter, counts, x, ir_real(emitter, x, 0)), BIAS + SHIFT);
+    LLVMValueRef result = ir_mul(emitter, fraction_of(emitter, e, -SHIFT), from_field(emitter, e.field));
+    return ir_select(emitter, counts, result, ir_real(emitter, x, 0));
 }
 
 // For x from -87 to 88.
 static LLVMValueRef moderate_expm1(TnEmitter *emitter, LLVMValueRef x) {
-    Exponential e = split_exponential(emitter, x);
-    LLVMValueRef scale = two_to_the(emitter, ir_as_bits(emitter, e.rounded));
+    Exponential e = split_exponential(emitter, x, BIAS);
+    LLVMValueRef scale = from_field(emitter, e.field);
     return ir_fma(emitter, excess_of(emitter, e), scale, plus(emitter, scale, -1));
 }
 
 // 2 * (2^(n-1) * excess + 2^(n-1) - 1/2) reaches the largest float without overflowing on the way.
 static LLVMValueRef emit_expm1(TnEmitter *emitter, LLVMValueRef x) {
-    Exponential e = split_exponential(emitter, at_least(emitter, at_most(emitter, x, 89), -20));
-    LLVMValueRef scale = two_to_the(emitter, on_bits(emitter, LLVMSub, ir_as_bits(emitter, e.rounded), 1));
+    Exponential e = split_exponential(emitter, at_least(emitter, at_most(emitter, x, 89), -20), BIAS - 1);
+    LLVMValueRef scale = from_field(emitter, e.field);
     LLVMValueRef half = ir_fma(emitter, excess_of(emitter, e), scale, plus(emitter, scale, -0.5));
     return ir_select(emitter, is_below(emitter, ir_unary(emitter, "llvm.fabs", x), 0x1p-60), x,
                      ir_add(emitter, half, half));
@@ -259,6 +291,9 @@ static const struct {
                         {"log", emit_log}, {"log1p", emit_log1p}, {"sin", emit_sin},   {"cos", emit_cos}};
 
 LLVMValueRef tn_emit_math(TnEmitter *emitter, const char *function, TnDtype dtype, int count, LLVMValueRef *operands) {
+    if (strcmp(function, TN_BOUNDED_EXP) == 0)
+        return dtype == TN_DTYPE_F32 ? emit_bounded_exp(emitter, operands[0])
+                                     : tn_emit_math(emitter, "exp", dtype, count, operands);
     for (size_t i = 0; dtype == TN_DTYPE_F32 && i < TN_COUNT_OF(inline_functions); i++)
         if (strcmp(function, inline_functions[i].name) == 0)
             return inline_functions[i].emit(emitter, operands[0]);

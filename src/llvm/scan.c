@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { MOST_RISE = 4, TASK_COLUMNS = 16, LOGSUMEXP_COST = 40, ROWS_AHEAD = 2, ELEMENTS_AHEAD = 1024 };
+enum { MOST_RISE = 4, TASK_COLUMNS = 16, LOGSUMEXP_COST = 40, ROWS_AHEAD = 1, ELEMENTS_AHEAD = 1024 };
 
 // What some elements add up to. For TN_LOGSUMEXP that is value + log1p(excess), where `value` is one of them, and at
 // most MOST_RISE below the largest: so joining two costs one exp, and never overflows.
@@ -47,7 +47,7 @@ static Total join(TnEmitter *emitter, const Scanner *scanner, Total earlier, Tot
     LLVMValueRef gap =
         ir_select(emitter, ir_eq(emitter, low, high), ir_real(emitter, low, 0), ir_sub(emitter, low, high));
     LLVMTypeRef type = ir_element_type(earlier.excess);
-    LLVMValueRef weight = converted(emitter, tn_emit_math(emitter, "exp", scanner->dtype, 1, &gap), type);
+    LLVMValueRef weight = converted(emitter, tn_emit_math(emitter, TN_BOUNDED_EXP, scanner->dtype, 1, &gap), type);
     later.excess = converted(emitter, later.excess, type);
     LLVMValueRef lesser = ir_select(emitter, rises, earlier.excess, later.excess);
     LLVMValueRef greater = ir_select(emitter, rises, later.excess, earlier.excess);
@@ -88,7 +88,7 @@ static LLVMValueRef begin_steady_step(TnEmitter *emitter, const Scanner *scanner
     rise = scope->mask ? ir_select(emitter, scope->mask, rise, ir_real(emitter, rise, -INFINITY)) : rise;
     LLVMValueRef is_steep = LLVMBuildFCmp(emitter->builder, LLVMRealUGT, rise, ir_real(emitter, rise, MOST_RISE), "");
     tn_begin_if(emitter, LLVMBuildNot(emitter->builder, tn_any_lane(emitter, is_steep), ""));
-    return tn_emit_math(emitter, "exp", TN_DTYPE_F32, 1, &rise);
+    return tn_emit_math(emitter, TN_BOUNDED_EXP, TN_DTYPE_F32, 1, &rise);
 }
 
 static void end_steady_step(TnEmitter *emitter, const Scanner *scanner, LLVMValueRef value, LLVMValueRef excess) {
@@ -215,16 +215,18 @@ TnLaunchShape tn_emit_scan(TnEmitter *emitter, const TnKernel *kernel) {
     bool keeps_order = kernel->combine == TN_PRODUCT && tn_is_float(kernel->value->dtype);
     Scanner scanner = {kernel, kernel->value->dtype, kernel->value,
                        tn_best_loop(emitter, kernel, loops, (1ULL << (loops.rank - keeps_order)) - 1)};
+    bool is_across = scanner.vectorized && scanner.vectorized != kernel->axis;
     TnWidths widths = {1, 1};
     if (scanner.vectorized)
         widths = tn_widths(emitter, tn_kernel_nodes(kernel), scanner.vectorized, kernel->target->dtype,
-                           scanner.vectorized != kernel->axis && !has_excess(&scanner));
-    // A step is one long chain of instructions, so two registers' worth keep the machine busier.
+                           is_across && !has_excess(&scanner));
+    // A step is one long chain of instructions, so several side by side keep the machine busier. Across rows each
+    // also holds its carry, and takes eight registers.
     if (has_excess(&scanner) && scanner.dtype == TN_DTYPE_F32 &&
         widths.narrow == tn_register_lanes(emitter, TN_DTYPE_F32))
-        widths.wide *= 2;
+        widths.wide *= is_across ? emitter->cpu->machine.vector_registers / 8 : 4;
     TnLaunchShape shape = {.work = sym_mul(tn_kernel_work(kernel), has_excess(&scanner) ? LOGSUMEXP_COST / 4 : 2)};
-    if (scanner.vectorized && scanner.vectorized != kernel->axis)
+    if (is_across)
         scan_across_rows(emitter, &scanner, widths, &shape.tasks);
     else
         scan_along_rows(emitter, &scanner, widths, &shape.tasks);

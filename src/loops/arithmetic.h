@@ -82,6 +82,7 @@ TnScalar s_math(const char *function, TnScalar a);
 #define s_math2(function, a, b) tn_math2(function, TN_OPERAND(a), TN_OPERAND(b))
 #define s_pow(a, b) s_math2("pow", a, b)
 static inline TnScalar s_exp(TnScalar a) { return s_math("exp", a); }
+static inline TnScalar s_bounded_exp(TnScalar a) { return s_math(TN_BOUNDED_EXP, a); }
 static inline TnScalar s_expm1(TnScalar a) { return s_math("expm1", a); }
 static inline TnScalar s_log(TnScalar a) { return s_math("log", a); }
 static inline TnScalar s_log1p(TnScalar a) { return s_math("log1p", a); }

@@ -71,13 +71,18 @@ static TnScalar unflushed(TnScalar gap) {
     return tested == gap->operands[2] && limit->op == TN_S_CONSTANT && limit->real <= NEGLIGIBLE ? tested : gap;
 }
 
+static bool is_exp(TnScalar value) {
+    return value->op == TN_S_MATH &&
+           (strcmp(value->function, "exp") == 0 || strcmp(value->function, TN_BOUNDED_EXP) == 0);
+}
+
 // exp(score - max(scores)), kept in a row or not
 static bool is_weight(const Softmax *softmax, TnScalar value, TnSym column) {
     if (value->op == TN_S_PICK)
         return value->operands[1]->sym == column &&
                tn_extent(value->graph, column) == tn_extent(value->graph, value->operands[0]->variables[0]) &&
                is_weight(softmax, value->operands[0]->operands[0], value->operands[0]->variables[0]);
-    if (value->op != TN_S_MATH || strcmp(value->function, "exp") != 0)
+    if (!is_exp(value))
         return false;
     TnScalar gap = unflushed(value->operands[0]);
     if (gap->op != TN_S_SUB)

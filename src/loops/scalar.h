@@ -11,6 +11,9 @@ typedef struct TnGraph TnGraph;
 typedef const struct TnScalarNode *TnScalar;
 typedef struct TnArrayNode *TnArray;
 
+// The name of a MATH function beside the C library's: exp, of a value that is NaN or at most 44.
+#define TN_BOUNDED_EXP "bounded_exp"
+
 // Name, and cost in simple instructions.
 #define TN_SCALAR_OPS(X) \
     X(CONSTANT, "constant", 0) \

@@ -78,7 +78,31 @@ START_TEST(inline_functions_are_within_three_ulps) {
     program_free(program);
 }
 
+// Softmax has an exponential of its own. A row's largest is 0, so the gaps are exact.
+START_TEST(softmax_is_precise_down_to_subnormal_weights) {
+    enum { COLUMNS = 32 };
+    Program *program = program_compile(
+        "func.func @main(%x: !torch.vtensor<[?,?],f32>) -> !torch.vtensor {\n"
+        "  %last = torch.constant.int -1\n  %none = torch.constant.none\n"
+        "  %y = torch.aten.softmax.int %x, %last, %none : !torch.vtensor<[?,?],f32>, !torch.int, !torch.none -> "
+        "!torch.vtensor\n  return %y : !torch.vtensor\n}\n",
+        (TnCompileOptions){.cpu = cpus[_i]});
+    float *x = samples();
+    for (int i = 0; i < SAMPLES; i++)
+        x[i] = i % COLUMNS == 0 || isnan(x[i]) ? 0 : -fabsf(x[i]);
+    program_must_run(program, &TENSOR(F32, x, SAMPLES / COLUMNS, COLUMNS), 1);
+    const float *y = program->results[0].storage.data;
+    for (int i = 0; i < SAMPLES; i++) {
+        double exact = exp(x[i]) * y[i - i % COLUMNS];
+        if (!(ulps(y[i], exact) <= MOST_ULPS))
+            ck_abort_msg("the weight of %.9g is %.9g, not %.9g", x[i], y[i], exact);
+    }
+    free(x);
+    program_free(program);
+}
+
 TEST_FILE(math) {
     tcase_add_checked_fixture(tests, start_compiler, stop_compiler);
     tcase_add_loop_test(tests, inline_functions_are_within_three_ulps, 0, TN_COUNT_OF(functions) * TN_COUNT_OF(cpus));
+    tcase_add_loop_test(tests, softmax_is_precise_down_to_subnormal_weights, 0, TN_COUNT_OF(cpus));
 }

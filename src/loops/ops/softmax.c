@@ -11,7 +11,7 @@ static TnScalar less_row_maximum(TnElement *e) {
 }
 
 static TnScalar softmax(TnElement *e) {
-    TnScalar weight = s_shared(e, s_exp(less_row_maximum(e)));
+    TnScalar weight = s_shared(e, s_bounded_exp(less_row_maximum(e)));
     return s_mul(weight, s_div(1, s_reduce(TN_SUM, row_of(e), weight)));
 }
 
@@ -20,14 +20,15 @@ static TnScalar softmax(TnElement *e) {
 static TnScalar safe_softmax(TnElement *e) {
     TnScalar x = s_cast(s_arg_uncast(e, "self"), e->result_dtype), highest = s_reduce(TN_MAX, row_of(e), x);
     TnScalar gap = s_sub(x, s_where(s_eq(highest, -INFINITY), 0, highest));
-    TnScalar weight = s_shared(e, s_exp(e->dtype == TN_DTYPE_F32 ? s_where(s_lt(gap, -80), -INFINITY, gap) : gap));
+    TnScalar weight =
+        s_shared(e, s_bounded_exp(e->dtype == TN_DTYPE_F32 ? s_where(s_lt(gap, -80), -INFINITY, gap) : gap));
     TnScalar total = s_reduce(TN_SUM, row_of(e), weight);
     return s_mul(weight, s_where(s_eq(total, 0), 0, s_div(1, total)));
 }
 
 static TnScalar log_softmax(TnElement *e) {
     TnScalar shifted = less_row_maximum(e);
-    return s_sub(shifted, s_log(s_reduce(TN_SUM, row_of(e), s_exp(shifted))));
+    return s_sub(shifted, s_log(s_reduce(TN_SUM, row_of(e), s_bounded_exp(shifted))));
 }
 
 // y * (grad - sum(grad * y))
