@@ -49,7 +49,6 @@ static void accumulate(TnEmitter *emitter, void *data) {
     const TnScopeFrame *scope = emitter->scope;
     LLVMValueRef local = scope->value.lanes == reducer->widths.wide && !scope->mask ? reducer->wide : reducer->narrow;
     prefetch_column(emitter, reducer);
-    tn_prefetch_for_pass(emitter, reduction);
     LLVMValueRef before = ir_get(emitter, local), after = NULL;
     if (is_float_sum(reduction) && body->op == TN_S_MUL) {
         LLVMValueRef left = tn_emit(emitter, body->operands[0]);

@@ -72,28 +72,17 @@ void tn_provide_row_results(TnEmitter *emitter, const TnRowPasses *passes) {
     provide_results(emitter, passes, passes->count);
 }
 
-static bool keeps_a_row(const TnRowPasses *passes) {
-    for (int i = 0; i < passes->count; i++)
-        if (passes->binders[i]->op == TN_S_ROW)
-            return true;
-    return false;
-}
-
-// A kept row takes long enough to compute that memory would stand idle. So its pass fetches the next group's inputs,
-// and the first pass, which then finds its inputs in cache, fetches the row's outputs.
-void tn_prefetch_for_pass(TnEmitter *emitter, TnScalar binder) {
+// A kept row takes long enough to compute that memory would stand idle. So its pass fetches the row's outputs, and the
+// next group's inputs.
+void tn_prefetch_for_pass(TnEmitter *emitter, TnScalar row) {
     const TnRowPasses *passes = emitter->passes;
     TnGraph *graph = emitter->graph;
-    if (!passes || !keeps_a_row(passes) || binder->operands[1]->sym != tn_extent(graph, passes->column))
+    if (!passes || !passes->count || row->operands[1]->sym != tn_extent(graph, passes->column))
         return;
-    if (binder == passes->binders[0]) {
-        TnScalar offset = tn_substitute(passes->kernel->offset, index_of(graph, 1, &passes->column),
-                                        index_of(graph, 1, binder->variables));
-        tn_prefetch_lanes(emitter, passes->kernel->target, offset, tn_sym_int(graph->pool, 0));
-    }
-    if (binder->op != TN_S_ROW)
-        return;
-    TnScalars nodes = tn_nodes(1, binder->operands);
+    TnScalar offset =
+        tn_substitute(passes->kernel->offset, index_of(graph, 1, &passes->column), index_of(graph, 1, row->variables));
+    tn_prefetch_lanes(emitter, passes->kernel->target, offset, tn_sym_int(graph->pool, 0));
+    TnScalars nodes = tn_nodes(1, row->operands);
     TN_EACH (node, nodes)
         if ((*node)->op == TN_S_LOAD)
             tn_prefetch_ahead(emitter, (*node)->array, (*node)->operands[1], index_at(passes->rows, -1),

@@ -19,7 +19,7 @@ typedef struct TnRowPasses {
 TnRowPasses tn_row_passes(TnEmitter *emitter, const TnKernel *kernel, TnIndex loops);
 // Opens a loop over groups of the rows, makes each pass over the group, and returns its rows.
 TnSpan tn_begin_row_group(TnEmitter *emitter, TnRowPasses *passes, TnSpan rows);
-// Call it in each step of a binder's vector loop.
-void tn_prefetch_for_pass(TnEmitter *emitter, TnScalar binder);
+// Call it in each step of a ROW's vector loop.
+void tn_prefetch_for_pass(TnEmitter *emitter, TnScalar row);
 // Once a row of the group is bound, this makes the passes' results what tn_emit gives.
 void tn_provide_row_results(TnEmitter *emitter, const TnRowPasses *passes);
