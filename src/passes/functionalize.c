@@ -63,7 +63,7 @@ void tn_visit_uncertain(const Visit *visit) {
     }
 }
 
-static void bind_fresh(const Visit *visit) {
+void tn_visit_fresh(const Visit *visit) {
     for (int i = 0; i < visit->op->result_count; i++) {
         TnValue *result = &visit->op->results[i];
         if (tn_type_is_tensor(result->type))
@@ -124,7 +124,7 @@ static void visit_extraction(const Visit *visit) {
     const TnInfo *index = op->operand_count > 1 ? tn_operand(op, 1)->info : NULL;
     int count = container ? container->item_count : 0;
     if (!container) {
-        bind_fresh(visit);
+        tn_visit_fresh(visit);
     } else if (!index && !container->storage && op->result_count == count) {
         for (int i = 0; i < count; i++)
             bind_item(visit, &op->results[i], i);
@@ -300,7 +300,7 @@ static void visit_call(const Visit *visit) {
     if (is_named(op, "aten.__getitem__.t") || strcmp(op->name, "torch.prim.TupleIndex") == 0)
         visit_extraction(visit);
     else if (!op->schema || op->is_ill_typed)
-        bind_fresh(visit);
+        tn_visit_fresh(visit);
     else if (tn_is_view(op->schema, &sharing))
         tn_visit_view(visit, sharing);
     else if (tn_storage_visitor(op->schema))
@@ -312,7 +312,7 @@ static void visit_call(const Visit *visit) {
     else if (may_return_alias(op->schema) && op->operand_count > 0)
         visit_container_op(visit);
     else
-        bind_fresh(visit);
+        tn_visit_fresh(visit);
 }
 
 // Writes back the arguments and the state, and gives mutable results their type again.

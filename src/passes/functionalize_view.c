@@ -181,6 +181,33 @@ static void visit_layout_query(const Visit *visit) {
         tn_rewrite_replace(visit->rewrite, layout_fact(visit, visit->operands[0]->layout));
 }
 
+// A determinant's last two results are the factors of the transpose if the matrices are contiguous and real. Its
+// gradient counts on that, so where they are used the choice is made here.
+static void visit_determinant(const Visit *visit) {
+    TnMemory *memory = visit->memory;
+    TnRewrite *op = visit->rewrite;
+    TnValue *results = visit->op->results;
+    int own_count = visit->op->result_count - 2;
+    if (!results[own_count].uses && !results[own_count + 1].uses) {
+        tn_visit_fresh(visit);
+        return;
+    }
+    TnTensor a = t_arg(op, "A");
+    TnVerdict is_contiguous = tn_layout_has_format(&memory->layouts, visit->operands[0]->layout, TN_CONTIGUOUS_FORMAT);
+    if (is_contiguous == TN_YES && !tn_dtype_in(t_dtype(a), TN_COMPLEXES))
+        a = t_transpose(a, -2, -1);
+    TnTerm factors = T_CALL(op, "aten.linalg_lu_factor_ex", a), own = T_FORWARD(op, t_schema(op)->name, a);
+    if (is_contiguous == TN_MAYBE || t_stopped(op)) {
+        lack_layout(visit);
+        return;
+    }
+    for (int i = 0; i < visit->op->result_count; i++) {
+        TnValue *value = tn_rewrite_emit(i < own_count ? t_item(own, i) : t_item(factors, i - own_count));
+        bind(memory, &results[i], tn_alias_fresh(memory, value, (TnLayout){0}));
+    }
+    tn_op_erase(visit->op);
+}
+
 Visitor *tn_storage_visitor(const TnSchema *schema) {
     static const struct {
         const char *name;
@@ -190,6 +217,8 @@ Visitor *tn_storage_visitor(const TnSchema *schema) {
         {"aten.shallow_copy_data_.default", visit_rebinding},
         {"aten.as_strided_copy.default", visit_strided_copy},
         {"aten.as_strided_scatter.default", visit_strided_copy},
+        {"aten._linalg_det.default", visit_determinant},
+        {"aten._linalg_slogdet.default", visit_determinant},
         {"aten.stride.int", visit_layout_query},
         {"aten.stride.default", visit_layout_query},
         {"aten.sym_stride.int", visit_layout_query},

@@ -25,6 +25,8 @@ static inline void bind(TnMemory *memory, const TnValue *value, TnAlias *alias) 
 
 // Of a result that is a new tensor.
 TnLayout tn_visit_result_layout(const Visit *visit, const TnValue *result);
+// For an op whose results are new tensors.
+void tn_visit_fresh(const Visit *visit);
 // For an op that may return its operands, or views of them, in ways that are not followed.
 void tn_visit_uncertain(const Visit *visit);
 void tn_visit_view(const Visit *visit, TnSharing sharing);

@@ -28,6 +28,7 @@ CASES = [
     call("vander", rand(3), 4),
     call("linalg_lu", TALL),
     *(call(name, SQUARES) for name in ("linalg_det", "linalg_slogdet", "linalg_inv")),
+    *(call(name, SQUARES) for name in ("_linalg_det", "_linalg_slogdet")),
     call("linalg_inv", torch.ones(2, 2)).refused("singular"),
     call("linalg_solve", SQUARES, TALL.mT, left=False),
     call("linalg_cholesky", DEFINITE, upper=True),
