@@ -49,15 +49,58 @@ static LLVMValueRef masked_access(TnEmitter *emitter, const char *name, LLVMValu
 }
 
 // A mapped file may put an array at any address, so no alignment is promised.
-static LLVMValueRef load_consecutive(TnEmitter *emitter, LLVMValueRef address, TnDtype dtype, int lanes,
-                                     LLVMValueRef mask) {
-    if (mask && tn_lanes_of(mask) > 1)
-        return masked_access(emitter, "llvm.masked.load", address, dtype, NULL, mask);
-    if (mask)
-        address = LLVMBuildSelect(emitter->builder, mask, address, zeros(emitter), "");
+static LLVMValueRef load_whole(TnEmitter *emitter, LLVMValueRef address, TnDtype dtype, int lanes) {
     LLVMValueRef load = LLVMBuildLoad2(emitter->builder, tn_memory_type(emitter, dtype, lanes), address, "");
     LLVMSetAlignment(load, emitter->cpu->is_x86 ? 1 : (unsigned)tn_dtype_bytes(dtype));
     return load;
+}
+
+static LLVMValueRef load_avx_register(TnEmitter *emitter, LLVMValueRef address, TnDtype dtype, LLVMValueRef mask) {
+    static const char *const names[2][2] = {{"llvm.x86.avx.maskload.ps", "llvm.x86.avx.maskload.ps.256"},
+                                            {"llvm.x86.avx.maskload.pd", "llvm.x86.avx.maskload.pd.256"}};
+    int lanes = tn_lanes_of(mask), bytes = tn_dtype_bytes(dtype);
+    LLVMTypeRef type = tn_memory_type(emitter, dtype, lanes);
+    if (LLVMIsNull(mask))
+        return LLVMConstNull(type);
+    if (mask == LLVMConstAllOnes(LLVMTypeOf(mask)))
+        return load_whole(emitter, address, dtype, lanes);
+    LLVMValueRef arguments[] = {address, ir_cast(emitter, LLVMSExt, mask, bytes == 8 ? emitter->i64 : emitter->i32)};
+    LLVMValueRef loaded =
+        tn_overloaded_intrinsic(emitter, names[bytes == 8][lanes * bytes > 16], 0, NULL, 2, arguments);
+    return LLVMBuildBitCast(emitter->builder, loaded, type, "");
+}
+
+// For AVX, LLVM 19 can turn an llvm.masked.load into a whole one when it finds late that a register's mask is all
+// false. So the instruction is asked for by name, a register at a time.
+static LLVMValueRef load_with_avx(TnEmitter *emitter, LLVMValueRef address, TnDtype dtype, LLVMValueRef mask) {
+    int lanes = tn_lanes_of(mask), bytes = tn_dtype_bytes(dtype), width = (lanes * bytes > 16 ? 32 : 16) / bytes;
+    int picks[lanes + width];
+    LLVMValueRef result = LLVMConstNull(tn_memory_type(emitter, dtype, lanes));
+    for (int first = 0; first < lanes; first += width) {
+        for (int i = 0; i < width; i++)
+            picks[i] = first + i < lanes ? first + i : lanes;
+        LLVMValueRef piece = tn_shuffle(emitter, mask, LLVMConstNull(LLVMTypeOf(mask)), width, picks);
+        piece = load_avx_register(emitter, tn_address(emitter, address, dtype, tn_i64(emitter, first)), dtype, piece);
+        for (int i = 0; i < lanes; i++)
+            picks[i] = i % width;
+        piece = tn_shuffle(emitter, piece, NULL, lanes, picks);
+        for (int i = 0; i < lanes; i++)
+            picks[i] = i < first ? i : lanes + i;
+        result = tn_shuffle(emitter, result, piece, lanes, picks);
+    }
+    return result;
+}
+
+static LLVMValueRef load_consecutive(TnEmitter *emitter, LLVMValueRef address, TnDtype dtype, int lanes,
+                                     LLVMValueRef mask) {
+    const TnCpu *cpu = emitter->cpu;
+    if (!mask || tn_lanes_of(mask) == 1)
+        return load_whole(emitter,
+                          mask ? LLVMBuildSelect(emitter->builder, mask, address, zeros(emitter), "") : address, dtype,
+                          lanes);
+    if (cpu->is_x86 && cpu->machine.vector_bytes == 32 && tn_dtype_bytes(dtype) >= 4)
+        return load_with_avx(emitter, address, dtype, mask);
+    return masked_access(emitter, "llvm.masked.load", address, dtype, NULL, mask);
 }
 
 static void store_consecutive(TnEmitter *emitter, LLVMValueRef address, TnDtype dtype, LLVMValueRef stored,

@@ -1,4 +1,5 @@
-// Random programs must give the same results unfused, fused, and fused with symbols for their sizes.
+// Random programs must give the same results unfused, fused, and fused with symbols for their sizes. On x86 the first
+// uses the oldest vector unit, and the others newer ones.
 //
 // FUSION_SEEDS=FIRST,COUNT runs other programs than the usual ones. With FUSION_ON_GPU, the fused ones run on a GPU.
 #include "support/element.h"
@@ -56,6 +57,7 @@ static const Form forms[] = {
     {EXACT, "constant_pad_nd T [N,1] 2"},
     {EXACT, "select_scatter T T D 0"},
     {EXACT, "max_pool2d T [2,2] [1,2] [1,0] [1,1] false"},
+    {EXACT, "avg_pool2d T [2,2] [1,1] [1,1] false true 1"},
     {EXACT, "conv1d T T none [N] [1] [1] 1"},
     {ROUNDS, "tanh T"},
     {ROUNDS, "sigmoid T"},
@@ -278,8 +280,17 @@ static const char *difference(TnArena *arena, const TnTensorData *actual, const 
     return NULL;
 }
 
+#ifdef __x86_64__
+static const char *const reference_cpu = "x86-64";
+static const char *cpu_for(int seed) { return seed % 2 && __builtin_cpu_supports("avx512f") ? "haswell" : NULL; }
+#else
+static const char *const reference_cpu = NULL;
+static const char *cpu_for(int seed) { return (void)seed, NULL; }
+#endif
+
 static void compare(TnArena *arena, const char *text, const TnTensorData *inputs, const Program *reference, int seed) {
-    Program *program = program_compile(text, (TnCompileOptions){getenv("FUSION_ON_GPU") ? TN_CUDA_TRIPLE : NULL});
+    Program *program = program_compile(text, getenv("FUSION_ON_GPU") ? (TnCompileOptions){TN_CUDA_TRIPLE}
+                                                                     : (TnCompileOptions){.cpu = cpu_for(seed)});
     program_must_run(program, inputs, 1 + seed % 3);
     for (int i = 0; i < backend()->signature(reference->executable)->output_count; i++) {
         TnTensorData actual = program_output(program, i), expected = program_output(reference, i);
@@ -299,7 +310,7 @@ START_TEST(fusion_changes_no_result) {
     for (int i = 0; i < INPUTS; i++)
         inputs[i] = make_input(&generator, i);
     const char *text = program_text(&generator, generator.body, results, false);
-    Program *reference = program_compile(text, (TnCompileOptions){.no_fusion = true});
+    Program *reference = program_compile(text, (TnCompileOptions){.cpu = reference_cpu, .no_fusion = true});
     program_must_run(reference, inputs, 1);
     compare(&generator.arena, text, inputs, reference, _i);
     compare(&generator.arena, program_text(&generator, generator.body, results, true), inputs, reference, _i);

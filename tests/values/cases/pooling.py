@@ -15,6 +15,8 @@ CASES = [
     call("max_pool2d_with_indices_backward", rand(2, 3, 4, 4), X, *WINDOW, [1, 1], False, index(2, 3, 4, 4, below=42)),
     *(call("avg_pool2d", X, [3, 3], [2, 2], [1, 1], True, counts) for counts in (False, True)),
     call("avg_pool3d", VOLUME, [2, 2, 2], [1, 2, 3], [1, 0, 1], False, True, 5),
+    # A row of five int64 leaves a whole AVX register masked off.
+    call("avg_pool3d", rand(1, 2, 4, 4, 4, dtype=I64), [2, 2, 2], [1, 1, 1], [1, 1, 1], True, False, 2),
     call("avg_pool2d_backward", rand(2, 3, 4, 4), X, *WINDOW, False, False, None),
     call("avg_pool3d_backward", rand(2, 2, 3, 3), VOLUME, [2, 2, 2], [], [0, 0, 0], True, True, None),
     *(call("adaptive_avg_pool2d", X, size) for size in ([1, 1], [4, 9])),
