@@ -11,7 +11,9 @@ static TnTensor rolled(TnTensor x, int axis, TnSym shift) {
     TnSym size = t_size(x, axis), moved = sym_mod(shift, sym_max(size, 1)), cut = sym_sub(size, moved);
     if (sym_is(moved, 0))
         return x;
-    return t_cat(T_LIST(t_rewrite(x), t_narrow(x, axis, cut, moved), t_narrow(x, axis, sym_int(cut, 0), cut)), axis);
+    TnTerm pieces = T_LIST(t_rewrite(x), t_narrow(x, axis, cut, moved), t_narrow(x, axis, sym_int(cut, 0), cut));
+    // The solver cannot always add the pieces' sizes up again.
+    return t_reshape(t_cat(pieces, axis), t_sizes(x));
 }
 
 static TnTensor roll(TnRewrite *op) {
