@@ -46,8 +46,11 @@ def evaluate(op: Any, sample: Any, compiler: Any) -> Iterator[Any]:
         has_gaps = (
             plain.layout == torch.strided and plain.clone().stride() != plain.stride() and 0 not in plain.stride()
         )
-        twin = plain.new_empty_strided(plain.shape, plain.stride()).copy_(plain) if has_gaps else plain.clone()
-        return twin.requires_grad_(tensor.requires_grad)
+        if not has_gaps:
+            return plain.clone().requires_grad_(tensor.requires_grad)
+        twin = plain.new_empty_strided(plain.shape, plain.stride())
+        twin.untyped_storage().fill_(0)  # as_strided reads the gaps
+        return twin.copy_(plain).requires_grad_(tensor.requires_grad)
 
     def function(args: Any, kwargs: Any) -> Any:
         return op.op(*args, **kwargs)
@@ -129,7 +132,8 @@ def check_op(index: int, options: argparse.Namespace) -> list[Outcome]:
     random.Random(options.seed).shuffle(samples)
     samples.sort(key=lambda sample: any(tensor.numel() <= 1 for tensor in tensors_in(sample.input)))
     chosen = [with_gaps(sample) if i % 2 else sample for i, sample in enumerate(samples[: options.samples])]
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+    sizes = torch._dynamo.config.patch(assume_static_by_default=not options.dynamic)
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False), sizes:
         return [outcome for sample in chosen for outcome in check_sample(op, sample, dtype)]
 
 
@@ -144,6 +148,7 @@ def main() -> int:
     parser.add_argument("--samples", type=int, default=1, help="for each op; every second one is given gaps")
     parser.add_argument("--seed", type=int, default=0, help="chooses the samples")
     parser.add_argument("--dtype", default="float32")
+    parser.add_argument("--dynamic", action="store_true", help="compile with symbols for the sizes")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--jobs", type=int, default=multiprocessing.cpu_count())
     options = parser.parse_args()
