@@ -131,9 +131,8 @@ TnLaunchShape tn_emit_map(TnEmitter *emitter, const TnKernel *kernel) {
     emitter->passes = &passes;
     TnWidths widths = {1, 1};
     if (nest.vectorized)
-        widths =
-            tn_widths(emitter, nodes, nest.vectorized, kernel->target->dtype,
-                      passes.count > 0 || nest.inner.rank > 0 || reduces_across_lanes(nodes, nest.vectorized));
+        widths = tn_widths(emitter, nodes, nest.vectorized, kernel->target->dtype,
+                           passes.count > 0 || nest.inner.rank > 0 || reduces_across_lanes(nodes, nest.vectorized));
     TnSpan span;
     if (takes_whole_rows(&nest)) {
         TnIndex rows = index_slice(nest.shared, 0, -1);
