@@ -6,7 +6,8 @@
 
 #include <math.h>
 
-enum { MOST_RISE = 4, TASK_COLUMNS = 16, LOGSUMEXP_COST = 40, ROWS_AHEAD = 1, ELEMENTS_AHEAD = 1024 };
+enum { MOST_RISE = 4, LOGSUMEXP_COST = 40 };
+enum { TASK_COLUMNS = 16, PAGE_BYTES = 4096, ROWS_AHEAD = 1, ELEMENTS_AHEAD = 1024 };
 
 // What some elements add up to. For TN_LOGSUMEXP that is value + log1p(excess), where `value` is one of them, and at
 // most MOST_RISE below the largest: so joining two costs one exp, and never overflows.
@@ -200,8 +201,11 @@ static void scan_across_rows(TnEmitter *emitter, Scanner *scanner, TnWidths widt
     scanner->carry.value = tn_scratch(emitter, sym_mul(columns, tn_dtype_bytes(scanner->dtype)));
     scanner->carry.excess = has_excess(scanner) ? tn_scratch(emitter, sym_mul(columns, 8)) : NULL;
     loops = index_append(loops, column);
-    *tasks = tn_task_count(loops, TASK_COLUMNS);
-    TnSpan span = tn_begin_range(emitter, loops, TASK_COLUMNS, tn_own_tasks(emitter));
+    // Threads that write to one page fetch each other's lines ahead, which costs more than a cheap step does.
+    bool is_cheap = !has_excess(scanner) && widths.wide > widths.narrow;
+    int64_t unit = is_cheap ? PAGE_BYTES / tn_dtype_bytes(kernel->target->dtype) : TASK_COLUMNS;
+    *tasks = tn_task_count(loops, unit);
+    TnSpan span = tn_begin_range(emitter, loops, unit, tn_own_tasks(emitter));
     tn_vector_loop(emitter, column, span, widths, clear_carry, scanner);
     tn_begin_variable(emitter, kernel->axis);
     tn_vector_loop(emitter, column, span, widths, advance_across_rows, scanner);
