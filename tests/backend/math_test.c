@@ -93,7 +93,7 @@ START_TEST(softmax_is_precise_down_to_subnormal_weights) {
     program_must_run(program, &TENSOR(F32, x, SAMPLES / COLUMNS, COLUMNS), 1);
     const float *y = program->results[0].storage.data;
     for (int i = 0; i < SAMPLES; i++) {
-        double exact = exp(x[i]) * y[i - i % COLUMNS];
+        double exact = exp((double)x[i]) * y[i - i % COLUMNS];
         if (!(ulps(y[i], exact) <= MOST_ULPS))
             ck_abort_msg("the weight of %.9g is %.9g, not %.9g", x[i], y[i], exact);
     }
