@@ -108,7 +108,10 @@ class View(unittest.TestCase):
 
     def test_names_stay_text(self):
         maker = [sys.executable, ROOT / "lit/safety/Inputs/hostile_names.py", FIXTURES / "weights.pt2"]
-        self.open(subprocess.check_output(maker))
+        with tempfile.TemporaryDirectory() as folder:
+            archive = Path(folder, "hostile.pt2")
+            subprocess.check_call([*maker, archive])
+            self.open(archive)
         self.page.click("#search")
         self.page.type("relu")
         self.page.press("Enter")
