@@ -116,6 +116,16 @@ def test_large_outputs_reuse_memory_but_never_each_other_s():
     assert kept[-1] == 2
 
 
+@pytest.mark.parametrize("dtype", [torch.int8, torch.float32, torch.int64])
+def test_a_scan_across_rows_covers_rows_of_several_pages(dtype):
+    model = Function(lambda x: x.cumsum(0, dtype=dtype))
+    sizes = ({0: Dim("rows"), 1: Dim("columns")},)
+    compiled = tenon.compile(torch.export.export(model, (torch.ones(4, 5, dtype=dtype),), dynamic_shapes=sizes))
+    for columns in (511, 1024, 1025, 9001):
+        x = torch.randint(-3, 4, (200, columns)).to(dtype)
+        assert torch.equal(compiled(x), model(x))
+
+
 def test_other_threads_run_meanwhile():
     """With so long a switch interval, this thread only runs when the other gives up the GIL."""
     x = torch.randn(768, 768)

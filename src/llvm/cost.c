@@ -50,10 +50,11 @@ TnWidths tn_widths(const TnEmitter *emitter, TnScalars nodes, TnSym variable, Tn
             cost += slope && sym_is_constant(slope) && slope->value <= 1 ? 1 : 8;
         }
     }
-    int wide = lanes * (!wants_chains ? 1 : cost <= 13 ? 4 : cost <= 18 ? 2 : 1);
+    bool is_cheap = cost <= 18;
+    int wide = lanes * (!wants_chains || !is_cheap ? 1 : cost <= 13 ? 4 : 2);
     while (wide > lanes && sym_range(tn_extent(emitter->graph, variable)).high < wide)
         wide /= 2;
-    return (TnWidths){wide, has_masks ? lanes : 1};
+    return (TnWidths){wide, has_masks ? lanes : 1, is_cheap};
 }
 
 // How a loop variable is run.

@@ -134,6 +134,7 @@ TnSpan tn_whole_span(TnEmitter *emitter, TnSym variable);
 // Lanes at a time: `wide` as far as that goes, and the rest `narrow` under a mask. Each is a power of two.
 typedef struct TnWidths {
     int wide, narrow;
+    bool is_cheap; // the body costs so little that waiting, for memory or for its last result, takes longer
 } TnWidths;
 
 // Calls `body` with the variable bound to lanes that together cover the span.

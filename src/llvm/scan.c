@@ -202,7 +202,7 @@ static void scan_across_rows(TnEmitter *emitter, Scanner *scanner, TnWidths widt
     scanner->carry.excess = has_excess(scanner) ? tn_scratch(emitter, sym_mul(columns, 8)) : NULL;
     loops = index_append(loops, column);
     // Threads that write to one page fetch each other's lines ahead, which costs more than a cheap step does.
-    bool is_cheap = !has_excess(scanner) && widths.wide > widths.narrow;
+    bool is_cheap = !has_excess(scanner) && widths.is_cheap;
     int64_t unit = is_cheap ? PAGE_BYTES / tn_dtype_bytes(kernel->target->dtype) : TASK_COLUMNS;
     *tasks = tn_task_count(loops, unit);
     TnSpan span = tn_begin_range(emitter, loops, unit, tn_own_tasks(emitter));
