@@ -1,10 +1,10 @@
 // Cleans up from signal handlers, so all that runs at the end is async-signal-safe.
 #include "cli/leftovers.h"
 
+#include "cli/abort_cause.h"
 #include "cli/command.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -81,9 +81,8 @@ static void on_interruption(int number) {
         tgkill(getpid(), getpid(), number);
 }
 
-// LLVM aborts when an allocation fails, and its C API has no hook for that.
 static void on_abort(int number) {
-    if (errno == ENOMEM)
+    if (aborted_for_lack_of_memory())
         tn_out_of_memory();
     die_of(number);
 }

@@ -1,0 +1,7 @@
+// Tells an abort for lack of memory from a crash.
+#pragma once
+
+#include <stdbool.h>
+
+// For a handler of SIGABRT. It allocates nothing.
+bool aborted_for_lack_of_memory(void);
