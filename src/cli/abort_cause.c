@@ -23,6 +23,7 @@ static _Unwind_Reason_Code find_bad_alloc_report(struct _Unwind_Context *frame, 
 }
 
 bool aborted_for_lack_of_memory(void) {
+    // An uncaught std::bad_alloc leaves errno set.
     if (errno == ENOMEM)
         return true;
     // LLVM 22 clears errno as it prints its report, so the stack is the only witness.

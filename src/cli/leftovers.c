@@ -1,4 +1,4 @@
-// Cleans up from signal handlers, so all that runs at the end is async-signal-safe.
+// Cleans up from signal handlers, so the clean-up makes only async-signal-safe calls.
 #include "cli/leftovers.h"
 
 #include "cli/abort_cause.h"
