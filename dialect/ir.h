@@ -206,6 +206,7 @@ typedef struct TnConventions {
 // The inputs whose strides, and whose storage offsets, functionalisation has relied on: a bit for each position.
 typedef struct TnLayoutReliance {
     uint64_t strides, offsets;
+    bool reshaped; // an op such as `t_` changes one's sizes or strides for the caller too
 } TnLayoutReliance;
 
 struct TnModule {

@@ -292,6 +292,9 @@ TENON_API const char *tenon_program_state_name(const TenonProgram *program, int 
 // Whether a guard tests how an input lies in memory: its strides, its storage offset, which is its `byte_offset`, or
 // the tensor that it is a view of (tenon_describe_base). That comes of tracing with a slice as the example.
 TENON_API bool tenon_program_guards_layout(const TenonProgram *program);
+// Whether an op such as `x.t_()` changes an input's sizes or strides. A run writes the elements where PyTorch would,
+// but a DLTensor is only read, so a binding must give its own tensor the new layout, or refuse the program.
+TENON_API bool tenon_program_reshapes_input(const TenonProgram *program);
 // Whether its results depend on TENON_SEED.
 TENON_API bool tenon_program_is_random(const TenonProgram *program);
 // The block size of the tile with that name, without its %. It is 0 if the size makes no difference, since the tiles

@@ -200,6 +200,11 @@ def _in_order(names: list[str], kwargs: dict[str, Any]) -> list[Any]:
 
 def by_ports(program: Program, state: State | None) -> Callable[..., Any]:
     """Takes the inputs by position or by name, and returns the one output or a tuple."""
+    if program.reshapes_input:
+        raise Error(
+            "the program changes an input's sizes or strides in place, as x.t_() does, which cannot be done from a "
+            "file; compile torch.export.load(path) instead"
+        )
     run, names, is_single = _bind(program, state), program.input_names, len(program.outputs) == 1
 
     def compiled(*args: Any, **kwargs: Any) -> Any:

@@ -168,6 +168,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "program_writes_input": (c_bool, c_void_p, c_int),
     "program_state_name": (c_char_p, c_void_p, c_int),
     "program_guards_layout": (c_bool, c_void_p),
+    "program_reshapes_input": (c_bool, c_void_p),
     "program_is_random": (c_bool, c_void_p),
     "program_block_size": (c_int64, c_void_p, c_char_p),
     "runner_new": (c_void_p, c_void_p),
@@ -322,6 +323,7 @@ class Program:
         self.written = [i for i in range(len(self.inputs)) if api.tenon_program_writes_input(handle, i)]
         self.is_random: bool = api.tenon_program_is_random(handle)
         self.guards_layout: bool = api.tenon_program_guards_layout(handle)
+        self.reshapes_input: bool = api.tenon_program_reshapes_input(handle)
         self.state_names: list[str] = []
         while name := api.tenon_program_state_name(handle, len(self.state_names)):
             self.state_names.append(decode(name))

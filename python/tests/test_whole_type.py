@@ -146,6 +146,29 @@ def test_an_input_takes_its_new_layout():
     assert_close(ours, theirs, check_stride=True)
 
 
+@pytest.mark.parametrize("change", [torch.Tensor.t_, lambda x: x.contiguous().t_()])
+def test_a_file_that_reshapes_an_input_is_refused(change, tmp_path):
+    torch.export.save(exported(lambda _, x: change(x) + 1, torch.randn(2, 3)), tmp_path / "model.pt2")
+    with pytest.raises(tenon.Error, match="sizes or strides in place"):
+        tenon.compile(tmp_path / "model.pt2")
+
+
+@pytest.mark.parametrize("change", [lambda x: x.t_().t_(), lambda x: x[:].t_(), lambda x: x.clone().t_()])
+def test_a_file_may_reshape_what_the_caller_does_not_see(change, tmp_path):
+    x = torch.randn(2, 3)
+    torch.export.save(exported(lambda _, x: change(x) + 1, x), tmp_path / "model.pt2")
+    assert_close(tenon.compile(tmp_path / "model.pt2")(x), change(x) + 1)
+
+
+def test_a_weight_that_is_reshaped_in_place_is_refused():
+    class Turning(torch.nn.Linear):
+        def forward(self, x):
+            return x @ self.weight.t_()
+
+    with pytest.raises(tenon.Error, match="weight's sizes or strides"):
+        tenon.compile(Turning(2, 2).requires_grad_(False), (torch.ones(2),))
+
+
 @pytest.mark.usefixtures("float64_by_default")
 def test_the_default_dtype(tmp_path):
     def function(_, x):

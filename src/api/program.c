@@ -176,6 +176,10 @@ const char *tenon_program_state_name(const TenonProgram *program, int index) {
                                                                             : NULL;
 }
 
+bool tenon_program_reshapes_input(const TenonProgram *program) {
+    return program && program->module->module->layout_reliance.reshaped;
+}
+
 bool tenon_program_guards_layout(const TenonProgram *program) {
     return program && program->module->module->layout_symbols.count > 0;
 }

@@ -36,6 +36,10 @@ def tensors_in(tree: Any) -> list[Any]:
     return [leaf for leaf in _pytree.tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
 
 
+def is_of(value: Any, dtype: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.dtype == dtype
+
+
 def brief(error: Exception) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())[:240]}"
 
@@ -88,6 +92,19 @@ def is_beyond_pytorch(op: Any, sample: Any, expected: list[Any], dtype: Any) -> 
         return True
 
 
+def is_eagers_rounding(op: Any, sample: Any, position: int, actual: Any, wanted: Any, dtype: Any) -> bool:
+    """Eager rounds some intermediate values to 16 bits. A result may instead match float32's, in eager's dtypes."""
+    if dtype not in TOLERANCES or [x.dtype for x in tensors_in(actual)] != [x.dtype for x in tensors_in(wanted)]:
+        return False
+    wide = sample.transform(lambda x: x.float().requires_grad_(x.requires_grad) if is_of(x, dtype) else x)
+    try:
+        exact = tensors_in(list(evaluate(op, wide, None))[position])
+    except Exception:
+        return False
+    got = tensors_in(actual)
+    return not mismatch(got, [x.to(like.dtype) for x, like in zip(exact, got, strict=True)], dtype)
+
+
 def check_sample(op: Any, sample: Any, dtype: Any) -> Iterator[Outcome]:
     expected = []
     try:
@@ -105,7 +122,9 @@ def check_sample(op: Any, sample: Any, dtype: Any) -> Iterator[Outcome]:
     steps = evaluate(op, sample, compiler)
     for count, (direction, wanted) in enumerate(zip(("forward", "gradient"), expected, strict=False), 1):
         try:
-            verdict, cause = "wrong", mismatch(next(steps), wanted, dtype)
+            actual = next(steps)
+            verdict, cause = "wrong", mismatch(actual, wanted, dtype)
+            cause = None if cause and is_eagers_rounding(op, sample, count - 1, actual, wanted, dtype) else cause
         except Exception as error:
             verdict, cause = "error", brief(error)
         if cause and is_beyond_pytorch(op, sample, expected[:count], dtype):

@@ -350,12 +350,30 @@ static TnValue *mutable_result(const Visit *visit, int index, const TnType *type
     return copy;
 }
 
+// Whether an op such as `t_` has left the storage's own tensor with other sizes, strides or memory.
+static bool is_reshaped(const TnStorageState *storage) {
+    const TnAlias *last = storage->root;
+    while (last->moved_to)
+        last = last->moved_to;
+    TnLayout before = tn_alias_layout(storage->root), after = tn_alias_layout(last);
+    bool is_same = last->storage == storage && tn_layout_is_known(before) && before.offset == after.offset &&
+                   before.rank == after.rank;
+    for (int i = 0; is_same && i < before.rank; i++)
+        is_same = before.sizes[i] == after.sizes[i] && before.strides[i] == after.strides[i];
+    return last != storage->root && !is_same;
+}
+
 // Writes back the arguments and the state, and gives mutable results their type again.
 static void visit_return(const Visit *visit) {
     TnMemory *memory = visit->memory;
     TnBuilder builder = tn_builder_before(memory->module, visit->op);
     TN_EACH (start, memory->homes) {
         TnStorageState *storage = start->storage;
+        if (is_reshaped(storage) && storage->home->op)
+            tn_memory_fail(memory, "the program changes a weight's sizes or strides in place, which the next call "
+                                   "would not see; use the op without the underscore");
+        else if (is_reshaped(storage))
+            memory->reliance.reshaped = true;
         if (!tn_storage_is_certain(memory, storage) || storage->contents == start->value)
             continue;
         // Tracing leaves out a contiguous() that its example did not need, so a caller's write may be one to a copy.
