@@ -30,6 +30,21 @@
     "f32[2,512] i8[20,8,32] f32[20,8,1] : mul.Scalar $1 37; " ops \
     "; view $11 [20,512]; linear $0 $12 none; mul.Scalar $13 0.03 : $14"
 
+// The same in 16 bits: `dtype` has the number `type`, and the weights are `depth` long.
+#define HALF_PACKED(dtype, vectors, groups, depth, ops) \
+    dtype "[" vectors "," depth "] i8[35," groups ",32] " dtype "[35," groups ",1] : mul.Scalar $1 37; " ops \
+          "; view $11 [35," depth "]; linear $0 $12 none; mul.Scalar $13 0.01 : $14"
+#define NIBBLES(type) \
+    "to.dtype $3 0 false false none; bitwise_and.Scalar $4 15; bitwise_right_shift.Tensor_Scalar $4 4; " \
+    "stack [$5,$6] 3; view $7 [35,-1,64]; to.dtype $8 " type " false false none; sub.Scalar $9 8 1; mul.Tensor $10 $2"
+#define SIGNED_NIBBLES(type) \
+    "bitwise_left_shift.Tensor_Scalar $3 4; bitwise_right_shift.Tensor_Scalar $4 4; " \
+    "bitwise_right_shift.Tensor_Scalar $3 4; cat [$5,$6] 2; to.dtype $7 " type " false false none; " \
+    "mul.Tensor $8 $2; sub.Tensor $9 $2 1; add.Tensor $10 $2 1"
+#define BYTES(byte_type, bias, type) \
+    "to.dtype $3 " byte_type " false false none; to.dtype $4 " type " false false none; add.Scalar $5 " bias " 1; " \
+    "mul.Tensor $6 $2; mul.Scalar $7 0.1; alias $8; alias $9; alias $10"
+
 static const char *const examples[] = {
     // Maps: lanes and a rest, broadcasting, views, and a variant for sizes that are aligned and one for any.
     "f32[66003] f32[66003] : add.Tensor $0 $1 2 : $2",
@@ -140,6 +155,8 @@ static const char *const tensor_examples[] = {
 // What must be in each one's loops, on Hopper. Sizes that are not known make its persistent kernels likely.
 static const char *const hopper_examples[][2] = {
     {"persistent flash attention", "f16[?2,1,256,64] : sin $0; cos $0; tanh $0; " TRAINED("true")},
+    {"with attention", "bf16[1,2,200,128] : sin $0; cos $0; tanh $0; " TRAINED("false")},
+    {"depth 32", "bf16[?2,1,200,256] : sin $0; cos $0; tanh $0; " TRAINED("true")},
     {"attention (gradient over queries",
      "bf16[1,1,32,200] bf16[1,1,40,200] bf16[1,1,40,200] bf16[1,1,32,200] : " TRAINED("false")},
     {"persistent flash attention", "bf16[?3,1,200,136] bf16[100,200] : slice.Tensor $0 2 0 100 1; sin $0; "
@@ -148,7 +165,15 @@ static const char *const hopper_examples[][2] = {
     {"persistent gemm", "bf16[136,?520] bf16[136,?200] : t $0; mm $2 $1 : $3"},
     {"persistent gemm", "f16[?2,64,24,23] f16[8,64,3,2] : conv2d $0 $1 none [2,1] [1,2] [1,3] 1 : $2"},
     {"parts", "bf16[9,4096] bf16[200,4096] : linear $0 $1 none : $2"},
-    {"gemv", "bf16[1,512] i8[24,512] : to.dtype $1 15 false false none; linear $0 $2 none : $3"},
+    {"tensor core gemv", HALF_PACKED("bf16", "1", "72", "4608", NIBBLES("15"))},
+    {"tensor core gemv", HALF_PACKED("f16", "3", "8", "512", NIBBLES("5"))},
+    {"tensor core gemv", HALF_PACKED("bf16", "11", "12", "768", SIGNED_NIBBLES("15"))},
+    {"tensor core gemv", HALF_PACKED("f16", "16", "8", "512", SIGNED_NIBBLES("5"))},
+    {"tensor core gemv", HALF_PACKED("bf16", "2", "16", "512", BYTES("0", "-100", "15"))},
+    {"tensor core gemv", HALF_PACKED("bf16", "2", "16", "512", BYTES("1", "3", "15"))},
+    {"tensor core gemv", HALF_PACKED("f16", "2", "16", "512", BYTES("1", "3", "5"))},
+    {"tensor core gemv", "f16[?2,7,1056] f16[?2,17,1056] : mT $1; bmm $0 $2 : $3"},
+    {"tensor core gemv", "bf16[1,512] i8[24,512] : to.dtype $1 15 false false none; linear $0 $2 none : $3"},
     {"columns from", "f16[1,4,1,16] f16[1,4,1024,16] f16[1,4,1024,16] : " BAND("1,1024", "0", "70")
                          ATTEND("$7", "false", "false") " : $8"},
     {"1088*", "bf16[5,1027] bf16[1027,8] : sin $0; mm $2 $1 : $3"},
@@ -187,7 +212,7 @@ static void compare_compiled(const char *notation, TnCompileOptions options, boo
             double got = program_element(program, i, at), wanted = program_element(reference, i, at);
             if (got != wanted && !(isnan(got) && isnan(wanted) && may_be_nan) &&
                 !(fabs(got - wanted) <= tolerance_of(output.dtype) * (1 + fabs(wanted))))
-                ck_abort_msg("%s: element %lld of output %d is %g, not %g", notation, (long long)at, i, got, wanted);
+                ck_abort_msg("element %lld of output %d is %g, not %g, in %s", (long long)at, i, got, wanted, notation);
         }
     }
     program_free(program);

@@ -79,7 +79,7 @@ static bool is_small_and_frequent(const TnGpu *gpu) {
 TnCudaKernel tn_gpu_plan_arguments(const TnGpu *gpu) {
     TnCudaKernel launch = gpu->next;
     launch.array_count = gpu->writers.count ? 0 : gpu->kernel->arrays.count;
-    launch.written_count = 1 + (tn_logsumexp_of(gpu->kernel) != NULL);
+    launch.written_count = 1 + (tn_second_target(gpu->kernel) != NULL);
     launch.copies = is_small_and_frequent(gpu) ? TN_MOST_COPIES : 1;
     launch.argument_count = gpu->writers.count ? 0 : argument_count(gpu->kernel);
     TN_EACH (symbol, gpu->kernel->symbols)

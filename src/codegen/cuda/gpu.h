@@ -49,6 +49,7 @@ typedef struct TnGpu {
     int lanes;              // that fill an access of the kernel's narrowest elements
     TnCudaKernel next;      // the tensor maps and the cluster of the pass that is about to begin
     bool waits_by_itself;   // that pass calls tn_gpu_wait_for_earlier, after some work that needs no earlier kernel
+    int most_registers;     // of each of that pass's threads; 0 leaves it to the assembler
     // Of the current function.
     bool has_waited;
     int threads, shared_bytes;
@@ -148,6 +149,8 @@ LLVMValueRef tn_gpu_shared(TnGpu *gpu, int bytes);
 LLVMValueRef tn_gpu_shared_address(TnGpu *gpu, LLVMValueRef memory, LLVMValueRef bytes);
 // Consecutive values, aligned to their size or to 16 bytes. The index counts scalars.
 LLVMValueRef tn_gpu_get(TnGpu *gpu, LLVMValueRef memory, LLVMValueRef index, LLVMTypeRef type);
+// Four words of global memory, which the cache gives up first.
+LLVMValueRef tn_gpu_get_once(TnGpu *gpu, LLVMValueRef address);
 void tn_gpu_put(TnGpu *gpu, LLVMValueRef memory, LLVMValueRef index, LLVMValueRef value);
 // A vector of the parts' lanes; one part is returned as it is.
 LLVMValueRef tn_gpu_join_lanes(TnGpu *gpu, int count, const LLVMValueRef *parts);

@@ -61,6 +61,9 @@ void tn_gpu_start_function(TnGpu *gpu, const char *name, TnCudaKernel launch) {
     set_bound(emitter, "nvvm.maxntid", "maxntidx", launch.threads);
     if (launch.cluster_blocks) // it takes all of a processor's registers, which its warpgroups then trade
         set_bound(emitter, "nvvm.minctasm", "minctasm", 1);
+    else if (gpu->most_registers)
+        set_bound(emitter, "nvvm.minctasm", "minctasm", TN_REGISTERS / gpu->most_registers / launch.threads);
+    gpu->most_registers = 0;
 
     launch.name = (int32_t)code->text.length;
     launch.waits = code->model->capability >= FIRST_TO_START_EARLY;

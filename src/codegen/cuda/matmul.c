@@ -44,7 +44,8 @@ static double tensor_cycles(const TnGpuScheduler *scheduler, TnGemmSizes sizes, 
                       (fmax(arithmetic, reads) + (scheduler->kernel->convolution ? WINDOW_CYCLES : STEP_CYCLES)) +
                   rows * columns * (1 / WRITES_PER_CYCLE + cost / EPILOGUE_RATE) + TILE_CYCLES;
     double busy = ceil(count_tiles(sizes, rows, columns) * parts / scheduler->model->processors) * tile;
-    return tn_gpu_bound_by_memory(scheduler->kernel, sizes, busy) + tn_gpu_parts_cycles(sizes, parts);
+    return tn_gpu_bound_by_memory(scheduler->kernel, sizes, count_tiles(sizes, rows, columns) * parts, busy) +
+           tn_gpu_parts_cycles(sizes, parts);
 }
 
 // Sets the schedule's tile and parts, and gives their cycles.

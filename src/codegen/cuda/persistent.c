@@ -143,6 +143,7 @@ static double estimate_cycles(const TnGpuScheduler *scheduler, TnGemmSizes sizes
     double rows = schedule->tile.m, columns = schedule->tile.n, blocks = schedule->cluster_blocks;
     double tiles =
         sizes.batch * schedule->parts * ceil(sizes.rows / rows / blocks) * blocks * ceil(sizes.columns / columns);
+    double reading = sizes.batch * schedule->parts * ceil(sizes.rows / rows) * ceil(sizes.columns / columns);
     double each = ceil(tiles / scheduler->model->processors), groups = (double)schedule->group_threads / TN_WARPGROUP;
     double reads = (fmin(rows, sizes.rows) + columns / blocks) * 2 * TN_PANEL / CACHE_BYTES_PER_CYCLE;
     // All but the widest tiles wait for shared memory, whose lines are written once and read for each slab.
@@ -153,8 +154,8 @@ static double estimate_cycles(const TnGpuScheduler *scheduler, TnGemmSizes sizes
     double epilogue = rows * columns * cost / EPILOGUE_RATE / groups;
     double busy = groups > 1 ? each * (loop + epilogue)
                              : loop + epilogue + (each - 1) * fmax(loop, (loop + epilogue) / TN_CONSUMERS);
-    return tn_gpu_bound_by_memory(scheduler->kernel, sizes, busy + START_CYCLES) + (blocks - 1) * CLUSTER_CYCLES +
-           tn_gpu_parts_cycles(sizes, schedule->parts);
+    return tn_gpu_bound_by_memory(scheduler->kernel, sizes, reading, busy + START_CYCLES) +
+           (blocks - 1) * CLUSTER_CYCLES + tn_gpu_parts_cycles(sizes, schedule->parts);
 }
 
 static bool can_copy(TnAssumptions *assumptions, const TnKernel *kernel, const TnGpuGemm *gemm, TnTileSizes tile) {

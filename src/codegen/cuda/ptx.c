@@ -105,6 +105,17 @@ LLVMValueRef tn_gpu_get(TnGpu *gpu, LLVMValueRef memory, LLVMValueRef index, LLV
     return LLVMBuildBitCast(builder, load, type, "");
 }
 
+LLVMValueRef tn_gpu_get_once(TnGpu *gpu, LLVMValueRef address) {
+    TnEmitter *emitter = &gpu->emitter;
+    LLVMTypeRef types[] = {emitter->i32, emitter->i32, emitter->i32, emitter->i32};
+    LLVMValueRef loaded = tn_ptx(gpu, "ld.global.cs.v4.u32 {$0, $1, $2, $3}, [$4];", "=r,=r,=r,=r,l",
+                                 LLVMStructTypeInContext(emitter->context, types, 4, false), 1, &address);
+    LLVMValueRef words[4];
+    for (unsigned i = 0; i < 4; i++)
+        words[i] = LLVMBuildExtractValue(emitter->builder, loaded, i, "");
+    return tn_gpu_join_lanes(gpu, 4, words);
+}
+
 void tn_gpu_put(TnGpu *gpu, LLVMValueRef memory, LLVMValueRef index, LLVMValueRef value) {
     LLVMBuilderRef builder = gpu->emitter.builder;
     LLVMTypeRef type = LLVMTypeOf(value);

@@ -75,6 +75,9 @@ static TnTurns open_rings(TnGpu *gpu, int count, TnRing *rings, int cluster_bloc
     return turns;
 }
 
+// Whether the producer keeps as few registers as it can, since the consumers have two sets of sums.
+static bool is_frugal(const TnGpu *gpu) { return gpu->kernel->partner != NULL; }
+
 TnTurns tn_gpu_begin_producer(TnGpu *gpu, int count, TnRing *rings, int cluster_blocks) {
     TnEmitter *emitter = &gpu->emitter;
     for (TnRing *ring = rings; ring < rings + count; ring++) {
@@ -94,7 +97,7 @@ TnTurns tn_gpu_begin_producer(TnGpu *gpu, int count, TnRing *rings, int cluster_
     TnTurns turns = open_rings(gpu, count, rings, cluster_blocks);
     tn_gpu_wait_for_earlier(gpu);
     tn_begin_if(emitter, ir_eq(emitter, gpu->warpgroup, tn_i64(emitter, TN_CONSUMERS)));
-    tn_ptx_fence(gpu, "setmaxnreg.dec.sync.aligned.u32 40;");
+    tn_ptx_fence(gpu, is_frugal(gpu) ? "setmaxnreg.dec.sync.aligned.u32 24;" : "setmaxnreg.dec.sync.aligned.u32 40;");
     tn_begin_if(emitter, ir_eq(emitter, gpu->thread, tn_i64(emitter, (int64_t)TN_CONSUMERS * TN_WARPGROUP)));
     return turns;
 }
@@ -102,7 +105,7 @@ TnTurns tn_gpu_begin_producer(TnGpu *gpu, int count, TnRing *rings, int cluster_
 void tn_gpu_begin_consumers(TnGpu *gpu) {
     tn_end(&gpu->emitter);
     tn_else(&gpu->emitter);
-    tn_ptx_fence(gpu, "setmaxnreg.inc.sync.aligned.u32 232;");
+    tn_ptx_fence(gpu, is_frugal(gpu) ? "setmaxnreg.inc.sync.aligned.u32 240;" : "setmaxnreg.inc.sync.aligned.u32 232;");
 }
 
 // A block's barriers must last for as long as another may arrive at them.

@@ -159,6 +159,8 @@ static void schedule_kernel(const void *hardware, TnKernel *kernel) {
     static const TnAlgorithm in_registers = {"in registers"};
     TN_EACH (producer, kernel->producers)
         (*producer)->schedule = (TnSchedule){&in_registers, (*producer)->loops};
+    if (kernel->partner)
+        kernel->partner->schedule = (TnSchedule){&in_registers, kernel->loops};
     TnKernel form = tn_gpu_form(kernel);
     TnSchedule *first = NULL, **link = add_variants(hardware, &form, false, &first);
     if (kernel->symbols.count > 0)

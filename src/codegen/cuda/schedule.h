@@ -5,7 +5,8 @@
 #include "codegen/cuda/code.h"
 
 enum { TN_WARP = 32, TN_WARPGROUP = 128, TN_MAX_THREADS = 1024, TN_ACCESS_BYTES = 16 };
-enum { TN_MOST_VECTORS = 16 }; // that a quantised matrix is better multiplied by without tensor cores
+enum { TN_REGISTERS = 1 << 16 }; // of a processor
+enum { TN_MOST_VECTORS = 16 };   // that a quantised matrix is better multiplied by as it is read
 
 // Conditions on sizes that usually hold, and that code relies on.
 typedef struct TnAssumptions {

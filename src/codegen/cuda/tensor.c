@@ -108,7 +108,7 @@ void tn_gpu_await_tiles(TnGpu *gpu, int pending) {
     tn_gpu_barrier(gpu);
 }
 
-static const char *type_name(TnTile tile) { return tile.dtype == TN_DTYPE_F16 ? "f16" : "bf16"; }
+static const char *type_name(TnDtype dtype) { return dtype == TN_DTYPE_F16 ? "f16" : "bf16"; }
 
 static void add_operands(TnText *text, int first, int count) {
     for (int i = 0; i < count; i++)
@@ -164,8 +164,8 @@ static void multiply_in_warpgroups(TnGpu *gpu, const TnAccumulators *sums, TnTil
     TnText text = {0};
     tn_text_add(&text, "wgmma.fence.sync.aligned;");
     for (int k = 0; k < right.depth; k += SLICE) {
-        tn_text_format(&text, "\n\twgmma.mma_async.sync.aligned.m64n%dk16.f32.%s.%s ", right.rows, type_name(right),
-                       type_name(right));
+        tn_text_format(&text, "\n\twgmma.mma_async.sync.aligned.m64n%dk16.f32.%s.%s ", right.rows,
+                       type_name(right.dtype), type_name(right.dtype));
         add_operands(&text, 0, sums->count);
         tn_text_add(&text, ", ");
         if (words)
@@ -207,13 +207,17 @@ static void load_fragments(TnGpu *gpu, TnTile tile, LLVMValueRef row, int k, boo
         words[i] = LLVMBuildExtractValue(emitter->builder, loaded, i, "");
 }
 
-static void multiply_in_warps(TnGpu *gpu, const TnAccumulators *sums, TnTile left, const LLVMValueRef *words,
-                              TnTile right) {
+void tn_gpu_mma_in_warp(TnGpu *gpu, TnDtype dtype, const LLVMValueRef *locals, const LLVMValueRef *words) {
     char text[160];
     snprintf(text, sizeof text,
              "mma.sync.aligned.m16n8k16.row.col.f32.%s.%s.f32 {$0, $1, $2, $3}, {$4, $5, $6, $7}, {$8, $9}, "
              "{$0, $1, $2, $3};",
-             type_name(right), type_name(right));
+             type_name(dtype), type_name(dtype));
+    update_sums(gpu, text, 4, locals, 6, words);
+}
+
+static void multiply_in_warps(TnGpu *gpu, const TnAccumulators *sums, TnTile left, const LLVMValueRef *words,
+                              TnTile right) {
     for (int k = 0; k < right.depth; k += SLICE) {
         LLVMValueRef inputs[6], columns[4];
         for (int i = 0; words && i < 4; i++)
@@ -225,7 +229,7 @@ static void multiply_in_warps(TnGpu *gpu, const TnAccumulators *sums, TnTile lef
                 load_fragments(gpu, right, tn_i64(&gpu->emitter, column), k, false, columns);
             inputs[4] = columns[column % 16 / 4];
             inputs[5] = columns[column % 16 / 4 + 1];
-            update_sums(gpu, text, 4, sums->locals + column / 2, 6, inputs);
+            tn_gpu_mma_in_warp(gpu, right.dtype, sums->locals + column / 2, inputs);
         }
     }
 }

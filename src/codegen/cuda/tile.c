@@ -89,8 +89,9 @@ static int count_instructions(const TnKernel *kernel, int matrix_cost) {
 int tn_gpu_epilogue_cost(const TnKernel *kernel) { return count_instructions(kernel, MATRIX_COST); }
 
 // A little of the shorter time counts too, since neither hides the other wholly. A convolution reads pixels again.
-double tn_gpu_bound_by_memory(const TnKernel *kernel, TnGemmSizes sizes, double busy) {
-    const double bytes_per_cycle = 1750, exposed = 0.05;
+double tn_gpu_bound_by_memory(const TnKernel *kernel, TnGemmSizes sizes, double blocks, double busy) {
+    const double of_card = 1750, of_processor = 16, exposed = 0.05; // the first two in bytes a cycle
+    double bytes_per_cycle = fmin(of_card, blocks * of_processor);
     double memory =
         kernel->convolution ? 0 : 2 * sizes.batch * (sizes.rows + sizes.columns) * sizes.depth / bytes_per_cycle;
     return fmax(busy, memory) + exposed * fmin(busy, memory);
@@ -198,6 +199,29 @@ void tn_gpu_write_by_warps(TnGpu *gpu, const TnGpuGemm *gemm, TnBlockTile tile, 
                       ir_scaled(gpu, ir_modulo(gpu, panel, across), TN_PANEL, tile.column), WARP_ROWS, TN_PANEL};
     write_results(gpu, gemm, &writers);
     tn_end(emitter);
+}
+
+void tn_gpu_write_from_registers(TnGpu *gpu, const TnGpuGemm *gemm, TnBlockTile tile, const TnAccumulators *sums) {
+    TnEmitter *emitter = &gpu->emitter;
+    const TnScopeFrame *outer = emitter->scope;
+    int lanes = lanes_along(gpu, gemm->right.rows, 2);
+    LLVMValueRef row = ir_add(emitter, tile.row, tn_gpu_row_in_warpgroup(gpu));
+    LLVMValueRef column = ir_add(emitter, tile.column, tn_gpu_own_column(gpu));
+    for (int half = 0; half < 2; half++) {
+        LLVMValueRef has_row =
+            tn_gpu_bind_clamped(gpu, gemm->left.rows, ir_plus(gpu, row, 8L * half), 1, gpu->schedule->tile.m);
+        const TnScopeFrame *in_row = emitter->scope;
+        for (int i = 0; i < sums->count / 2; i += lanes) {
+            LLVMValueRef has_column = tn_gpu_bind_clamped(
+                gpu, gemm->right.rows, ir_plus(gpu, column, i / 2 * 8 + i % 2), lanes, gpu->schedule->tile.n);
+            tn_provide(emitter, gpu->kernel->matmul.dot,
+                       ir_lanes(emitter, tn_gpu_pair(gpu, sums, i / 2 * 4 + 2 * half), i % 2, lanes));
+            tn_gpu_write(gpu, tn_gpu_value(gpu), ir_both(emitter, has_row, has_column));
+            tn_end_to(emitter, in_row);
+        }
+        tn_gpu_flush(gpu);
+        tn_end_to(emitter, outer);
+    }
 }
 
 void tn_gpu_prefetch_epilogue(TnGpu *gpu, const TnGpuGemm *gemm, TnBlockTile tile) {

@@ -58,12 +58,15 @@ void tn_gpu_write_tile(TnGpu *gpu, const TnGpuGemm *gemm, TnBlockTile block_tile
 // at a time, through its share of the staging memory.
 void tn_gpu_write_by_warps(TnGpu *gpu, const TnGpuGemm *gemm, TnBlockTile tile, const TnAccumulators *sums,
                            LLVMValueRef staging);
+// The same for one set of sums, with no staging. Its accesses are narrow, and its code is long.
+void tn_gpu_write_from_registers(TnGpu *gpu, const TnGpuGemm *gemm, TnBlockTile tile, const TnAccumulators *sums);
 // Has a warpgroup ask the cache for the matrices that its tile's epilogue will read.
 void tn_gpu_prefetch_epilogue(TnGpu *gpu, const TnGpuGemm *gemm, TnBlockTile tile);
 // In instructions for each result, with the wait for any matrices that it reads.
 int tn_gpu_epilogue_cost(const TnKernel *kernel);
-// The cycles of a matmul whose processors are busy for that many, given that its operands must come from memory.
-double tn_gpu_bound_by_memory(const TnKernel *kernel, TnGemmSizes sizes, double busy);
+// The cycles of a matmul whose processors are busy for that many, given that its blocks must read its operands from
+// memory.
+double tn_gpu_bound_by_memory(const TnKernel *kernel, TnGemmSizes sizes, double blocks, double busy);
 
 // Split sums (parts.c).
 
@@ -111,6 +114,9 @@ void tn_gpu_await_tiles(TnGpu *gpu, int pending);
 // Starts to add left * right to the sums. With `words`, the left is in registers instead: the sums of an earlier
 // matmul, rounded and packed in pairs.
 void tn_gpu_mma(TnGpu *gpu, const TnAccumulators *sums, TnTile left, const LLVMValueRef *words, TnTile right);
+// Adds a product of 16 rows, 8 columns and a depth of 16 to four sums. Of the words, four are the left's, two the
+// right's.
+void tn_gpu_mma_in_warp(TnGpu *gpu, TnDtype dtype, const LLVMValueRef *locals, const LLVMValueRef *words);
 // Waits for the thread's matmuls, all but the latest `pending`. The sums may be read once there are none. They may be
 // NULL.
 void tn_gpu_await_mma(TnGpu *gpu, const TnAccumulators *sums, int pending);

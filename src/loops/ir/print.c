@@ -257,9 +257,8 @@ const char *tn_kernel_kind_name(const TnKernel *kernel) {
                                                    : names[kernel->kind];
 }
 
-// A kernel, or one of its producers.
+// A kernel, its partner or one of its producers.
 static void print_part(TnText *text, const TnKernel *whole, const TnKernel *kernel) {
-
     Printer printer = {text, kernel->value->graph, whole};
     tn_text_format(text, "%s%s", tn_kernel_kind_name(kernel), kernel->is_descending ? " descending" : "");
     print_op_facts(text, kernel);
@@ -297,6 +296,10 @@ void tn_kernel_print(TnText *text, const TnKernel *kernel) {
         tn_text_add(text, "then ");
     }
     print_part(text, kernel, kernel);
+    if (kernel->partner) {
+        tn_text_add(text, "with ");
+        print_part(text, kernel, kernel->partner);
+    }
 }
 
 static void print_steps(TnText *text, const TnSteps *steps, int indent);

@@ -47,6 +47,8 @@ typedef struct TnKernel {
     const TnAttention *attention;
     TnArray recomputed; // if set, a TN_ATTENTION_GRADIENT whose elements the left operand computes, matmuls and all
     TnSweepAxis sweeps;
+    // If set, a matmul over the same loops, whose left operand is a part of this one's. One launch computes both.
+    struct TnKernel *partner;
     // If set, of attention's scores or gradient: the first column that any row sees among TN_MASK_BLOCK, and the end.
     TnScalar visible[2];
     const TnConvolution *convolution; // that its sum of products is; may be NULL
@@ -63,6 +65,11 @@ typedef struct TnKernel {
 // The second array that attention writes for its backward pass, or NULL.
 static inline TnArray tn_logsumexp_of(const TnKernel *kernel) {
     return kernel->attention && kernel->producers.count > 2 ? kernel->producers.items[2]->target : NULL;
+}
+
+// It is the second of the kernel's arrays; NULL if it writes only one.
+static inline TnArray tn_second_target(const TnKernel *kernel) {
+    return kernel->partner ? kernel->partner->target : tn_logsumexp_of(kernel);
 }
 
 typedef enum {

@@ -167,7 +167,7 @@ static bool is_argument(const TnKernel *kernel, TnArray array) {
     return false;
 }
 
-// A kernel, or one of its producers.
+// A kernel, its partner or one of its producers.
 static void verify_part(Verifier *verifier, const TnKernel *whole, const TnKernel *kernel) {
     TnIndex loops = kernel->axis ? index_append(kernel->loops, kernel->axis) : kernel->loops;
     TnScalars nodes = tn_kernel_nodes(kernel);
@@ -203,6 +203,10 @@ static void verify_kernel(Verifier *verifier, const TnKernel *kernel) {
     }
     verify_part(verifier, kernel, kernel);
     verify_use(verifier, kernel->target);
+    if (kernel->partner) {
+        verify_part(verifier, kernel, kernel->partner);
+        verify_use(verifier, kernel->partner->target);
+    }
     TN_EACH (producer, kernel->producers)
         verifier->exists[(*producer)->target->id] = !(*producer)->target->is_local;
 }

@@ -17,10 +17,14 @@ void tn_chain_kernels(TnProgram *program);
 bool tn_only_makes_an_array(const TnStep *step);
 // Moves the weights of attention's backward pass into the matmuls that read them (recompute.c).
 void tn_recompute_weights(TnProgram *program);
+// Makes one kernel of the gradients of attention's keys and values (pair.c).
+void tn_pair_gradients(TnProgram *program);
 // Tells attention's kernels which columns their masks hide (masks.c).
 void tn_bound_masks(TnProgram *program);
 // Makes each check once, and early (checks.c).
 void tn_advance_checks(TnProgram *program);
+// By array id: the positions that checks read, and what those are made of. The caller frees it.
+bool *tn_find_what_checks_need(const TnProgram *program);
 // Gives weights and constants their keys, and marks those that options.loaded has as borrowed (constants.c).
 void tn_borrow_loaded_arrays(TnProgram *program);
 // Orders the steps of loading so that it needs little more memory than it keeps (load_order.c).

@@ -16,6 +16,7 @@ static const struct {
     {"planning", tn_plan, TN_PLANNED},
     {"chaining", tn_chain_kernels, TN_PLANNED},
     {"recomputing", tn_recompute_weights, TN_PLANNED},
+    {"pairing", tn_pair_gradients, TN_PLANNED},
     {"bounding masks", tn_bound_masks, TN_PLANNED},
     {"advancing checks", tn_advance_checks, TN_PLANNED},
     {"borrowing", tn_borrow_loaded_arrays, TN_PLANNED},

@@ -46,11 +46,13 @@ void tn_find_arguments(TnKernel *kernel) {
     kernel->arrays.count = kernel->symbols.count = kernel->checks.count = 0;
     is_new(&arguments, kernel->target);
     TN_PUSH(&kernel->value->graph->arena, kernel->arrays, kernel->target);
-    if (tn_logsumexp_of(kernel) && is_new(&arguments, tn_logsumexp_of(kernel)))
-        TN_PUSH(&kernel->value->graph->arena, kernel->arrays, tn_logsumexp_of(kernel));
+    if (tn_second_target(kernel) && is_new(&arguments, tn_second_target(kernel)))
+        TN_PUSH(&kernel->value->graph->arena, kernel->arrays, tn_second_target(kernel));
     TN_EACH (producer, kernel->producers)
         add_arguments(&arguments, *producer);
     add_arguments(&arguments, kernel);
+    if (kernel->partner)
+        add_arguments(&arguments, kernel->partner);
     tn_map_free(&arguments.seen);
 }
 

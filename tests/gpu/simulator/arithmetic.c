@@ -152,9 +152,19 @@ static uint64_t compute_integer(const Instruction *in, const uint64_t *raw) {
     }
 }
 
+static uint64_t multiply_add_halves(TnDtype type, const uint64_t *a) {
+    uint64_t word = 0;
+    for (int at = 0; at < 32; at += 16)
+        word |= bits_of(type, fma(real_of(type, a[0] >> at), real_of(type, a[1] >> at), real_of(type, a[2] >> at)))
+                << at;
+    return word;
+}
+
 uint64_t compute(const Instruction *in, const uint64_t *a) {
     if (in->opcode == OP_mov || in->opcode == OP_selp)
         return fitted(in->type, in->opcode == OP_mov || a[2] ? a[0] : a[1]);
+    if (in->opcode == OP_fma && (HAS(in, bf16x2) || HAS(in, f16x2)))
+        return multiply_add_halves(HAS(in, f16x2) ? TN_DTYPE_F16 : TN_DTYPE_BF16, a);
     if (HAS(in, bf16x2))
         return bits_of(TN_DTYPE_BF16, real_of(TN_DTYPE_F32, a[0])) << 16 |
                bits_of(TN_DTYPE_BF16, real_of(TN_DTYPE_F32, a[1]));

@@ -256,7 +256,10 @@ static void run_alone(Block *block, Thread *thread) {
         case OP_st: load_or_store(block, thread); break;
         case OP_atom: update_atomically(block, thread); break;
         case OP_cp:
-            if (HAS(in, bulk))
+            if (HAS(in, prefetch))
+                for (uint32_t at = 0; at < (uint32_t)get(thread, 1); at += 16)
+                    locate(block, in, false, get(thread, 0) + at, 16);
+            else if (HAS(in, bulk))
                 copy_bulk_later(block, thread);
             else
                 copy_later(block, thread);

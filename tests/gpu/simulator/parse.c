@@ -103,7 +103,7 @@ static bool decode(Instruction *instruction, const char *name) {
             }
         }
     }
-    return opcode >= 0 && (!strstr(name, "16x2") || strcmp(name, "cvt.rn.bf16x2.f32") == 0);
+    return opcode >= 0 && (!strstr(name, "16x2") || strcmp(name, "cvt.rn.bf16x2.f32") == 0 || opcode == OP_fma);
 }
 
 static bool read_operands(Parser *parser, Instruction *instruction) {

@@ -22,7 +22,7 @@
     X(add) X(async) X(bfly) X(cas) X(commit_group) X(eq) X(equ) X(ftz) X(ge) X(geu) X(gt) X(gtu) X(hi) X(l) X(le) \
     X(leu) X(lt) X(ltu) X(max) X(mma_async) X(nan) X(NaN) X(ne) X(neu) X(num) X(param) X(rmi) X(rni) X(rpi) X(rzi) \
     X(shared) X(trans) X(up) X(wait_group) X(wide) X(bf16x2) X(bulk) X(expect_tx) X(im2col) X(init) X(try_wait) X(warp) \
-    X(tensormap)
+    X(tensormap) X(f16x2) X(prefetch)
 // clang-format on
 
 #define OPCODE(name) OP_##name,
