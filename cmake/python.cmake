@@ -10,7 +10,7 @@ if(NOT Python3_Development.Module_FOUND)
 endif()
 
 set(package ${PROJECT_BINARY_DIR}/python/tenon)
-add_library(tenon-python MODULE python/call.c)
+add_library(tenon-python MODULE python/call.c python/memory.c)
 target_link_libraries(tenon-python PRIVATE tenon-shared Python3::Module)
 set_target_properties(tenon-python PROPERTIES PREFIX "" OUTPUT_NAME _call SUFFIX .abi3.so
                                               LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)

@@ -1,42 +1,6 @@
 // tenon._call: calls a compiled program on PyTorch's tensors. It reaches them through DLPack's exchange table, so it
 // links no PyTorch, and one build serves every version of PyTorch and of Python.
-#define Py_LIMITED_API 0x030a0000
-#include <Python.h>
-#include <sys/mman.h>
-#include <tenon/tenon.h>
-
-typedef struct DLManagedTensorVersioned Versioned;
-
-// From DLPack 1.2. The installed header may be older.
-typedef struct Exchange {
-    uint32_t major, minor;
-    const struct Exchange *previous;
-    int (*allocate)(DLTensor *prototype, Versioned **out, void *data, void (*fail)(void *, const char *, const char *));
-    int (*share)(void *object, Versioned **out);
-    int (*wrap)(Versioned *tensor, void **object);
-    int (*view)(void *object, DLTensor *out);
-    int (*current_stream)(DLDeviceType type, int32_t number, void **stream);
-} Exchange;
-
-// How to make one of the results.
-typedef struct Result {
-    PyObject *allocate; // takes the sizes and the strides
-    int *order;         // its dimensions, outermost in memory first
-} Result;
-
-typedef struct Callable {
-    TenonProgram *program;
-    TenonState *state; // NULL for the program's own
-    TenonRunner *idle; // guarded by the GIL
-    const Exchange *exchange;
-    PyObject *arguments; // of bind: they keep the program, the state and the next six alive
-    PyObject *tensor_type, *error_type, *input_error_type, *count_threads, *draw_seed, *is_deterministic;
-    PyObject *is_negated, *is_conjugated; // Tensor.is_neg and Tensor.is_conj
-    int input_count, output_count, extent_count;
-    bool is_cuda, has_dynamic_outputs, guards_layout;
-    int gpu;
-    Result results[];
-} Callable;
+#include "call.h"
 
 // What one input needs for the length of a call.
 typedef struct Held {
@@ -124,7 +88,7 @@ static bool view_input(const Callable *callable, int index, PyObject *object, He
     return !callable->guards_layout || view_base(callable, object, held, view);
 }
 
-static bool raise_error(PyObject *type, const TenonRunner *runner) {
+bool raise_error(PyObject *type, const TenonRunner *runner) {
     if (PyErr_Occurred()) // such as KeyboardInterrupt
         return false;
     const char *text = tenon_runner_error(runner);
@@ -145,109 +109,6 @@ static bool set_from(const Callable *callable, TenonRunner *runner, TenonSetting
     return !PyErr_Occurred() && (tenon_runner_set(runner, setting, value) || raise_error(callable->error_type, runner));
 }
 
-// Puts an output's sizes and strides in the order of the result's dimensions. Returns its bytes, or -1 if a size is not
-// known yet or they are too many.
-static int64_t arrange(const DLTensor *output, const int *order, int64_t *sizes, int64_t *strides) {
-    int64_t stride = 1, bytes = output->dtype.bits / 8;
-    for (int i = output->ndim - 1; i >= 0; i--) {
-        sizes[order[i]] = output->shape[i];
-        strides[order[i]] = stride;
-        if (output->shape[i] < 0 || __builtin_mul_overflow(bytes, output->shape[i], &bytes) ||
-            __builtin_mul_overflow(stride, output->shape[i] ? output->shape[i] : 1, &stride))
-            return -1;
-    }
-    return bytes;
-}
-
-static PyObject *tuple_of(int count, const int64_t *numbers) {
-    PyObject *tuple = PyTuple_New(count);
-    for (int i = 0; tuple && i < count; i++) {
-        PyObject *number = PyLong_FromLongLong(numbers[i]);
-        if (!number || PyTuple_SetItem(tuple, i, number))
-            Py_CLEAR(tuple);
-    }
-    return tuple;
-}
-
-// Fresh memory costs a fault for each page, which can take longer than the kernel that fills it.
-static void ask_for_huge_pages(char *memory, int64_t bytes) {
-    enum { HUGE_PAGE_BYTES = 2 << 20 };
-    int64_t skipped = (int64_t)(-(uintptr_t)memory % HUGE_PAGE_BYTES);
-    if (bytes >= skipped + HUGE_PAGE_BYTES)
-        madvise(memory + skipped, (size_t)(bytes - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
-}
-
-// A result that PyTorch has allocated, and its memory.
-typedef struct Lent {
-    PyObject *tensor; // NULL if its size depends on data
-    void *memory;     // NULL if it is empty
-    int64_t bytes;
-} Lent;
-
-static bool allocate_result(const Callable *callable, int index, const DLTensor *output, Lent *lent) {
-    int64_t sizes[output->ndim + 1], strides[output->ndim + 1];
-    if ((lent->bytes = arrange(output, callable->results[index].order, sizes, strides)) < 0)
-        return true;
-    PyObject *shape = tuple_of(output->ndim, sizes), *steps = tuple_of(output->ndim, strides);
-    if (shape && steps)
-        lent->tensor = PyObject_CallFunctionObjArgs(callable->results[index].allocate, shape, steps, NULL);
-    Py_XDECREF(shape);
-    Py_XDECREF(steps);
-    DLTensor view;
-    if (!lent->tensor || callable->exchange->view(lent->tensor, &view))
-        return false;
-    lent->memory = lent->bytes ? (char *)view.data + view.byte_offset : NULL;
-    if (!callable->is_cuda)
-        ask_for_huge_pages(lent->memory, lent->bytes);
-    return true;
-}
-
-// Results are PyTorch's own tensors, so they can be resized, and its allocator knows their streams.
-static bool lend_outputs(const Callable *callable, TenonRunner *runner, const DLTensor *inputs, Lent *lent) {
-    if (callable->has_dynamic_outputs && !tenon_plan(runner, inputs, callable->input_count))
-        return raise_error(callable->input_error_type, runner);
-    for (int i = 0; i < callable->output_count; i++) {
-        const DLTensor *output =
-            callable->has_dynamic_outputs ? tenon_output(runner, i) : tenon_program_output(callable->program, i);
-        if (!allocate_result(callable, i, output, &lent[i]))
-            return false;
-    }
-    for (int i = 0; i < callable->output_count; i++)
-        if (lent[i].memory)
-            tenon_lend_output(runner, i, lent[i].memory, (size_t)lent[i].bytes);
-    return true;
-}
-
-typedef struct Output {
-    Versioned versioned;
-    DLManagedTensor *taken;
-    int64_t extents[];
-} Output;
-
-static void delete_output(Versioned *versioned) {
-    Output *output = versioned->manager_ctx;
-    output->taken->deleter(output->taken);
-    free(output);
-}
-
-// Of an output that the run has put in memory of its own.
-static PyObject *copy_output(const Callable *callable, TenonRunner *runner, int index) {
-    DLTensor tensor = *tenon_output(runner, index);
-    Output *output = malloc(sizeof *output + 2 * (size_t)tensor.ndim * sizeof *output->extents);
-    if (!output)
-        return PyErr_NoMemory();
-    arrange(&tensor, callable->results[index].order, output->extents, output->extents + tensor.ndim);
-    tensor.shape = output->extents;
-    tensor.strides = output->extents + tensor.ndim;
-    *output = (Output){{{1, 2}, output, delete_output, 0, tensor}, tenon_take_output(runner, index)};
-    void *wrapped = NULL;
-    if (callable->exchange->wrap(&output->versioned, &wrapped))
-        return NULL;
-    PyObject *copy = PyObject_CallMethod(wrapped, "clone", NULL);
-    Py_DECREF(wrapped);
-    return copy;
-}
-
 static bool use_current_stream(const Callable *callable, TenonRunner *runner) {
     void *stream = NULL;
     return !callable->exchange->current_stream(kDLCUDA, callable->gpu, &stream) &&
@@ -262,31 +123,32 @@ static bool was_signalled(void *thread) {
     return has_raised;
 }
 
-static PyObject *run(const Callable *callable, TenonRunner *runner, const DLTensor *inputs, Lent *lent) {
+static PyObject *run(Call *call, const DLTensor *inputs) {
+    const Callable *callable = call->callable;
+    TenonRunner *runner = call->runner;
     if (!set_from(callable, runner, TENON_THREADS, callable->count_threads) ||
         !set_from(callable, runner, callable->is_cuda ? TENON_CUDA_SEED_ADDRESS : TENON_SEED, callable->draw_seed) ||
         !set_from(callable, runner, TENON_DETERMINISTIC, callable->is_deterministic) ||
-        (callable->is_cuda && !use_current_stream(callable, runner)) || !lend_outputs(callable, runner, inputs, lent))
+        (callable->is_cuda && !use_current_stream(callable, runner)) || !lend_memory(call, inputs))
         return NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    tenon_runner_set_interrupt(runner, was_signalled, thread);
+    call->thread = PyEval_SaveThread();
+    tenon_runner_set_interrupt(runner, was_signalled, call->thread);
     bool succeeded = tenon_run(runner, inputs, callable->input_count);
-    PyEval_RestoreThread(thread);
+    PyEval_RestoreThread(call->thread);
     if (!succeeded)
         raise_error(tenon_plan(runner, inputs, callable->input_count) ? callable->error_type
                                                                       : callable->input_error_type,
                     runner);
     PyObject *results = succeeded ? PyTuple_New(callable->output_count) : NULL;
     for (int i = 0; results && i < callable->output_count; i++) {
-        bool is_filled = lent[i].tensor && (!lent[i].memory || lent[i].memory == tenon_output(runner, i)->data);
-        PyObject *result = is_filled ? Py_NewRef(lent[i].tensor) : copy_output(callable, runner, i);
+        PyObject *result = take_result(call, i);
         if (!result || PyTuple_SetItem(results, i, result))
             Py_CLEAR(results);
     }
     return results;
 }
 
-static PyObject *run_with_runner(Callable *callable, const DLTensor *inputs, const Held *held) {
+static PyObject *run_with_runner(Callable *callable, PyObject *given, const DLTensor *inputs, const Held *held) {
     TenonRunner *runner = callable->idle ? callable->idle : tenon_runner_new(callable->program);
     callable->idle = NULL;
     if (callable->state)
@@ -295,9 +157,11 @@ static PyObject *run_with_runner(Callable *callable, const DLTensor *inputs, con
         tenon_describe_base(runner, i, held[i].base && held[i].base != Py_None ? &held[i].base_view : NULL);
     Lent lent[callable->output_count + 1];
     memset(lent, 0, sizeof lent);
-    PyObject *results = run(callable, runner, inputs, lent);
+    Call call = {callable, runner, given, lent};
+    PyObject *results = run(&call, inputs);
     for (int i = 0; i < callable->output_count; i++)
         Py_XDECREF(lent[i].tensor);
+    Py_XDECREF(call.workspace);
     tenon_runner_free(callable->idle);
     callable->idle = runner;
     return results;
@@ -305,6 +169,8 @@ static PyObject *run_with_runner(Callable *callable, const DLTensor *inputs, con
 
 static PyObject *call(PyObject *capsule, PyObject *const *arguments, Py_ssize_t count) {
     Callable *callable = PyCapsule_GetPointer(capsule, NULL);
+    PyObject *given = callable->takes_list && count == 1 && PyList_Check(arguments[0]) ? arguments[0] : NULL;
+    count = given ? PyList_Size(given) : count;
     if (count != callable->input_count)
         return PyErr_Format(PyExc_TypeError, "the program takes %d inputs, but got %zd", callable->input_count, count);
     DLTensor inputs[count + 1];
@@ -312,10 +178,13 @@ static PyObject *call(PyObject *capsule, PyObject *const *arguments, Py_ssize_t 
     int64_t extents[callable->extent_count + 1], *next = extents;
     memset(held, 0, sizeof held);
     int viewed = 0;
-    for (; viewed < count && view_input(callable, viewed, arguments[viewed], &held[viewed], &inputs[viewed], next);
-         viewed++)
+    for (; viewed < count; viewed++) {
+        PyObject *argument = given ? PyList_GetItem(given, viewed) : arguments[viewed];
+        if (!view_input(callable, viewed, argument, &held[viewed], &inputs[viewed], next))
+            break;
         next += (ptrdiff_t)2 * tenon_program_input(callable->program, viewed)->ndim;
-    PyObject *results = viewed == count ? run_with_runner(callable, inputs, held) : NULL;
+    }
+    PyObject *results = viewed == count ? run_with_runner(callable, given, inputs, held) : NULL;
     for (int i = 0; i < count; i++) {
         Py_XDECREF(held[i].resolved);
         Py_XDECREF(held[i].base);
@@ -371,9 +240,9 @@ static PyObject *bind(PyObject *module, PyObject *arguments) {
     static PyMethodDef method = {"run", (PyCFunction)(void (*)(void))call, METH_FASTCALL, NULL};
     Callable head = {0};
     PyObject *address, *state, *owner, *table, *results;
-    if (!PyArg_ParseTuple(arguments, "OOOOO!(OO)OOOO", &address, &state, &owner, &table, &PyType_Type,
+    if (!PyArg_ParseTuple(arguments, "OOOOO!(OO)OOOOOp", &address, &state, &owner, &table, &PyType_Type,
                           &head.tensor_type, &head.error_type, &head.input_error_type, &head.count_threads,
-                          &head.draw_seed, &head.is_deterministic, &results) ||
+                          &head.draw_seed, &head.is_deterministic, &head.allocate_bytes, &results, &head.takes_list) ||
         !(head.exchange = PyCapsule_GetPointer(table, "dlpack_exchange_api")) ||
         !(head.program = PyLong_AsVoidPtr(address)) || (state != Py_None && !(head.state = PyLong_AsVoidPtr(state))))
         return NULL;

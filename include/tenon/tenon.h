@@ -340,6 +340,15 @@ TENON_API bool tenon_runner_set_state(TenonRunner *runner, TenonState *state);
 // true, the run fails. A run stops asking once it has changed an input or its state. NULL turns that off.
 TENON_API void tenon_runner_set_interrupt(TenonRunner *runner, bool (*is_requested)(void *data), void *data);
 
+// Has later runs of a CUDA program take their large workspace, and the outputs that have no memory, from a pool that is
+// ordered by the run's stream, as PyTorch's is. Both functions are called on the run's thread. NULL turns either off.
+//   allocate: gives memory that is aligned to 256 bytes, or NULL to fail the run. `output` is -1 for workspace. What
+//             does not end up as an output's data may go back to the pool when the run returns.
+//   release:  says that the stream has all the work that reads an input, whose memory may go back to the pool. It is
+//             only called where that may lower the peak, and never for an input that the program writes.
+TENON_API void tenon_runner_set_allocator(TenonRunner *runner, void *(*allocate)(void *data, int output, size_t bytes),
+                                          void (*release)(void *data, int input), void *data);
+
 // Tells the guards of later runs which tensor an input is a view of. Only its offset, shape and strides are read; the
 // last two are borrowed. With NULL, as at first, an input is its own base.
 TENON_API bool tenon_describe_base(TenonRunner *runner, int index, const DLTensor *base);

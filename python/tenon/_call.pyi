@@ -13,6 +13,8 @@ def bind(
     count_threads: Callable[[], int] | None,
     draw_seed: Callable[[], int] | None,
     is_deterministic: Callable[[], bool] | None,
+    allocate_bytes: Callable[[int], Any] | None,
     results: tuple[tuple[Callable[..., Any], tuple[int, ...] | None], ...],
+    takes_list: bool,
     /,
 ) -> Callable[..., tuple[Any, ...]]: ...

@@ -125,7 +125,10 @@ def _check_sizes(program: Program, outputs: list[Node], orders: list[_tensors.Or
 def compile_stage(
     context: Context, stage: Stage, frozen: Mapping[Node, torch.Tensor], device: torch.device, options: str
 ) -> tuple[Callable[..., tuple[Any, ...]], list[Node]]:
-    """A function that gives the stage's outputs, a number as a 0-dim tensor; and the nodes to call it with."""
+    """A function that gives the stage's outputs, a number as a 0-dim tensor; and the nodes to call it with.
+
+    It may be given those in one list, and then drops each once it has served.
+    """
     weights = {node: frozen[node] for node in stage.inputs if node in frozen}
     weights |= {
         node: value_of(node) for node in stage.nodes if node.op == "get_attr" and _tensors.tensors_of(value_of(node))
@@ -155,4 +158,4 @@ def compile_stage(
         declare_strides(module, node.name, value_of(node), is_sure=node.op == "placeholder")
     program = _tensors.compile_on(module, device, options)
     _check_sizes(program, stage.outputs, writer.orders)
-    return _tensors.bind(program, writer.orders), inputs
+    return _tensors.bind(program, writer.orders, takes_list=True), inputs

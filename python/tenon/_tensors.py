@@ -72,8 +72,13 @@ def _allocator(reuse: Reuse, port: DLTensor) -> Callable[..., torch.Tensor]:
     return reuse.allocator(BY_DLPACK[port.code, port.bits], device, port.shape[: port.ndim])
 
 
-def bind(program: Program, orders: Sequence[Order] = (), state: State | None = None) -> Callable[..., tuple[Any, ...]]:
-    """A function from the program's inputs to a tuple of its outputs."""
+def bind(
+    program: Program, orders: Sequence[Order] = (), state: State | None = None, *, takes_list: bool = False
+) -> Callable[..., tuple[Any, ...]]:
+    """A function from the program's inputs to a tuple of its outputs.
+
+    One that `takes_list` has its inputs in a list, from which it may drop those that have served.
+    """
     table = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
     if table is None:
         raise Error(f"running needs PyTorch 2.11 or newer, and this is {torch.__version__}")
@@ -92,6 +97,8 @@ def bind(program: Program, orders: Sequence[Order] = (), state: State | None = N
         torch.get_num_threads,
         draw_seed,
         is_deterministic,
+        None if gpu is None else functools.partial(torch.empty, dtype=torch.uint8, device=torch.device("cuda", gpu)),
         results,
+        takes_list,
     )
     return _cuda.with_seed(run, gpu) if program.is_random and gpu is not None else run

@@ -143,8 +143,9 @@ def _is_plain(value: Any, devices: Sequence[torch.device]) -> bool:
 class _Compilation:
     """Turns one graph of ATen ops into a Python function that calls compiled stages and the ops between them."""
 
-    def __init__(self, module: GraphModule, frozen: Mapping[Node, torch.Tensor], options: str) -> None:
-        self._module, self._frozen, self._options = module, frozen, options
+    def __init__(self, module: GraphModule, frozen: Mapping[Node, torch.Tensor], options: str, consumes: bool) -> None:
+        """A function that `consumes` its inputs takes a list of them and empties it, so that they are freed early."""
+        self._module, self._frozen, self._options, self._consumes = module, frozen, options, consumes
         self._device = _tensors.device_of(module.graph)
         self._refused: dict[Any, str] = {}  # by target: what the compiler said
         self._has_storage_ops = any(packet_of(node) in _STORAGE_OPS for node in module.graph.nodes)
@@ -222,6 +223,11 @@ class _Compilation:
     def _link(self, stages: list[Stage], compiled: Mapping[int, Any]) -> Callable[..., Any]:
         graph = torch.fx.Graph()
         copies: dict[Node, Node] = {}
+        if self._consumes:
+            given = graph.placeholder("given")
+            for i, node in enumerate(self._module.graph.find_nodes(op="placeholder")):
+                copies[node] = graph.call_function(operator.getitem, (given, i))
+            graph.call_method("clear", (given,))
         for i, stage in enumerate(stages):
             if not stage.is_compiled:
                 for node in (node for node in stage.nodes if node not in copies):
@@ -231,7 +237,10 @@ class _Compilation:
             run, inputs = compiled[i]
             if any(packet_of(node) in _RAISE_LINALG_ERRORS for node in stage.nodes):
                 run = _with_eager_errors(run)
-            results = graph.call_function(run, tuple(copies[node] for node in inputs))
+            arguments = tuple(copies[node] for node in inputs)
+            results = graph.call_function(
+                run, (graph.call_function(list, (arguments,)),) if self._consumes else arguments
+            )
             for k, node in enumerate(stage.outputs):
                 copies[node] = graph.call_function(operator.getitem, (results, k))
                 if number_kind(value_of(node)):
@@ -253,10 +262,12 @@ class _Compilation:
                 return self._link(stages, compiled)
 
 
-def _compile(module: GraphModule, frozen: Mapping[Node, torch.Tensor], options: str) -> Callable[..., Any]:
+def _compile(
+    module: GraphModule, frozen: Mapping[Node, torch.Tensor], options: str, consumes: bool = False
+) -> Callable[..., Any]:
     _unwrap_checks(module.graph)
     with unset_fake_temporarily():
-        return _Compilation(module, frozen, options).function()
+        return _Compilation(module, frozen, options, consumes).function()
 
 
 def _boxed(function: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
@@ -267,6 +278,10 @@ def _boxed(function: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
 def _compile_plain(module: GraphModule, _: Sequence[Any], options: str) -> Callable[[list[Any]], Any]:
     run = _compile(module, {}, options)
     return _boxed(lambda arguments: run(*arguments))
+
+
+def _compile_backward(module: GraphModule, _: Sequence[Any], options: str) -> Callable[[list[Any]], Any]:
+    return _boxed(functools.partial(_compile(module, {}, options, True)))
 
 
 def _compile_frozen(module: GraphModule, examples: Sequence[Any], options: str) -> Callable[[list[Any]], Any]:
@@ -321,6 +336,7 @@ def compile_graph(
     trains_on_gpu = torch.is_grad_enabled() and any(x.is_cuda for x in _tensors.tensors_of(example_inputs))
     return aot_autograd(
         fw_compiler=functools.partial(_compile_plain, options=text),
+        bw_compiler=functools.partial(_compile_backward, options=text),
         inference_compiler=functools.partial(_compile_frozen if freeze else _compile_plain, options=text),
         partition_fn=min_cut_rematerialization_partition,
         decompositions=_decompositions() | (_training_decompositions() if trains_on_gpu else {}),

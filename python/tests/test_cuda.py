@@ -205,6 +205,8 @@ def relative_error(got, want):
     [
         (SDPBackend.CUDNN_ATTENTION, 12, 12, 1000, 64, True),
         (SDPBackend.FLASH_ATTENTION, 16, 4, 512, 128, True),
+        (SDPBackend.CUDNN_ATTENTION, 16, 4, 1001, 128, True),
+        (SDPBackend.CUDNN_ATTENTION, 12, 12, 900, 96, False),
         (SDPBackend.CUDNN_ATTENTION, 4, 4, 1100, 256, True),
         (SDPBackend.EFFICIENT_ATTENTION, 2, 2, 77, 40, False),
     ],
@@ -343,3 +345,70 @@ def test_a_check_that_several_kernels_share_is_reported():
     assert_close((run(*given, position), *given), (write(*twins, position), *twins))
     with pytest.raises(tenon.Error, match="bounds|range"):
         run(*given, position + 1)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_gradients_take_the_place_of_saved_activations(dynamic):
+    layers = torch.nn.Sequential(*(part for _ in range(16) for part in (torch.nn.Linear(2048, 2048), torch.nn.Tanh())))
+    layers, x = layers.cuda(), torch.randn(2048, 2048, device="cuda")
+
+    def step(model):
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        gradients = torch.autograd.grad(model(x).square().sum(), list(layers.parameters()))
+        return gradients, torch.cuda.max_memory_allocated() - before
+
+    step(layers)  # cuBLAS keeps a workspace
+    expected, eagers_peak = step(layers)
+    run = torch.compile(layers, backend="tenon", dynamic=dynamic)
+    for _ in range(4):
+        got, peak = step(run)
+        assert max(map(relative_error, got, expected)) < 1e-4
+    assert peak < 1.25 * eagers_peak
+
+
+def test_a_check_in_a_backward_pass_is_reported_after_activations_were_freed():
+    x, rows = torch.randn(2, 4096, 4096, device="cuda", requires_grad=True), torch.arange(2, device="cuda")
+    loss = by_dynamo(lambda x, rows: x[rows].cumsum(1).sin().cumsum(2).cos().sum())(x, rows)
+    rows.data += 5
+    with pytest.raises(tenon.Error, match="bounds|range"):
+        loss.backward()
+
+
+def test_a_retained_graph_keeps_its_activations():
+    x = torch.randn(4096, 4096, device="cuda", requires_grad=True)
+    with torch._functorch.config.patch(donated_buffer=False):
+        loss = by_dynamo(lambda x: (x.cumsum(0).sin().cumsum(1) / 64).cos().sum())(x)
+        first, second = (torch.autograd.grad(loss, x, retain_graph=True)[0] for _ in range(2))
+    assert torch.equal(first, second)
+
+
+def test_workspace_goes_back_to_pytorch():
+    x = torch.randn(2048, 2048, device="cuda") / 1e4
+    run = tenon.compile(Scans(), (x,))
+    before = torch.cuda.memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    assert_close(run(x).sum(1), torch.ones(2048, device="cuda"))
+    assert torch.cuda.max_memory_allocated() - before >= 2 * x.nbytes
+    assert torch.cuda.memory_allocated() == before
+
+
+def test_a_workspace_that_does_not_fit_raises_as_in_pytorch():
+    run = torch.compile(lambda x: (x[:, None] * x).cumsum(0).cumsum(1)[-1].sum(), backend="tenon", dynamic=True)
+    with pytest.raises(torch.OutOfMemoryError):
+        run(torch.ones(1 << 19, device="cuda"))
+    assert run(torch.ones(4, device="cuda")) == 40
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 7, 16])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_every_byte_is_decoded_exactly(rows, dtype):
+    def products(x, codes, scales):
+        nibbles = torch.stack([codes & 15, codes >> 4], -1).flatten(1).to(dtype) - 8
+        weights = codes.to(dtype), codes.to(torch.int8).to(dtype) * scales + scales
+        return functional.linear(x, nibbles * scales), *(functional.linear(x[:, :1024], w) for w in weights)
+
+    codes = (torch.arange(1024, device="cuda") * 5 + torch.arange(256, device="cuda")[:, None]).to(torch.uint8)
+    x = functional.one_hot(torch.randint(1024, (rows,), device="cuda"), 2048).to(dtype)
+    scales = torch.randn(256, 1, device="cuda", dtype=dtype)
+    assert_close(by_dynamo(products)(x, codes, scales), products(x, codes, scales), rtol=0, atol=0)

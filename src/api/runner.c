@@ -120,6 +120,12 @@ void tenon_runner_set_interrupt(TenonRunner *runner, bool (*is_requested)(void *
         runner->options.interrupt = (TnInterrupt){is_requested, data};
 }
 
+void tenon_runner_set_allocator(TenonRunner *runner, void *(*allocate)(void *data, int output, size_t bytes),
+                                void (*release)(void *data, int input), void *data) {
+    if (runner)
+        runner->options.allocator = (TnAllocator){allocate, release, data};
+}
+
 static TenonState *wrap_state(TenonRunner *runner, TnState *buffers) {
     if (!buffers) {
         publish_error(runner);

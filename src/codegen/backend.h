@@ -63,6 +63,7 @@ typedef struct TnRunOptions {
     const void *seed_address; // of a word on the GPU, which kernels add to the seed; may be NULL
     TnInterrupt interrupt;
     TnState *state; // NULL for the executable's own
+    TnAllocator allocator;
 } TnRunOptions;
 
 typedef struct TnKernelProfile {

@@ -81,6 +81,13 @@ static int buffer_of(const Builder *builder, TnArray array) {
                                                               : constants + builder->program->constants.count);
 }
 
+// The same, for an instruction that is being added and that reads or writes it.
+static int use_buffer(Builder *builder, TnArray array) {
+    if (array->kind == TN_ARRAY_INPUT)
+        builder->host->tensors.items[array->number].last_use = builder->host->code.count;
+    return buffer_of(builder, array);
+}
+
 static const char *place_text(TnArena *arena, TnLocation location) {
     if (location.origin && location.origin->file)
         return tn_arena_format(arena, "%s:%d: ", tn_short_path(location.origin->file), location.origin->line);
@@ -229,7 +236,7 @@ static void prepare_value(Builder *builder, TnScalar value) {
     TN_EACH (item, nodes) {
         TnScalar node = *item;
         if (node->op == TN_S_LOAD)
-            ADD_WORDS(builder, TN_DO_READ, own_register(builder, node->array), buffer_of(builder, node->array),
+            ADD_WORDS(builder, TN_DO_READ, own_register(builder, node->array), use_buffer(builder, node->array),
                       tn_dtype_bytes(node->array->dtype));
         else if (node->op == TN_S_CHECK)
             check_number(builder, node->check);
@@ -277,7 +284,7 @@ static void add_launch(Builder *builder, const TnKernel *kernel, const TnKernelC
     ADD_WORDS(builder, TN_DO_LAUNCH, code->function, kernel->number, tasks, work, scratch,
               kernel->arrays.count + kernel->symbols.count + kernel->checks.count);
     TN_EACH (array, kernel->arrays)
-        ADD_WORDS(builder, buffer_of(builder, *array));
+        ADD_WORDS(builder, use_buffer(builder, *array));
     add_words(builder, kernel->symbols.count, symbols);
     TN_EACH (check, kernel->checks)
         ADD_WORDS(builder, constant_register(builder, check_number(builder, *check)));
@@ -312,6 +319,8 @@ static void add_loop(Builder *builder, const TnStep *step) {
     int start = label(builder), to_end = jump_unless(builder, step->value);
     add_steps(builder, step->body);
     ADD_WORDS(builder, TN_DO_JUMP, start);
+    TN_EACH (tensor, builder->host->tensors)
+        tensor->last_use = tensor->last_use < start ? tensor->last_use : builder->host->code.count;
     land_jump(builder, to_end);
 }
 

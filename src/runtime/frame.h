@@ -45,6 +45,8 @@ struct TnDevice {
     bool (*load)(TnFrame *frame);
     bool (*run)(TnFrame *frame, const TnRunRequest *request);
     void (*close)(const TnDevice *device);
+    // In place of tn_reserve, for the step at that position of the code. It may be NULL.
+    bool (*reserve)(TnFrame *frame, int buffer, int64_t bytes, int64_t position);
 };
 
 // Each sets an error, and gives false.

@@ -213,15 +213,31 @@ static bool run_in_frame(TnFrame *frame, const TnRunRequest *request) {
 typedef struct Turn {
     TnLock *lock;
     TnInterrupt interrupt;
+    TnAllocator allocator;
 } Turn;
 
-// The caller may wait there for a thread that is forking, as Python does for its own lock.
+// In each of these the caller may wait for a thread that is forking, as Python does for its own lock.
 static bool ask_during_turn(void *data) {
     const Turn *turn = data;
     tn_lock_lend(turn->lock);
     bool is_requested = turn->interrupt.is_requested(turn->interrupt.data);
     tn_lock_reclaim(turn->lock);
     return is_requested;
+}
+
+static void *allocate_during_turn(void *data, int output, size_t bytes) {
+    const Turn *turn = data;
+    tn_lock_lend(turn->lock);
+    void *memory = turn->allocator.allocate(turn->allocator.data, output, bytes);
+    tn_lock_reclaim(turn->lock);
+    return memory;
+}
+
+static void release_during_turn(void *data, int input) {
+    const Turn *turn = data;
+    tn_lock_lend(turn->lock);
+    turn->allocator.release(turn->allocator.data, input);
+    tn_lock_reclaim(turn->lock);
 }
 
 bool tn_instance_run(TnInstance *instance, const TnRunRequest *request, TnRunError *error) {
@@ -235,12 +251,15 @@ bool tn_instance_run(TnInstance *instance, const TnRunRequest *request, TnRunErr
         frame->threads = request->threads;
         frame->times = request->times;
         frame->error = error;
-        Turn turn = {&state->lock, request->interrupt};
+        Turn turn = {&state->lock, request->interrupt, request->allocator};
         bool must_lend = takes_turns && request->interrupt.is_requested;
         frame->interrupt = must_lend ? (TnInterrupt){ask_during_turn, &turn} : request->interrupt;
         frame->last_poll_ms = 0;
         tn_bind_state(frame, state);
-        succeeded = run_in_frame(frame, request);
+        TnRunRequest own = *request;
+        own.allocator = (TnAllocator){request->allocator.allocate ? allocate_during_turn : NULL,
+                                      request->allocator.release ? release_during_turn : NULL, &turn};
+        succeeded = run_in_frame(frame, &own);
         return_frame(instance, frame);
     }
     if (takes_turns)

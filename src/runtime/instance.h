@@ -61,6 +61,7 @@ typedef struct TnRunRequest {
     const void *seed_address; // of a word on the GPU, which kernels add to the seed; may be NULL
     TnInterrupt interrupt;
     TnState *state; // NULL for the instance's own
+    TnAllocator allocator;
 } TnRunRequest;
 
 extern const TnDevice tn_cpu_device;

@@ -55,6 +55,7 @@ typedef struct TnManifestTensor {
     // Of a library's small weight, in `code`: the value that it was compiled with, for a file that lacks it; or 0.
     int32_t original;
     int32_t is_fixed; // the code rests on that value, so a file must not give another
+    int32_t last_use; // of an input, in `code`: no instruction after it reads the input's memory
 } TnManifestTensor;
 
 // Both are in `strings`. Each "{}" in the message stands for the next detail.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 // Zeroed, it is empty. A run reuses `data` if `capacity` bytes are enough. Otherwise it frees it, unless it is
@@ -26,6 +27,13 @@ typedef struct TnInterrupt {
     bool (*is_requested)(void *data);
     void *data;
 } TnInterrupt;
+
+// Where a run on a GPU gets its large buffers, as tenon_runner_set_allocator describes. Zeroed, it uses its own.
+typedef struct TnAllocator {
+    void *(*allocate)(void *data, int output, size_t bytes);
+    void (*release)(void *data, int input); // may be NULL
+    void *data;
+} TnAllocator;
 
 // Where a run on a GPU leaves its outputs. Each input may be in the host's memory or the GPU's.
 typedef enum {

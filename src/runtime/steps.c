@@ -83,7 +83,9 @@ static bool allocate(TnFrame *frame, const int32_t *operands) {
         sizes[i] = frame->registers[operands[4 + i]];
     int64_t bytes = tn_tensor_bytes(operands[2], rank, sizes);
     drop_if_oversized(frame, buffer, bytes);
-    if (bytes < 0 || !tn_reserve(frame->device, &frame->storages[buffer], bytes))
+    const TnDevice *device = frame->device;
+    if (bytes < 0 || !(device->reserve ? device->reserve(frame, buffer, bytes, operands - frame->manifest->code)
+                                       : tn_reserve(device, &frame->storages[buffer], bytes)))
         return fail_allocation(frame, operands[1], rank, sizes);
     frame->registers[buffer] = (intptr_t)frame->storages[buffer].data;
     return true;

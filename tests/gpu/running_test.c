@@ -176,6 +176,62 @@ START_TEST(memory_may_run_out) {
 }
 END_TEST
 
+enum { LARGE = 1 << 22 }; // floats: 16 MiB
+
+typedef struct Pool {
+    float *inputs[2];
+    TN_VECTOR(void *) blocks;
+    TnText events;
+    int most; // blocks
+} Pool;
+
+static void *allocate_from_pool(void *data, int output, size_t bytes) {
+    Pool *pool = data;
+    if (pool->blocks.count == pool->most)
+        return NULL;
+    tn_text_format(&pool->events, "allocate %d, ", output);
+    TN_PUSH(&arena, pool->blocks, gpu_floats((int)(bytes / sizeof(float))));
+    return pool->blocks.items[pool->blocks.count - 1];
+}
+
+// The simulator fails a launch that reads memory which has been freed.
+static void release_to_pool(void *data, int input) {
+    Pool *pool = data;
+    tn_text_format(&pool->events, "release %d, ", input);
+    backend()->free_on_device(pool->inputs[input]);
+    pool->inputs[input] = NULL;
+}
+
+// The second run borrows again, since the first one's memory is gone. With `_i`, the pool runs out.
+START_TEST(memory_may_come_from_the_caller) {
+    Program *program = compile("f32[?2,262144] f32[?2,262144] : select.int $0 0 0; select.int $1 0 0; flip $2 [0]; "
+                               "view $4 [64,4096]; cumsum $5 0 none; flip $6 [0]; view $7 [262144]; "
+                               "add.Tensor $8 $3 1 : $9");
+    for (int run = 0; run < 2; run++) {
+        Pool pool = {{gpu_floats(LARGE), gpu_floats(LARGE)}, .most = _i && run == 0 ? 1 : 2};
+        for (int i = 0; i < LARGE / 16; i++)
+            pool.inputs[0][i] = pool.inputs[1][i] = (float)(run + 1);
+        TnTensorData inputs[] = {TENSOR(F32, pool.inputs[0], 16, LARGE / 16),
+                                 TENSOR(F32, pool.inputs[1], 16, LARGE / 16)};
+        TnResult output = {0};
+        TnRunOptions options = {.placement = TN_OUTPUTS_ON_DEVICE,
+                                .allocator = {allocate_from_pool, release_to_pool, &pool}};
+        bool succeeded = backend()->run(program->executable, inputs, &output, options, &program->context->diagnostics);
+        ck_assert_int_eq(succeeded, pool.most == 2);
+        if (succeeded) {
+            ck_assert_str_eq(tn_text_string(&pool.events), "allocate -1, release 0, allocate 0, ");
+            ck_assert_ptr_eq(output.storage.data, pool.blocks.items[1]);
+            ck_assert_float_eq(((float *)output.storage.data)[0], 65.0F * (float)(run + 1));
+        }
+        TN_EACH (block, pool.blocks)
+            backend()->free_on_device(*block);
+        backend()->free_on_device(pool.inputs[1]);
+        tn_text_free(&pool.events);
+    }
+    program_free(program);
+}
+END_TEST
+
 TEST_FILE(running) {
     tcase_add_checked_fixture(tests, start_compiler, stop_compiler);
     tcase_add_checked_fixture(tests, NULL, free_arena);
@@ -186,4 +242,5 @@ TEST_FILE(running) {
     tcase_add_test(tests, a_run_waits_for_another_thread_s_stream);
     tcase_add_test(tests, a_failed_check_spoils_no_later_run);
     tcase_add_test(tests, memory_may_run_out);
+    tcase_add_loop_test(tests, memory_may_come_from_the_caller, 0, 2);
 }

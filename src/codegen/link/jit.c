@@ -334,7 +334,8 @@ bool tn_executable_run(TnExecutable *executable, const TnTensorData *inputs, TnR
                             options.is_deterministic,
                             options.seed_address,
                             options.interrupt,
-                            options.state};
+                            options.state,
+                            options.allocator};
     return tn_instance_run(executable->instance, &request, &error) || report(executable, &error, diagnostics);
 }
 

@@ -6,6 +6,8 @@
 #include "loops/ir/arithmetic.h"
 #include "loops/passes/memo.h"
 
+#include <stdlib.h>
+
 enum { MOST_POSITIONS = 1 << 20 }; // of a check that gets a kernel
 
 typedef struct Checker {
@@ -73,7 +75,53 @@ static void move_checks(TnPlanner *planner, TnMemo *memo, TnKernel *kernel) {
     tn_find_arguments(kernel);
 }
 
+bool *tn_find_what_checks_need(const TnProgram *program) {
+    bool *is_needed = tn_alloc((size_t)program->graph.arrays.count + 1, sizeof *is_needed);
+    for (int i = program->body.count - 1; i >= 0; i--) {
+        const TnKernel *kernel = program->body.items[i].kernel;
+        if (kernel && (kernel->checks.count || is_needed[kernel->target->id]))
+            TN_EACH (array, kernel->arrays)
+                is_needed[(*array)->id] = !tn_is_float((*array)->dtype);
+    }
+    return is_needed;
+}
+
+// Whether it serves checks, and can pass the steps that have stayed behind. Checks keep their order.
+static bool can_lead(const TnKernel *kernel, const bool *is_needed, const bool *is_behind, bool is_check_behind) {
+    TN_EACH (array, kernel->arrays)
+        if (is_behind[(*array)->id])
+            return false;
+    return is_needed[kernel->target->id] && !(kernel->checks.count && is_check_behind);
+}
+
+// A run may reach the device in several batches, and the host should only wait for the first.
+static void lead_with_checks(TnProgram *program) {
+    TnSteps *steps = &program->body, behind = {0};
+    bool *is_needed = tn_find_what_checks_need(program), is_check_behind = false;
+    bool *is_behind = tn_alloc((size_t)program->graph.arrays.count + 1, sizeof *is_behind);
+    int count = 0;
+    for (int i = 0; i < steps->count && tn_only_makes_an_array(&steps->items[i]); i++) {
+        TnStep step = steps->items[i];
+        TnArray array = step.kernel ? step.kernel->target : step.array;
+        // An allocation goes with its kernel.
+        const TnKernel *kernel = step.kernel || i + 1 == steps->count ? step.kernel : steps->items[i + 1].kernel;
+        if (kernel && kernel->target == array && can_lead(kernel, is_needed, is_behind, is_check_behind)) {
+            steps->items[count++] = step;
+            continue;
+        }
+        TN_PUSH(&program->graph.arena, behind, step);
+        is_behind[array->id] = true;
+        is_check_behind |= step.kernel && step.kernel->checks.count;
+    }
+    TN_EACH (step, behind)
+        steps->items[count++] = *step;
+    free(is_needed);
+    free(is_behind);
+}
+
 void tn_advance_checks(TnProgram *program) {
-    if (program->options.target->waits_for_checks)
-        tn_revisit_kernels(program, move_checks);
+    if (!program->options.target->waits_for_checks)
+        return;
+    tn_revisit_kernels(program, move_checks);
+    lead_with_checks(program);
 }

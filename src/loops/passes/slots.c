@@ -101,18 +101,6 @@ static void add_releases(TnProgram *program, const Lives *lives) {
     }
 }
 
-// The positions that checks read, and what those are made of. Their memory must not make them wait for other kernels.
-static bool *find_what_checks_need(const TnProgram *program) {
-    bool *is_needed = tn_alloc((size_t)program->graph.arrays.count + 1, sizeof *is_needed);
-    for (int i = program->body.count - 1; i >= 0; i--) {
-        const TnKernel *kernel = program->body.items[i].kernel;
-        if (kernel && (kernel->checks.count || is_needed[kernel->target->id]))
-            TN_EACH (array, kernel->arrays)
-                is_needed[(*array)->id] = !tn_is_float((*array)->dtype);
-    }
-    return is_needed;
-}
-
 void tn_assign_slots(TnProgram *program) {
     TnGraph *graph = &program->graph;
     Lives lives = {program, tn_alloc((size_t)graph->arrays.count + 1, sizeof(Life))};
@@ -120,7 +108,8 @@ void tn_assign_slots(TnProgram *program) {
     trace(&lives, &program->entry);
     trace(&lives, &program->body);
     Slots slots = {0};
-    bool *feeds_check = find_what_checks_need(program);
+    // Their memory must not make checks wait for other kernels.
+    bool *feeds_check = tn_find_what_checks_need(program);
     double most_bytes = program->options.target->unshared_bytes;
     TN_EACH (item, lives.order) {
         TnArray array = *item;

@@ -134,8 +134,8 @@ const TnDevice *tn_cuda_open(const TnCudaCode *code, TnRunError *error) {
         (void)TN_FAIL(error, "there is not enough memory");
         return NULL;
     }
-    cuda->device = (TnDevice){allocate,     release,      tn_cuda_launch, tn_cuda_read,
-                              "GPU memory", tn_cuda_load, tn_cuda_run,    close_device};
+    cuda->device = (TnDevice){allocate,     release,     tn_cuda_launch, tn_cuda_read,   "GPU memory",
+                              tn_cuda_load, tn_cuda_run, close_device,   tn_cuda_reserve};
     cuda->driver = driver;
     cuda->code = code;
     cuda->ordinal = tn_driver_device(driver);

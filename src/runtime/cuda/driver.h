@@ -159,6 +159,13 @@ typedef struct TnRecording {
     TnKept *kept;                 // the memory of it and of all before it
 } TnRecording;
 
+// What the current run has of its caller's.
+typedef struct TnBorrowing {
+    const TnRunRequest *request; // NULL outside its steps
+    int64_t *held;               // the bytes of each input that is still to be handed back
+    int64_t least_returned;
+} TnBorrowing;
+
 // One run uses it at a time.
 typedef struct TnCuda {
     TnDevice device; // first
@@ -172,10 +179,12 @@ typedef struct TnCuda {
     const void *seed_address; // of the current run, as is the next
     bool is_deterministic;
     TnRecording recording;
+    TnBorrowing borrowing;
     TnLaunches queued;
     TnReplay replays[TN_REPLAY_COUNT]; // the most recently used first
     CuResult status;                   // of the first call that failed since the last report
     bool is_busy, may_fail;            // of what was queued since the last wait
+    bool has_check_event; // checks have been submitted before the first event, and `may_fail` is of those after it
     TnLoadedKernel copiers[TN_MAX_RESULT_RANK][TN_ELEMENT_WIDTHS]; // by rank; each is compiled on first use
     TnLoadedKernel advancer;                                       // of a graph's seed; the same
     TnLoadedKernel kernels[];
@@ -197,6 +206,8 @@ bool tn_cuda_copy_view(TnFrame *frame, int number, const TnInputTensor *to, cons
 bool tn_cuda_launch(TnFrame *frame, const TnLaunch *launch);
 // Hands the queued launches to the GPU.
 void tn_cuda_submit(TnCuda *cuda);
+// The same, with the launches that checks need in front, and an event after those.
+void tn_cuda_submit_checks_first(TnCuda *cuda);
 // Submits, and copies between any two memories after that. The host's side may be used again after the next wait.
 void tn_cuda_copy(TnCuda *cuda, void *to, const void *from, int64_t bytes);
 // Submits and waits. Returns false, with the frame's error set, if a call or a kernel's check has failed.
@@ -218,6 +229,13 @@ void tn_cuda_release_recordings(TnCuda *cuda);
 
 // Queues a run whose inputs' sizes are bound, and says whether it reads the host's memory (transfer.c).
 bool tn_cuda_run_steps(TnFrame *frame, const TnRunRequest *request, bool *uses_host);
+
+// The caller's allocator (borrow.c).
+
+// `held` has room for each input, and lasts until the end.
+void tn_cuda_begin_borrowing(TnFrame *frame, const TnRunRequest *request, int64_t *held);
+void tn_cuda_end_borrowing(TnFrame *frame);
+bool tn_cuda_reserve(TnFrame *frame, int buffer, int64_t bytes, int64_t position);
 
 // TnDevice's functions (transfer.c).
 

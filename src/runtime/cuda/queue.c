@@ -163,7 +163,7 @@ bool tn_cuda_wait(TnFrame *frame) {
     TnFailure failure = *cuda->failure;
     *cuda->failure = (TnFailure){0};
     cuda->status = 0;
-    cuda->is_busy = cuda->may_fail = false;
+    cuda->is_busy = cuda->may_fail = cuda->has_check_event = false;
     return failure.check ? tn_fail_check(frame, &failure)
                          : tn_driver_succeeded(cuda->driver, status, "run the program", frame->error);
 }
@@ -186,18 +186,28 @@ static bool set_aside(TnCuda *cuda, TnLaunches *rest) {
     return count > 0;
 }
 
+void tn_cuda_submit_checks_first(TnCuda *cuda) {
+    TnLaunches rest = {0};
+    bool is_split = cuda->may_fail && cuda->queued.count > LEAST_IN_GRAPH && set_aside(cuda, &rest);
+    tn_cuda_submit(cuda);
+    if (cuda->may_fail)
+        tn_cuda_note(cuda, cuda->driver->record_event(cuda->events[0], cuda->stream));
+    cuda->has_check_event |= cuda->may_fail;
+    cuda->may_fail = false;
+    if (!is_split)
+        return;
+    free(cuda->queued.words);
+    cuda->queued = rest;
+    tn_cuda_submit(cuda);
+}
+
 bool tn_cuda_wait_for_checks(TnFrame *frame) {
     TnCuda *cuda = tn_cuda_of(frame->device);
-    TnLaunches *queued = &cuda->queued, rest = {0};
-    if (queued->count <= LEAST_IN_GRAPH || !set_aside(cuda, &rest))
-        return tn_cuda_wait(frame);
-    tn_cuda_submit(cuda);
-    tn_cuda_note(cuda, cuda->driver->record_event(cuda->events[0], cuda->stream));
-    free(queued->words);
-    *queued = rest;
-    tn_cuda_submit(cuda);
+    if (!cuda->has_check_event && (!cuda->may_fail || cuda->queued.count <= LEAST_IN_GRAPH))
+        return !cuda->may_fail || tn_cuda_wait(frame);
+    tn_cuda_submit_checks_first(cuda);
     tn_cuda_note(cuda, cuda->driver->wait_for_event(cuda->events[0]));
-    cuda->may_fail = false;
+    cuda->has_check_event = false;
     return (!cuda->failure->check && !cuda->status) || tn_cuda_wait(frame);
 }
 

@@ -51,7 +51,7 @@ static void use_stream(TnCuda *cuda, CuHandle stream) {
 static bool finish(TnFrame *frame, bool succeeded, bool must_wait) {
     TnCuda *cuda = tn_cuda_of(frame->device);
     tn_cuda_submit(cuda);
-    if (must_wait || !succeeded || cuda->may_fail || cuda->status)
+    if (must_wait || !succeeded || cuda->may_fail || cuda->has_check_event || cuda->status)
         succeeded = tn_cuda_wait(frame) && succeeded;
     return leave(frame, succeeded);
 }
@@ -216,15 +216,18 @@ bool tn_cuda_run_steps(TnFrame *frame, const TnRunRequest *request, bool *uses_h
     for (int i = 0; i < header->output_count; i++)
         in_place[i] = is_in_place(request, i);
     swap_outputs(frame, request, in_place);
+    int64_t held[header->input_count + 1];
+    tn_cuda_begin_borrowing(frame, request, held);
     bool succeeded = tn_run_routine(frame, header->body);
     swap_outputs(frame, request, in_place);
+    tn_cuda_end_borrowing(frame);
     if (!succeeded)
         return false;
     tn_give_sizes(frame, request->outputs);
     if (request->placement == TN_STAY_ON_DEVICE)
         return true;
     // A run that fails must leave the caller's inputs as they were.
-    if (tn_cuda_of(frame->device)->may_fail && !tn_cuda_wait_for_checks(frame))
+    if (!tn_cuda_wait_for_checks(frame))
         return false;
     for (int i = 0; i < header->output_count; i++)
         if (!in_place[i] && !deliver_output(frame, request, i))
