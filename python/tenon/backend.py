@@ -98,6 +98,15 @@ def _unwrap_checks(graph: torch.fx.Graph) -> None:
             node.target, node.args, node.meta["val"] = node.args[1], node.args[2:], None
 
 
+def _use_constants_directly(graph: torch.fx.Graph) -> None:
+    """`x[i] = 1` on a GPU copies a constant on the CPU. As an input, that copy would make each call wait."""
+    for node in graph.find_nodes(op="call_function", target=_aten.lift_fresh_copy.default):
+        feeds_gpu = all(getattr(value_of(user), "is_cuda", False) for user in node.users)
+        if feeds_gpu and value_of(node).is_cpu and node.all_input_nodes[0].op == "get_attr":
+            node.replace_all_uses_with(node.all_input_nodes[0])
+            graph.erase_node(node)
+
+
 def _is_small(matrices: torch.Tensor) -> bool:
     return min(hint_of(size) or 0 for size in matrices.shape[-2:]) <= _MOST_ROTATED_ROWS
 
@@ -266,6 +275,7 @@ def _compile(
     module: GraphModule, frozen: Mapping[Node, torch.Tensor], options: str, consumes: bool = False
 ) -> Callable[..., Any]:
     _unwrap_checks(module.graph)
+    _use_constants_directly(module.graph)
     with unset_fake_temporarily():
         return _Compilation(module, frozen, options, consumes).function()
 

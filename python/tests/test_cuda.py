@@ -412,3 +412,42 @@ def test_every_byte_is_decoded_exactly(rows, dtype):
     x = functional.one_hot(torch.randint(1024, (rows,), device="cuda"), 2048).to(dtype)
     scales = torch.randn(256, 1, device="cuda", dtype=dtype)
     assert_close(by_dynamo(products)(x, codes, scales), products(x, codes, scales), rtol=0, atol=0)
+
+
+def test_a_number_that_is_assigned_can_be_recorded():
+    def marked(x):
+        y = x * 2
+        y[1:3] = 5
+        return y
+
+    x, run, graph = torch.randn(6, 6, device="cuda"), by_dynamo(marked), torch.cuda.CUDAGraph()
+    run(x)
+    with torch.cuda.graph(graph):
+        y = run(x)
+    graph.replay()
+    assert_close(y, marked(x))
+
+
+@pytest.mark.parametrize("layout", [torch.channels_last, torch.contiguous_format])
+@pytest.mark.parametrize(("groups", "stride"), [(1, 1), (1, 2), (2, 1), (16, 1), (32, 2), (128, 1), (128, 2)])
+def test_convolutions_train_as_they_do_in_float64(groups, stride, layout):
+    def convolve(x, w):
+        return functional.conv2d(x, w, stride=stride, padding=(1, 2), groups=groups)
+
+    def results(function, dtype):
+        given = [x.to(dtype, memory_format=layout).requires_grad_() for x in inputs]
+        result = function(*given)
+        return result.detach(), *torch.autograd.grad(result, given, result.detach())
+
+    inputs = torch.randn(5, 128, 19, 22, device="cuda").half(), torch.randn(128, 128 // groups, 3, 5).half().cuda() / 32
+    for own, want in zip(results(by_dynamo(convolve), torch.float16), results(convolve, torch.float64), strict=True):
+        assert relative_error(own, want) < 2e-3
+
+
+def test_training_attention_never_stores_its_weights():
+    q = torch.randn(1, 8192, 4, 64, device="cuda", dtype=torch.float16).transpose(1, 2).requires_grad_()
+    run = by_dynamo(lambda q: functional.scaled_dot_product_attention(q, q, q, is_causal=True))
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    run(q).sum().backward()
+    assert torch.cuda.max_memory_allocated() - before < 16 * q.nbytes

@@ -164,6 +164,21 @@ static const char *const hopper_examples[][2] = {
     {"persistent gemm", "f16[?650,72] f16[328,72] f16[?650,328] : linear $0 $1 none; add.Tensor $3 $2 1; tanh $4 : $5"},
     {"persistent gemm", "bf16[136,?520] bf16[136,?200] : t $0; mm $2 $1 : $3"},
     {"persistent gemm", "f16[?2,64,24,23] f16[8,64,3,2] : conv2d $0 $1 none [2,1] [1,2] [1,3] 1 : $2"},
+    // The result is only used after its logsumexp.
+    {"then attention", "f16[1,2,70,16] : ***_scaled_dot_product_efficient_attention $0 $0 $0 none true 0.0 false none; "
+                       "slice.Tensor $2 2 0 70 1; neg $5; exp $6; transpose.int $1 1 2; neg $8 : $7 $9"},
+    {"persistent flash attention", "f16[?1,330,4,64] : transpose.int $0 1 2; slice.Tensor $1 1 0 2 1; "
+                                   "scaled_dot_product_attention $1 $2 $2 none 0.0 true none true : $3"},
+    {"persistent flash attention", "f16[?1,6,110,64] : slice.Tensor $0 1 0 2 1; "
+                                   "scaled_dot_product_attention $0 $1 $1 none 0.0 true none true : $2"},
+    {"stages 4",
+     "f16[1,70,3,64] f16[1,70,333,64] : scaled_dot_product_attention $0 $1 $1 none 0.0 false none false : $2"},
+    {"over i2 < 576", "f16[5,9,64] f16[40,576] : transpose.int $0 1 2; reshape $2 [5,576]; linear $3 $1 none : $4"},
+    {" gemm", "bf16[1,1024] bf16[1024,1024] : mm $0 $1; mul.Scalar $2 0.1 : $3"},
+    {"persistent gemm",
+     "f16[?2,64,24,23] f16[64,64,3,2] : conv_transpose2d.input $0 $1 none [1,1] [1,0] [0,0] 1 [1,1] : $2"},
+    {"depthwise", "f16[2,16,9,10] f16[16,1,3,3] : conv_transpose2d.input $0 $1 none [2,1] [1,1] [1,0] 16 [1,1] : $2"},
+    {"depthwise", "f16[2,24,9,10] f16[12,8,3,3] : conv2d $0 $1 none [1,2] [1,1] [1,1] 3 : $2"},
     {"parts", "bf16[9,4096] bf16[200,4096] : linear $0 $1 none : $2"},
     {"tensor core gemv", HALF_PACKED("bf16", "1", "72", "4608", NIBBLES("15"))},
     {"tensor core gemv", HALF_PACKED("f16", "3", "8", "512", NIBBLES("5"))},

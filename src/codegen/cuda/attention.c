@@ -8,11 +8,12 @@ enum {
     WIDE_STEP = 2 * TN_PANEL,
     NARROW_STEP = TN_PANEL / 2,
     MOST_STAGES = 4,
-    MOST_REGISTERS = 196, // of a consumer, for its matmuls' results and what it loads ahead
-    MOST_PARTS = 32,      // of the keys
-    LEAST_KEYS = 128,     // in a part
-    FEW_KEYS = 512,       // up to which they are not split, if their number is not known
-    PLAIN_BLOCKS = 2,     // that a processor holds, with heads of 128
+    MOST_REGISTERS = 196,      // of a consumer, for its matmuls' results and what it loads ahead
+    MOST_PARTS = 32,           // of the keys
+    LEAST_KEYS = 128,          // in a part
+    FEW_KEYS = 512,            // up to which they are not split, if their number is not known
+    PLAIN_BLOCKS = 2,          // that a processor holds, with heads of 128
+    STREAMED_BYTES = 64 << 10, // that each of those has on their way
 };
 
 // Which columns the mask hides from a block of rows.
@@ -21,15 +22,14 @@ typedef struct Causality {
     TnSym queries, shift; // a query sees the keys up to its own position plus the shift
 } Causality;
 
-// With grouped heads the rows are those of several heads, and then a block must lie within one.
+// With grouped heads the rows are those of several heads. A block that reaches into the next has its own head's last.
 static Causality find_causality(const TnSweep *sweep) {
     const TnKernel *kernel = sweep->kernel;
     TnArray weights = kernel->attention ? kernel->producers.items[0]->target : kernel->recomputed;
     TnSym rows = index_count(sweep->mixes->gemm.left.rows), queries = s_size(weights, -2);
     bool is_causal = weights->attention->is_causal;
-    bool is_in_one_head = rows == queries || (tn_exact_quotient(rows, queries) &&
-                                              sym_proves(sym_divisible(queries, sweep->products->kept.rows)));
-    return (Causality){is_causal && is_in_one_head && (kernel->attention || kernel->sweeps == TN_SWEEPS_KEYS),
+    bool has_whole_heads = rows == queries || tn_exact_quotient(rows, queries);
+    return (Causality){is_causal && has_whole_heads && (kernel->attention || kernel->sweeps == TN_SWEEPS_KEYS),
                        is_causal && kernel->sweeps == TN_SWEEPS_QUERIES, queries,
                        weights->attention->aligns_ends ? sym_sub(s_size(weights, -1), queries) : sym_int(rows, 0)};
 }
@@ -153,12 +153,16 @@ static void stage_columns(TnSweep *sweep, LLVMValueRef memory, LLVMValueRef colu
     tn_gpu_commit(gpu);
 }
 
-// With split keys, a block mostly waits for memory. If it has many tiles, it keeps all its stages on their way, at the
-// cost of a barrier.
+// Whether a block has few rows and many tiles, and so mostly waits for memory.
+static bool is_streaming(const TnSweep *sweep, int parts) {
+    return sym_range(tn_gpu_count(sweep->mixes->gemm.left.rows)).high <= TN_WARPGROUP_ROWS &&
+           sym_range(tn_gpu_count(tn_sweep_columns(sweep))).high / parts > LEAST_KEYS;
+}
+
+// Such a block keeps all its stages on their way, at the cost of a barrier.
 static int count_tiles_ahead(const TnSweep *sweep) {
     const TnSchedule *schedule = sweep->gpu->schedule;
-    int64_t keys = sym_range(tn_gpu_count(tn_sweep_columns(sweep))).high;
-    return schedule->parts > 1 && keys / schedule->parts > LEAST_KEYS ? schedule->stages : 1;
+    return is_streaming(sweep, schedule->parts) ? schedule->stages : 1;
 }
 
 static void sweep_alone(TnSweep *sweep, LLVMValueRef memory) {
@@ -423,6 +427,9 @@ TnSchedule tn_gpu_schedule_attention(TnGpuScheduler *scheduler) {
                            .stages = 1 + (plain_bytes(&sweep, 2) <= model->shared_bytes),
                            .parts = count_parts(scheduler, &sweep),
                            .group_threads = TN_WARPGROUP};
+    while (is_streaming(&sweep, schedule.parts) && schedule.stages < MOST_STAGES &&
+           (schedule.stages + 1) * stage_bytes(&sweep) <= STREAMED_BYTES)
+        schedule.stages++;
     // Larger blocks must not leave processors idle.
     bool is_large = !sym_is_constant(count_tiles(&sweep)) || count_tiles(&sweep)->value > model->processors;
     int step = WIDE_STEP, least = scheduler->kernel->recomputed ? NARROW_STEP : TN_PANEL;

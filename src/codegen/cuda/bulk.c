@@ -59,6 +59,10 @@ static bool describe(TnAssumptions *assumptions, const TnKernel *kernel, TnTile 
         !sym_is(unit, 1))
         return false;
     *bulk = (TnBulk){{.lines = tn_tile_lines(tile)}, index_number(along), index_number(across)};
+    // Zeros take longer than data. Without them, a row that does not exist only spoils results that do not either.
+    int64_t rows = sym_range(tn_gpu_count(operand->rows)).high;
+    if (tile.is_left && is_along_k && rows < tile.rows)
+        bulk->map.lines = rows > 1 ? (int32_t)rows : 1;
     bulk->rest = sym_sub(offset->sym, sym_add(bulk->along, sym_mul(bulk->across, stride)));
     TnSym least = tn_index_bound(load->graph, bulk->rest, false), most = tn_index_bound(load->graph, bulk->rest, true);
     return least && most && as_product(assumptions, kernel, index_count(along), &bulk->map.along) &&

@@ -1,9 +1,10 @@
-// Schedules and emits convolutions in which each channel has a window of its own. Tensor cores have nothing to share
+// Schedules and emits convolutions whose groups have one channel or a few. Tensor cores have little to share
 // there. A thread makes a run of neighbouring results, for a few channels, and loads once what their windows share.
 #include "codegen/cuda/gpu.h"
 
 enum {
     BLOCK = 128,
+    FEW_CHANNELS = 16, // in a group
     LONGEST_RUN = 8,
     USUAL_RUN = 4,          // where no longer one divides the extent
     WIDEST_WINDOW = 15,     // that is unrolled
@@ -12,9 +13,10 @@ enum {
 
 bool tn_gpu_is_depthwise(const TnKernel *kernel) {
     const TnMatmul *matmul = &kernel->matmul;
-    return kernel->convolution && kernel->convolution->kind == TN_CONVOLUTION &&
-           sym_is(kernel->convolution->channels, 1) && matmul->n.rank == 0 && matmul->m.rank > 0 &&
-           matmul->k.rank > 0 && matmul->batch.rank > 0 && tn_is_float(matmul->dot->dtype) &&
+    return kernel->convolution && kernel->convolution->kind != TN_CONVOLUTION_WEIGHT_GRADIENT &&
+           sym_range(kernel->convolution->channels).high <= FEW_CHANNELS && !sym_is(kernel->convolution->groups, 1) &&
+           sym_range(tn_gpu_count(matmul->n)).high <= FEW_CHANNELS && matmul->m.rank > 0 && matmul->k.rank > 0 &&
+           matmul->batch.rank > 0 && tn_is_float(matmul->dot->dtype) &&
            sym_range(tn_extent(matmul->k.graph, index_at(matmul->k, -1))).high <= WIDEST_WINDOW &&
            sym_is_constant(tn_gpu_count(matmul->k));
 }
@@ -96,9 +98,8 @@ TnSchedule tn_gpu_schedule_depthwise(TnGpuScheduler *scheduler) {
     int most = tn_estimate(loops.graph, tn_gpu_count(loops)) / length / scheduler->lanes < MANY_THREADS
                    ? scheduler->lanes / 2
                    : scheduler->lanes;
-    int lanes = index_has(matmul->batch, last)
-                    ? tn_gpu_divisor(&scheduler->assumptions, tn_extent(loops.graph, last), most)
-                    : 1;
+    int lanes =
+        !index_has(matmul->m, last) ? tn_gpu_divisor(&scheduler->assumptions, tn_extent(loops.graph, last), most) : 1;
     return (TnSchedule){&algorithm.base,
                         index_without(loops, place),
                         index_slice(loops, place, place + 1),

@@ -22,18 +22,11 @@ TnGemv tn_gpu_gemv(const TnMatmul *matmul) {
                     sym_is_constant(count) && count->value <= TN_MOST_VECTORS ? (int)count->value : 0};
 }
 
-static TnIndex position_in(TnIndex loops, TnSym flat) {
-    TnIndex extents = index_extents(loops), at = index_unflatten(loops.graph, flat, extents.rank, extents.at);
-    for (int i = 0; i < at.rank; i++)
-        at = index_with(at, i, tn_index_simplify(loops.graph, at.at[i]));
-    return at;
-}
-
 void tn_gemv_chunk(const TnGemv *gemv, const TnGemmOperand *operand, TnSym row, TnSym chunk, int length,
                    TnScalar *elements) {
-    TnScalar value = tn_substitute(operand->value, operand->rows, position_in(operand->rows, row));
+    TnScalar value = tn_substitute(operand->value, operand->rows, tn_gpu_position_in(operand->rows, row));
     for (int i = 0; i < length; i++)
-        elements[i] = tn_substitute(value, gemv->k, position_in(gemv->k, sym_add(sym_mul(chunk, length), i)));
+        elements[i] = tn_substitute(value, gemv->k, tn_gpu_position_in(gemv->k, sym_add(sym_mul(chunk, length), i)));
 }
 
 // The elements of k that take a whole access of the matrix; 0 if there is no such number.

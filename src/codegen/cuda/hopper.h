@@ -27,6 +27,10 @@ typedef struct TnBulk {
 bool tn_gpu_plan_bulk(TnAssumptions *assumptions, const TnKernel *kernel, TnTile tile, TnBulk *bulk);
 // The same for a padded load that is a convolution's input, but for its array and its number of images (window.c).
 bool tn_gpu_find_window(const TnKernel *kernel, TnTile tile, TnBulk *bulk, TnSym *images);
+// What a copy of the tile brings.
+static inline int tn_bulk_bytes(const TnBulk *bulk, TnTile tile) {
+    return tn_tile_bytes(tile) / tn_tile_lines(tile) * bulk->map.lines * bulk->blocks;
+}
 // Makes its map a parameter of the next pass.
 void tn_gpu_add_bulk(TnGpu *gpu, TnBulk *bulk, int blocks);
 void tn_gpu_prefetch_maps(TnGpu *gpu); // of the current pass

@@ -6,8 +6,9 @@
 #include <math.h>
 
 enum {
-    FEW_ROWS = 4,      // with no more, each result is better made as a reduction
-    SHORT_SUM = 8,     // half of the least depth that a tile has
+    FEW_ROWS = 4,        // with no more, each result is better made as a reduction
+    LARGE_MATRIX = 1024, // rows and columns
+    SHORT_SUM = 8,       // half of the least depth that a tile has
     SMALL_LIMIT = 512, // rows, up to which small tiles are needed to fill the GPU; unknown ones get a variant each side
     SMALL_SIDE = 128,  // the rows that the first is tuned for
     LARGE_SIDE = 4096, // and the second
@@ -255,9 +256,19 @@ static void emit_plain(TnGpu *gpu) {
 
 static bool is_few(TnIndex loops, int limit) { return sym_range(tn_gpu_count(loops)).high <= limit; }
 
+// Down the columns of a large matrix, tiles keep more of it on its way than reductions do.
+static bool streams_columns(const TnMatmul *matmul) {
+    TnGpuGemm gemm = tn_gpu_gemm(matmul, !is_few(matmul->m, FEW_ROWS));
+    TnDtype half = tn_half_dtype(matmul->lhs);
+    TnSym columns = tn_gpu_count(gemm.right.rows), depth = tn_gpu_count(gemm.right.k);
+    return half != TN_DTYPE_NONE && half == tn_half_dtype(matmul->rhs) && gemm.right.value->op == TN_S_LOAD &&
+           !gemm.right.is_along_k && sym_range(columns).low >= LARGE_MATRIX && sym_range(depth).low >= LARGE_MATRIX &&
+           sym_proves(sym_divisible(columns, TN_ACCESS_BYTES / 2));
+}
+
 bool tn_gpu_is_reduction(const TnMatmul *matmul) {
-    return is_few(matmul->m, FEW_ROWS) || is_few(matmul->n, FEW_ROWS) || is_few(matmul->k, SHORT_SUM) ||
-           tn_dtype_bytes(matmul->dot->dtype) < 4;
+    return ((is_few(matmul->m, FEW_ROWS) || is_few(matmul->n, FEW_ROWS)) && !streams_columns(matmul)) ||
+           is_few(matmul->k, SHORT_SUM) || tn_dtype_bytes(matmul->dot->dtype) < 4;
 }
 
 static TnGemmSizes typical_sizes(TnGpuScheduler *scheduler, const TnGpuGemm *gemm) {

@@ -11,6 +11,7 @@ enum {
     MANY_READS = 256,            // of each element, beside which a copy costs little
     LEAST_SIDE = 96,             // of a float32 matmul that is worth cutting up
     TERMS = 3,
+    MANY_QUERIES = 256,
 };
 
 static double typical_count(TnIndex loops) { return tn_estimate(loops.graph, tn_gpu_count(loops)); }
@@ -94,12 +95,66 @@ static void cut_into_bfloat16(TnPlanner *planner, TnKernel *kernel, const TnGpuG
     replace_operands(kernel, sides[0], sides[1], index_of(graph, 2, (TnSym[]){term, padded}));
 }
 
-static bool serves_attention(const TnKernel *kernel) {
+// The array with a role in attention that the matmul makes or multiplies, or NULL.
+static TnArray attention_array(const TnKernel *kernel) {
     TnScalars nodes = tn_nodes(1, &kernel->matmul.lhs);
     TN_EACH (node, nodes)
         if ((*node)->op == TN_S_LOAD && (*node)->array->role)
-            return true;
-    return kernel->target->role;
+            return (*node)->array;
+    return kernel->target->role ? kernel->target : NULL;
+}
+
+// Has the kernel run over `to` in place of the loops `from`, which have as many positions.
+static void replace_loops(TnKernel *kernel, TnIndex from, TnIndex to) {
+    TnRewriter rewriter = {0};
+    TnIndex at = tn_gpu_position_in(from, index_number(to)), kept = {to.graph};
+    for (int i = 0; i < from.rank; i++)
+        tn_map_put(&rewriter.symbols, from.at[i], at.at[i]);
+    for (int i = 0; i < kernel->loops.rank; i++)
+        kept = kernel->loops.at[i] == from.at[0]      ? index_concat(kept, to)
+               : index_has(from, kernel->loops.at[i]) ? kept
+                                                      : index_append(kept, kernel->loops.at[i]);
+    TnScalar *parts[] = {&kernel->matmul.dot, &kernel->matmul.lhs, &kernel->matmul.rhs};
+    for (size_t i = 0; i < TN_COUNT_OF(parts); i++)
+        *parts[i] = tn_rewrite(&rewriter, *parts[i]);
+    *kernel = tn_gpu_rewritten(kernel, &rewriter);
+    kernel->loops = kept;
+}
+
+// Heads that share their keys are rows of one matmul, which suits few queries. The TMA cannot copy a tile that reaches
+// from one into the next, so with many, each becomes a matmul of its own.
+static void separate_heads(TnKernel *kernel, TnArray weights) {
+    TnMatmul *matmul = &kernel->matmul;
+    TnSym queries = s_size(weights, -2), heads = tn_exact_quotient(index_count(matmul->m), queries);
+    if (weights->rank < 3 || !heads || sym_is(heads, 1) || sym_range(queries).high < MANY_QUERIES ||
+        sym_proves(sym_divisible(queries, TN_MASK_BLOCK)) ||
+        index_count(weights == kernel->target ? matmul->n : matmul->k) != s_size(weights, -1))
+        return;
+    TnIndex rows = tn_loops(matmul->m.graph, 2, (TnSym[]){heads, queries});
+    replace_loops(kernel, matmul->m, rows);
+    matmul->batch = index_append(matmul->batch, rows.at[0]);
+    matmul->m = index_slice(rows, 1, 2);
+}
+
+// A flattened image is summed over in the order of the weights, and is copied if that is not its own.
+static void follow_larger_operand(TnPlanner *planner, TnKernel *kernel) {
+    const TnMatmul *matmul = &kernel->matmul;
+    bool is_rhs = typical_count(matmul->n) >= typical_count(matmul->m);
+    TnScalar larger = is_rhs ? matmul->rhs : matmul->lhs, smaller = is_rhs ? matmul->lhs : matmul->rhs;
+    if (matmul->k.rank < 2 || larger->op != TN_S_LOAD || !tn_is_true(larger->operands[0]))
+        return;
+    TnIndex k = tn_sorted_by_stride(matmul->k, larger->operands[1]);
+    TnSym offset = larger->operands[1]->sym, rest = sym_sub(offset, index_number(k));
+    if (tn_loops_used_by(tn_position(k.graph, rest), k).rank ||
+        tn_gpu_unit_loads(tn_nodes(1, &smaller), index_at(k, -1)))
+        return;
+    TnIndex flat = tn_loops(k.graph, 1, (TnSym[]){index_count(k)});
+    larger = tn_scalar_with_operands(
+        larger, (TnScalar[]){larger->operands[0], tn_position(k.graph, sym_add(rest, flat.at[0]))});
+    smaller = from_copy(planner, tn_substitute(smaller, k, tn_gpu_position_in(k, flat.at[0])),
+                        index_concat(index_concat(matmul->batch, is_rhs ? matmul->m : matmul->n), flat),
+                        tn_half_dtype(smaller));
+    replace_operands(kernel, is_rhs ? smaller : larger, is_rhs ? larger : smaller, flat);
 }
 
 static bool may_cut(const TnPlanner *planner, const TnMatmul *matmul) {
@@ -110,15 +165,20 @@ static bool may_cut(const TnPlanner *planner, const TnMatmul *matmul) {
 
 void tn_gpu_pack_matmul(const void *hardware, TnPlanner *planner, TnKernel *kernel) {
     const TnMatmul *matmul = &kernel->matmul;
-    TnGpuGemm gemm = tn_gpu_gemm(matmul, false);
     TnDtype half = tn_half_dtype(matmul->lhs);
-    if (serves_attention(kernel))
+    if (attention_array(kernel)) {
+        separate_heads(kernel, attention_array(kernel));
         return;
+    }
+    if (!kernel->convolution && half != TN_DTYPE_NONE && half == tn_half_dtype(matmul->rhs))
+        follow_larger_operand(planner, kernel);
+    TnGpuGemm gemm = tn_gpu_gemm(matmul, false);
     if (tn_gpu_is_depthwise(kernel)) {
-        if (tn_gpu_unit_loads(tn_nodes(1, &matmul->lhs), index_at(matmul->batch, -1)))
-            replace_operands(
-                kernel, matmul->lhs,
-                from_copy(planner, matmul->rhs, index_concat(matmul->k, matmul->batch), matmul->dot->dtype), matmul->k);
+        TnIndex channels = index_concat(matmul->batch, matmul->n);
+        if (matmul->n.rank || tn_gpu_unit_loads(tn_nodes(1, &matmul->lhs), index_at(channels, -1)))
+            replace_operands(kernel, matmul->lhs,
+                             from_copy(planner, matmul->rhs, index_concat(matmul->k, channels), matmul->dot->dtype),
+                             matmul->k);
     } else if (tn_gpu_is_reduction(matmul)) {
         // As a map, its sum may be split.
         if (tn_reads_down_columns(matmul->dot, index_at(tn_sorted_by_stride(kernel->loops, kernel->offset), -1)))

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { BLOCK = 128, MOST_PARTS = 16, LEAST_STEPS = 4, EXTRA = 4 };
+enum { BLOCK = 128, MOST_PARTS = 32, LEAST_STEPS = 4, EXTRA = 4 };
 
 static const double PASS_CYCLES = 4500, CACHE_BYTES_PER_CYCLE = 1500;
 

@@ -122,7 +122,7 @@ static void emit_persistent(TnGpu *gpu) {
                          .cluster_blocks = schedule->cluster_blocks};
     TnGpuGemm *gemm = &matmul.gemm;
     TnDtype dtype = tn_half_dtype(gemm->left.value);
-    matmul.left = (TnTile){&gemm->left, dtype, schedule->tile.m, TN_PANEL};
+    matmul.left = (TnTile){&gemm->left, dtype, schedule->tile.m, TN_PANEL, .is_left = true};
     matmul.right = (TnTile){&gemm->right, dtype, schedule->tile.n, TN_PANEL};
     matmul.ring = (TnRing){{&matmul.left, &matmul.right}, schedule->stages, schedule->group_threads / TN_WARPGROUP};
     matmul.row_tasks = sym_ceildiv(tn_gpu_count(gemm->left.rows), schedule->tile.m * schedule->cluster_blocks);

@@ -142,8 +142,11 @@ static LLVMValueRef take_place(TnGpu *gpu, TnRing *ring, LLVMValueRef *uses) {
 void tn_gpu_fill(TnGpu *gpu, TnRing *ring, const LLVMValueRef *rows, LLVMValueRef k) {
     LLVMValueRef uses = NULL, place = take_place(gpu, ring, &uses), full = barrier_at(gpu, ring->barriers, place);
     wait_for(gpu, barrier_at(gpu, ring->barriers, ir_plus(gpu, place, ring->stages)), ir_plus(gpu, uses, 1));
+    int bytes = 0;
+    for (int i = 0; i < 2 && ring->tiles[i]; i++)
+        bytes += tn_bulk_bytes(&ring->bulks[i], *ring->tiles[i]);
     tn_ptx(gpu, "mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], $1;", "r,r,~{memory}", NULL, 2,
-           (LLVMValueRef[]){full, ir_integer(&gpu->emitter, full, stage_bytes(ring))});
+           (LLVMValueRef[]){full, ir_integer(&gpu->emitter, full, bytes)});
     for (int i = 0; i < 2 && ring->tiles[i]; i++)
         tn_gpu_copy_bulk(gpu, &ring->bulks[i], *ring->tiles[i], rows[i], k, full);
 }

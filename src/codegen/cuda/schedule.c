@@ -171,6 +171,7 @@ static void schedule_kernel(const void *hardware, TnKernel *kernel) {
 const TnLoopTarget tn_cuda_loop_target = {
     .assumes_aligned_arrays = true,
     .recomputes_cheap_arrays = true,
+    .reads_across_sums = true,
     .fuses_attention_training = true,
     .selects_halves = true,
     .skips_masked_columns = true,

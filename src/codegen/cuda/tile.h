@@ -92,6 +92,7 @@ typedef struct TnTile {
     int rows, depth;
     LLVMValueRef memory;  // aligned to 1024 bytes
     LLVMValueRef own_row; // of a left operand, where the warpgroup's rows start; NULL if they are shared out in order
+    bool is_left;         // of a plain matmul
 } TnTile;
 
 static inline int tn_tile_bytes(TnTile tile) { return 2 * tile.rows * tile.depth; }

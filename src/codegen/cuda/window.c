@@ -63,7 +63,7 @@ bool tn_gpu_find_window(const TnKernel *kernel, TnTile tile, TnBulk *bulk, TnSym
     const TnGemmOperand *operand = tile.operand;
     TnScalar load = tn_padded_load(operand->value), offset = load->operands[1];
     TnIndex rows = operand->rows, k = operand->k;
-    if (!convolution || convolution->kind != TN_CONVOLUTION || convolution->window.rank != 2 ||
+    if (!convolution || convolution->kind == TN_CONVOLUTION_WEIGHT_GRADIENT || convolution->window.rank != 2 ||
         operand->value != kernel->matmul.lhs || rows.rank < 2 || rows.rank > 3 || (k.rank != 1 && k.rank != 3) ||
         !operand->is_along_k || tn_typical_numel(load->array) < LEAST_ELEMENTS)
         return false;
@@ -71,7 +71,8 @@ bool tn_gpu_find_window(const TnKernel *kernel, TnTile tile, TnBulk *bulk, TnSym
     TnSym channels = tn_extent(k.graph, channel);
     Axis axes[2]; // across, and then down
     for (int i = 0; i < 2; i++)
-        if (!open_axis(offset, index_at(rows, -1 - i), k.rank > 1 ? k.at[1 - i] : zero, convolution->stride.at[1 - i],
+        if (!open_axis(offset, index_at(rows, -1 - i), k.rank > 1 ? k.at[1 - i] : zero,
+                       convolution->kind == TN_CONVOLUTION ? convolution->stride.at[1 - i] : sym_int(zero, 1),
                        &axes[i]))
             return false;
     if (!read_guard(load->operands[0], axes) || !sym_is_constant(channels) || channels->value % TN_PANEL)

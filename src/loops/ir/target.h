@@ -19,6 +19,7 @@ typedef struct TnLoopTarget {
     bool assumes_aligned_arrays;   // so an input at any address is read at an offset from an aligned one
     bool recomputes_cheap_arrays;  // a few instructions on positions, as in a causal mask, cost less than a load
     bool reads_lhs_in_place;       // a matmul does, if the dimensions that it sums over are consecutive
+    bool reads_across_sums;        // a matmul is as fast on operands that are consecutive along the result
     bool trims_cached_attention;   // the host can read how many keys a mask leaves, without waiting for a device
     bool decodes_weights;          // a matmul's operand may be any formula of bytes
     bool fuses_attention_training; // can_chain is also asked about a logsumexp and about recomputed weights

@@ -6,7 +6,7 @@
 
 enum {
     LONGEST_CHAIN = 4, // producers: a matmul, and a softmax that fusion has left in pieces
-    FARTHEST = 24,     // steps to look back, enough to pass the kernels that ready attention's values and mask
+    FARTHEST = 24,     // steps to look back, but for attention, whose last kernel may have joined a much later op
 };
 
 typedef struct Chainer {
@@ -86,16 +86,22 @@ static bool has_weights(const TnKernel *kernel) {
            (kernel->matmul.rhs->op == TN_S_LOAD && tn_is_constant_node(kernel->matmul.rhs));
 }
 
+static bool reads_attention_weights(const TnKernel *kernel) {
+    TN_EACH (array, kernel->arrays)
+        if ((*array)->role == TN_ATTENTION_WEIGHTS)
+            return true;
+    return false;
+}
+
 // The positions of the producers, last first. A chain starts at a matmul, and has no weights: those are better served
 // by large blocks.
 static int find_chain(const Chainer *chainer, const TnSteps *steps, int last, int *positions) {
-
     const TnKernel *consumer = steps->items[last].kernel;
     if (!consumer || consumer->kind != TN_KERNEL_MATMUL || has_weights(consumer))
         return 0;
-    int count = 0;
-    for (int i = last - 1;
-         i >= 0 && i > last - FARTHEST && count < LONGEST_CHAIN && tn_only_makes_an_array(&steps->items[i]); i--) {
+    int count = 0, first = reads_attention_weights(consumer) ? 0 : last - FARTHEST + 1;
+    for (int i = last - 1; i >= 0 && i >= first && count < LONGEST_CHAIN && tn_only_makes_an_array(&steps->items[i]);
+         i--) {
         const TnKernel *kernel = steps->items[i].kernel;
         if (!kernel || !can_produce(chainer, kernel, consumer))
             continue;
@@ -131,17 +137,35 @@ static const TnAttention *attention_of(const TnKernel *kernel) {
     return agrees ? weights->attention : NULL;
 }
 
-// Whether the kernel comes before the step, writes its rows in order, and nothing up to there reads them.
-static bool can_postpone(const TnKernel *kernel, const TnSteps *steps, int last) {
-    for (int i = last; i >= 0 && steps->items[i].kernel != kernel; i--) {
-        const TnKernel *other = steps->items[i].kernel;
-        for (int j = 0; other && j < other->arrays.count; j++)
-            if (other->arrays.items[j] == kernel->target)
-                return false;
-        if (i == 0 || !tn_only_makes_an_array(&steps->items[i]))
-            return false;
+static bool uses_any(const TnKernel *kernel, const TnMap *arrays) {
+    for (int i = 0; kernel && i < kernel->arrays.count; i++)
+        if (tn_map_get(arrays, kernel->arrays.items[i]))
+            return true;
+    return false;
+}
+
+// Readies the kernel to run with the step's, by moving the kernels that need it to after that. False if it does not
+// come before the step or write its rows in order, or if the step needs it too.
+static bool postpone(const TnKernel *kernel, const TnSteps *steps, int last) {
+    int first = last;
+    while (first > 0 && steps->items[first].kernel != kernel && tn_only_makes_an_array(&steps->items[first]))
+        first--;
+    if (steps->items[first].kernel != kernel || !writes_in_order(kernel, kernel->loops))
+        return false;
+    TnMap needing = {0};
+    tn_map_put(&needing, kernel->target, kernel);
+    TnSteps staying = {0}, moving = {0};
+    for (const TnStep *step = steps->items + first + 1; step <= steps->items + last; step++) {
+        TnSteps *group = uses_any(step->kernel, &needing) ? &moving : &staying;
+        TN_PUSH(&kernel->value->graph->arena, *group, *step);
+        if (group == &moving)
+            tn_map_put(&needing, step->kernel->target, step->kernel);
     }
-    return writes_in_order(kernel, kernel->loops);
+    bool is_free = !uses_any(steps->items[last].kernel, &needing);
+    for (int i = 0; is_free && i < last - first; i++)
+        steps->items[first + 1 + i] = i < staying.count ? staying.items[i] : moving.items[i - staying.count];
+    tn_map_free(&needing);
+    return is_free;
 }
 
 static void chain_kernel(const Chainer *chainer, const TnSteps *steps, int last) {
@@ -156,8 +180,8 @@ static void chain_kernel(const Chainer *chainer, const TnSteps *steps, int last)
     TnKernel *logsumexp = logsumexp_for(chainer, chain.producers.items[0]->target);
     if (logsumexp)
         TN_PUSH(arena, chain.producers, logsumexp);
-    if ((logsumexp && !can_postpone(logsumexp, steps, last)) ||
-        !chainer->options->target->can_chain(chainer->options->hardware, &chain))
+    if (!chainer->options->target->can_chain(chainer->options->hardware, &chain) ||
+        (logsumexp && !postpone(logsumexp, steps, last)))
         return;
     *kernel = chain;
     for (int i = count - 1; i >= 0; i--) {

@@ -228,12 +228,27 @@ static TnScalar read_from_copy(TnRewriter *rewriter, TnScalar scalar) {
     return tn_read(copy, index_append(index_without(at, dim), at.at[dim]), scalar->operands[0]);
 }
 
+// The longest of the result's loops that a weight's gradient reads its input with.
+static TnSym input_channel(TnScalar dot) {
+    TnSym best = NULL;
+    for (int i = 0; i < dot->free_count; i++) {
+        const TnVariable *variable = tn_variable(dot->graph, dot->free[i]);
+        if (variable->extent && tn_depends_on(dot->operands[0]->operands[1], dot->free[i]) &&
+            (!best || tn_estimate(dot->graph, variable->extent) > tn_estimate(dot->graph, tn_extent(dot->graph, best))))
+            best = dot->free[i];
+    }
+    return best ? best : dot->variables[0];
+}
+
 static TnScalar copy_input(TnRewriter *rewriter, TnScalar scalar) {
     if (scalar->op != TN_S_REDUCE || scalar->combine != TN_DOT)
         return scalar->depth ? NULL : scalar;
     TnPlanner *planner = rewriter->data;
-    TnRewriter inner = {read_from_copy, &(Copying){planner, scalar->variables[0]}};
-    TnScalar filter = scalar->operands[0]->operands[planner->convolution->kind != TN_CONVOLUTION_WEIGHT_GRADIENT];
+    bool is_gradient = planner->convolution->kind == TN_CONVOLUTION_WEIGHT_GRADIENT;
+    bool is_by_result = is_gradient && planner->program->options.target->reads_across_sums;
+    TnRewriter inner = {read_from_copy,
+                        &(Copying){planner, is_by_result ? input_channel(scalar) : scalar->variables[0]}};
+    TnScalar filter = scalar->operands[0]->operands[!is_gradient];
     tn_map_put(&inner.done, filter, filter);
     scalar = tn_rewrite(&inner, scalar);
     tn_rewriter_free(&inner);

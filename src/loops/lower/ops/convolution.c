@@ -69,9 +69,10 @@ static Cover cover_of(const TnSlide *slide, int dim, TnSym phase, TnSym major) {
         TnSym tap = tn_loop(graph, size), start = sym_sub(sym_add(major, padding), sym_mul(tap, slide->dilation[dim]));
         return (Cover){tap, tap, sym_floordiv(start, stride), sym_divisible(start, stride)};
     }
-    TnSym loop = tn_loop(graph, sym_ceildiv(size, stride)), tap = sym_add(phase, sym_mul(loop, stride));
-    TnSym last = sym_add(major, sym_floordiv(padding, stride));
-    return (Cover){loop, tap, sym_sub(last, loop), sym_or(sym_divisible(size, stride), sym_lt(tap, size))};
+    // The windows go forwards, as the taps of a direct convolution do.
+    TnSym count = sym_ceildiv(size, stride), loop = tn_loop(graph, count), back = sym_sub(sym_sub(count, 1), loop);
+    TnSym tap = sym_add(phase, sym_mul(back, stride)), last = sym_add(major, sym_floordiv(padding, stride));
+    return (Cover){loop, tap, sym_sub(last, back), sym_or(sym_divisible(size, stride), sym_lt(tap, size))};
 }
 
 typedef struct Covers {
