@@ -17,6 +17,7 @@ from torch.fx import GraphModule, Node
 
 from . import _dtypes, _tensors
 from ._freezing import Frozen
+from ._gpu_tracing import prepare_attention, training_decompositions
 from ._graph import number_kind, target_name, value_of
 from ._library import Context, Error
 from ._partition import Stage, is_mutation, is_size_arithmetic, is_view, packet_of, partition
@@ -109,34 +110,6 @@ def _use_constants_directly(graph: torch.fx.Graph) -> None:
 
 def _is_small(matrices: torch.Tensor) -> bool:
     return min(hint_of(size) or 0 for size in matrices.shape[-2:]) <= _MOST_ROTATED_ROWS
-
-
-def _nll_loss_backward(grad: Any, x: Any, target: Any, weight: Any, reduction: int, ignored: int, total: Any) -> Any:
-    """Unlike the op, it does not keep `x` alive."""
-    if x.dim() != 2 or weight is not None:
-        return NotImplemented
-    grad = grad / total if reduction == 1 else grad  # the mean
-    is_hit = (torch.arange(x.size(1), device=x.device) == target[:, None]) & (target[:, None] != ignored)
-    return torch.where(is_hit, -grad.reshape(-1, 1), 0)
-
-
-def _training_decompositions() -> dict[Any, Any]:
-    """PyTorch only recomputes what feeds ops that it knows to fuse. With these, a step keeps an activation's input and
-    a loss's logits, and not also the wider results."""
-    names = "detach tanh_backward sigmoid_backward _log_softmax _log_softmax_backward_data nll_loss_forward"
-    table = torch._decomp.get_decompositions([getattr(_aten, name).default for name in names.split()])
-    return {**table, _aten.nll_loss_backward.default: _nll_loss_backward}
-
-
-def _make_masks_dense(module: GraphModule) -> None:
-    """Given a mask that repeats along the keys, PyTorch would trace attention as float32 matmuls."""
-    for node in module.graph.find_nodes(op="call_function", target=torch.nn.functional.scaled_dot_product_attention):
-        mask = node.args[3] if len(node.args) > 3 else node.kwargs.get("attn_mask")
-        example = mask.meta.get("example_value") if isinstance(mask, Node) else None
-        if example is not None and example.is_cuda and example.dim() and hint_of(example.stride(-1)) != 1:
-            with module.graph.inserting_before(node):
-                node.replace_input_with(mask, module.graph.call_method("contiguous", (mask,)))
-            module.recompile()
 
 
 def _is_plain(value: Any, devices: Sequence[torch.device]) -> bool:
@@ -342,13 +315,13 @@ def compile_graph(
             f"tenon has no modes, and its options are freeze, cpu, no-fusion and check-finite: got {settings or mode}"
         )
     text = " ".join(words)
-    _make_masks_dense(module)
+    prepare_attention(module)
     trains_on_gpu = torch.is_grad_enabled() and any(x.is_cuda for x in _tensors.tensors_of(example_inputs))
     return aot_autograd(
         fw_compiler=functools.partial(_compile_plain, options=text),
         bw_compiler=functools.partial(_compile_backward, options=text),
         inference_compiler=functools.partial(_compile_frozen if freeze else _compile_plain, options=text),
         partition_fn=min_cut_rematerialization_partition,
-        decompositions=_decompositions() | (_training_decompositions() if trains_on_gpu else {}),
+        decompositions=_decompositions() | (training_decompositions() if trains_on_gpu else {}),
         keep_inference_input_mutations=True,
     )(module, example_inputs)

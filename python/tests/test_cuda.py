@@ -444,10 +444,22 @@ def test_convolutions_train_as_they_do_in_float64(groups, stride, layout):
         assert relative_error(own, want) < 2e-3
 
 
-def test_training_attention_never_stores_its_weights():
-    q = torch.randn(1, 8192, 4, 64, device="cuda", dtype=torch.float16).transpose(1, 2).requires_grad_()
-    run = by_dynamo(lambda q: functional.scaled_dot_product_attention(q, q, q, is_causal=True))
-    torch.cuda.reset_peak_memory_stats()
-    before = torch.cuda.memory_allocated()
-    run(q).sum().backward()
-    assert torch.cuda.max_memory_allocated() - before < 16 * q.nbytes
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_training_attention_never_stores_its_weights(dynamic):
+    def attend(q, k):
+        return functional.scaled_dot_product_attention(q, k, k, is_causal=True, enable_gqa=True)
+
+    def results(function):
+        result = function(*inputs)
+        return result.detach(), *torch.autograd.grad(result, inputs, result.detach())
+
+    torch.compiler.reset()
+    run = torch.compile(attend, backend="tenon", dynamic=dynamic)
+    for length, width in ((8000, 64), (7001, 64), (6000, 128)):
+        inputs = [torch.randn(2, length, heads, width, device="cuda").half().transpose(1, 2) for heads in (8, 4)]
+        inputs = [x.requires_grad_() for x in inputs]
+        expected = results(attend)
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        assert max(map(relative_error, results(run), expected)) < 3e-3
+        assert torch.cuda.max_memory_allocated() - before < 20 * inputs[0].nbytes

@@ -156,6 +156,7 @@ static const char *const tensor_examples[] = {
 static const char *const hopper_examples[][2] = {
     {"persistent flash attention", "f16[?2,1,256,64] : sin $0; cos $0; tanh $0; " TRAINED("true")},
     {"with attention", "bf16[1,2,200,128] : sin $0; cos $0; tanh $0; " TRAINED("false")},
+    {"with attention", "f16[1,4,?70,16] : slice.Tensor $0 1 0 2 1; cos $1; tanh $0; " TRAINED("true")},
     {"depth 32", "bf16[?2,1,200,256] : sin $0; cos $0; tanh $0; " TRAINED("true")},
     {"attention (gradient over queries",
      "bf16[1,1,32,200] bf16[1,1,40,200] bf16[1,1,40,200] bf16[1,1,32,200] : " TRAINED("false")},

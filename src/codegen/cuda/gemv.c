@@ -24,9 +24,9 @@ TnGemv tn_gpu_gemv(const TnMatmul *matmul) {
 
 void tn_gemv_chunk(const TnGemv *gemv, const TnGemmOperand *operand, TnSym row, TnSym chunk, int length,
                    TnScalar *elements) {
-    TnScalar value = tn_substitute(operand->value, operand->rows, tn_gpu_position_in(operand->rows, row));
+    TnScalar value = tn_substitute(operand->value, operand->rows, index_position(operand->rows, row));
     for (int i = 0; i < length; i++)
-        elements[i] = tn_substitute(value, gemv->k, tn_gpu_position_in(gemv->k, sym_add(sym_mul(chunk, length), i)));
+        elements[i] = tn_substitute(value, gemv->k, index_position(gemv->k, sym_add(sym_mul(chunk, length), i)));
 }
 
 // The elements of k that take a whole access of the matrix; 0 if there is no such number.

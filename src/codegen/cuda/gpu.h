@@ -197,8 +197,6 @@ void tn_gpu_write_atomically(TnGpu *gpu);
 
 // How many positions the loops have.
 TnSym tn_gpu_count(TnIndex loops);
-// Where each loop is at that row-major position.
-TnIndex tn_gpu_position_in(TnIndex loops, TnSym flat);
 // The smallest power of two that is at least `value`, within the two bounds.
 int tn_gpu_power_of_two(int64_t value, int least, int most);
 // How many of the nodes' loads move by one element with the variable.

@@ -107,7 +107,7 @@ static TnArray attention_array(const TnKernel *kernel) {
 // Has the kernel run over `to` in place of the loops `from`, which have as many positions.
 static void replace_loops(TnKernel *kernel, TnIndex from, TnIndex to) {
     TnRewriter rewriter = {0};
-    TnIndex at = tn_gpu_position_in(from, index_number(to)), kept = {to.graph};
+    TnIndex at = index_position(from, index_number(to)), kept = {to.graph};
     for (int i = 0; i < from.rank; i++)
         tn_map_put(&rewriter.symbols, from.at[i], at.at[i]);
     for (int i = 0; i < kernel->loops.rank; i++)
@@ -151,7 +151,7 @@ static void follow_larger_operand(TnPlanner *planner, TnKernel *kernel) {
     TnIndex flat = tn_loops(k.graph, 1, (TnSym[]){index_count(k)});
     larger = tn_scalar_with_operands(
         larger, (TnScalar[]){larger->operands[0], tn_position(k.graph, sym_add(rest, flat.at[0]))});
-    smaller = from_copy(planner, tn_substitute(smaller, k, tn_gpu_position_in(k, flat.at[0])),
+    smaller = from_copy(planner, tn_substitute(smaller, k, index_position(k, flat.at[0])),
                         index_concat(index_concat(matmul->batch, is_rhs ? matmul->m : matmul->n), flat),
                         tn_half_dtype(smaller));
     replace_operands(kernel, is_rhs ? smaller : larger, is_rhs ? larger : smaller, flat);

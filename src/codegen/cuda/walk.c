@@ -16,13 +16,6 @@ TnSym tn_gpu_count(TnIndex loops) {
     return count;
 }
 
-TnIndex tn_gpu_position_in(TnIndex loops, TnSym flat) {
-    TnIndex extents = index_extents(loops), at = index_unflatten(loops.graph, flat, extents.rank, extents.at);
-    for (int i = 0; i < at.rank; i++)
-        at = index_with(at, i, tn_index_simplify(loops.graph, at.at[i]));
-    return at;
-}
-
 int tn_gpu_power_of_two(int64_t value, int least, int most) {
     while (least < most && least < value)
         least *= 2;

@@ -143,6 +143,19 @@ TnSym index_flatten(TnIndex index, const TnSym *sizes) {
     return tn_index_rejoin(index.graph, flat);
 }
 
+// Innermost first, since a division by one size may cancel where one by a product does not.
+TnIndex index_position(TnIndex loops, TnSym number) {
+    TnIndex at = loops;
+    for (int i = loops.rank - 1; i >= 0; i--) {
+        TnIndex both =
+            index_unflatten(loops.graph, number, 2,
+                            (TnSym[]){index_count(index_slice(loops, 0, i)), tn_extent(loops.graph, loops.at[i])});
+        at = index_with(at, i, tn_index_simplify(loops.graph, both.at[1]));
+        number = tn_index_simplify(loops.graph, both.at[0]);
+    }
+    return at;
+}
+
 TnIndex index_unflatten(TnGraph *graph, TnSym flat, int rank, const TnSym *sizes) {
     TnSym *at = new_positions(graph, rank);
     bool is_empty = sym_is(tn_product(graph->pool, rank, sizes), 0);

@@ -33,6 +33,7 @@ TnIndex index_select(TnIndex index, uint64_t dims); // keeps those whose bit is 
 TnIndex index_extents(TnIndex loops);
 TnSym index_count(TnIndex loops);
 TnSym index_number(TnIndex loops);
+TnIndex index_position(TnIndex loops, TnSym number); // the reverse, as simple as the loops' extents make it
 
 // Between a position in `sizes` and its row-major number.
 TnSym index_flatten(TnIndex index, const TnSym *sizes);

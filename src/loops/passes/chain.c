@@ -74,13 +74,6 @@ static bool can_produce(const Chainer *chainer, const TnKernel *kernel, const Tn
            reads_by_rows(consumer, array);
 }
 
-bool tn_only_makes_an_array(const TnStep *step) {
-    if (step->kernel)
-        return step->kernel->target->kind < TN_ARRAY_INPUT && !step->kernel->target->is_state &&
-               !step->kernel->target->is_updated;
-    return step->kind == TN_STEP_ALLOCATE && step->array->kind < TN_ARRAY_INPUT;
-}
-
 static bool has_weights(const TnKernel *kernel) {
     return kernel->schedule.rhs == TN_PACKED_IN_KERNEL || kernel->matmul.coded ||
            (kernel->matmul.rhs->op == TN_S_LOAD && tn_is_constant_node(kernel->matmul.rhs));
@@ -137,35 +130,13 @@ static const TnAttention *attention_of(const TnKernel *kernel) {
     return agrees ? weights->attention : NULL;
 }
 
-static bool uses_any(const TnKernel *kernel, const TnMap *arrays) {
-    for (int i = 0; kernel && i < kernel->arrays.count; i++)
-        if (tn_map_get(arrays, kernel->arrays.items[i]))
-            return true;
-    return false;
-}
-
-// Readies the kernel to run with the step's, by moving the kernels that need it to after that. False if it does not
-// come before the step or write its rows in order, or if the step needs it too.
+// Readies the kernel to run with the step's. False if it does not come before that, or write its rows in order.
 static bool postpone(const TnKernel *kernel, const TnSteps *steps, int last) {
     int first = last;
-    while (first > 0 && steps->items[first].kernel != kernel && tn_only_makes_an_array(&steps->items[first]))
+    while (first > 0 && steps->items[first].kernel != kernel)
         first--;
-    if (steps->items[first].kernel != kernel || !writes_in_order(kernel, kernel->loops))
-        return false;
-    TnMap needing = {0};
-    tn_map_put(&needing, kernel->target, kernel);
-    TnSteps staying = {0}, moving = {0};
-    for (const TnStep *step = steps->items + first + 1; step <= steps->items + last; step++) {
-        TnSteps *group = uses_any(step->kernel, &needing) ? &moving : &staying;
-        TN_PUSH(&kernel->value->graph->arena, *group, *step);
-        if (group == &moving)
-            tn_map_put(&needing, step->kernel->target, step->kernel);
-    }
-    bool is_free = !uses_any(steps->items[last].kernel, &needing);
-    for (int i = 0; is_free && i < last - first; i++)
-        steps->items[first + 1 + i] = i < staying.count ? staying.items[i] : moving.items[i - staying.count];
-    tn_map_free(&needing);
-    return is_free;
+    return steps->items[first].kernel == kernel && writes_in_order(kernel, kernel->loops) &&
+           tn_move_readers_behind(steps->items + first, steps->items + last);
 }
 
 static void chain_kernel(const Chainer *chainer, const TnSteps *steps, int last) {

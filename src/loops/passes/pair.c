@@ -11,14 +11,14 @@ static bool has_node(TnScalars nodes, TnScalar wanted) {
     return false;
 }
 
-// False unless they have the same extents.
+// False unless they have as many positions.
 static bool map_loops(TnRewriter *rewriter, TnIndex from, TnIndex to) {
-    for (int i = 0; i < from.rank && from.rank == to.rank; i++) {
-        if (tn_extent(from.graph, from.at[i]) != tn_extent(from.graph, to.at[i]))
-            return false;
-        tn_map_put(&rewriter->symbols, from.at[i], to.at[i]);
-    }
-    return from.rank == to.rank;
+    if (index_count(from) != index_count(to))
+        return false;
+    TnIndex at = index_position(from, index_number(to));
+    for (int i = 0; i < from.rank; i++)
+        tn_map_put(&rewriter->symbols, from.at[i], at.at[i]);
+    return true;
 }
 
 static TnIndex loops_of(TnScalar dot) { return (TnIndex){dot->graph, dot->variable_count, dot->variables}; }
@@ -30,8 +30,8 @@ static TnKernel *in_loops_of(const TnKernel *leader, TnScalar dot, const TnKerne
     TnRewriter rewriter = {0};
     TnKernel *moved = NULL;
     if (map_loops(&rewriter, from->batch, to->batch) && map_loops(&rewriter, from->m, to->m) &&
-        map_loops(&rewriter, from->n, to->n) && map_loops(&rewriter, from->k, to->k) &&
-        map_loops(&rewriter, loops_of(own), loops_of(dot)) &&
+        map_loops(&rewriter, from->n, to->n) && map_loops(&rewriter, from->k, to->k) && from->k.rank == to->k.rank &&
+        own->variable_count == dot->variable_count && map_loops(&rewriter, loops_of(own), loops_of(dot)) &&
         has_node(tn_nodes(1, &to->lhs), tn_rewrite(&rewriter, from->lhs->operands[0]))) {
         moved = TN_COPY_ARRAY(&dot->graph->arena, TnKernel, kernel, 1);
         moved->loops = leader->loops;
@@ -62,41 +62,27 @@ static bool can_pair(const TnStep *step) {
            kernel->matmul.lhs->op == TN_S_NARROW && tn_only_makes_an_array(step);
 }
 
-// Whether the first step's kernel can run in place of the last's.
-static bool can_wait(const TnStep *first, const TnStep *last) {
-    for (const TnStep *step = first + 1; step <= last; step++) {
-        if (!tn_only_makes_an_array(step))
-            return false;
-        for (int i = 0; step->kernel && i < step->kernel->arrays.count; i++)
-            if (step->kernel->arrays.items[i] == first->kernel->target)
-                return false;
-    }
-    return true;
-}
-
-// NULL if the target cannot run the two as one.
-static TnKernel *join(const TnLowerOptions *options, TnKernel *leader, const TnKernel *other) {
-    TnKernel pair = *leader;
-    pair.partner = as_partner(leader, other);
-    if (!pair.partner || !options->target->can_chain(options->hardware, &pair))
-        return NULL;
-    *leader = pair;
-    TN_EACH (op, other->ops)
-        TN_PUSH(&leader->value->graph->arena, leader->ops, *op);
-    tn_find_arguments(leader);
-    return leader;
+// A new kernel, or NULL if the target cannot run the two as one.
+static TnKernel *join(const TnLowerOptions *options, const TnKernel *leader, const TnKernel *other) {
+    TnArena *arena = &leader->value->graph->arena;
+    TnKernel *pair = TN_COPY_ARRAY(arena, TnKernel, leader, 1);
+    pair->partner = as_partner(leader, other);
+    return pair->partner && options->target->can_chain(options->hardware, pair) ? pair : NULL;
 }
 
 // Whether a later step has taken this one's kernel.
-static bool hand_on(const TnLowerOptions *options, const TnStep *step, TnStep *later, const TnStep *end) {
-    for (; later < end && later < step + FARTHEST; later++) {
-        if (!can_pair(later) || !can_wait(step, later))
+static bool hand_on(const TnLowerOptions *options, TnStep *step, const TnStep *end) {
+    for (TnStep *later = step + 1; later < end && later < step + FARTHEST; later++) {
+        TnKernel *pair = can_pair(later) ? join(options, step->kernel, later->kernel) : NULL;
+        pair = pair || !can_pair(later) ? pair : join(options, later->kernel, step->kernel);
+        TnStep *place = pair ? tn_move_readers_behind(step, later) : NULL;
+        if (!place)
             continue;
-        TnKernel *pair = join(options, step->kernel, later->kernel);
-        if (pair || (pair = join(options, later->kernel, step->kernel))) {
-            later->kernel = pair;
-            return true;
-        }
+        TN_EACH (op, pair->partner->ops)
+            TN_PUSH(&pair->value->graph->arena, pair->ops, *op);
+        tn_find_arguments(pair);
+        place->kernel = pair;
+        return true;
     }
     return false;
 }
@@ -105,7 +91,7 @@ void tn_pair_gradients(TnProgram *program) {
     TnSteps *steps = &program->body;
     int kept = 0;
     TN_EACH (step, *steps)
-        if (!can_pair(step) || !hand_on(&program->options, step, step + 1, steps->items + steps->count))
+        if (!can_pair(step) || !hand_on(&program->options, step, steps->items + steps->count))
             steps->items[kept++] = *step;
     steps->count = kept;
 }

@@ -13,8 +13,6 @@ void tn_update_in_place(TnProgram *program);
 void tn_plan(TnProgram *program);
 // Moves into each matmul the kernels that only serve to make its rows, as attention's scores and softmax do (chain.c).
 void tn_chain_kernels(TnProgram *program);
-// Only such a step can be passed: it cannot change what an earlier kernel read.
-bool tn_only_makes_an_array(const TnStep *step);
 // Moves the weights of attention's backward pass into the matmuls that read them (recompute.c).
 void tn_recompute_weights(TnProgram *program);
 // Makes one kernel of the gradients of attention's keys and values (pair.c).
@@ -33,6 +31,12 @@ void tn_order_loading(TnProgram *program);
 void tn_schedule_kernels(TnProgram *program);
 // Gives each stored array its number (slots.c).
 void tn_assign_slots(TnProgram *program);
+
+// Only such a step can be passed: it cannot change what an earlier kernel read (reorder.c).
+bool tn_only_makes_an_array(const TnStep *step);
+// So that the first step's kernel can run as late as the last, moves the steps between that need it to after that one.
+// Gives where the last now is; or NULL, with nothing moved, if that cannot be done.
+TnStep *tn_move_readers_behind(TnStep *first, TnStep *last);
 
 typedef TN_VECTOR(const TnOp *) TnOps;
 

@@ -33,10 +33,7 @@ static TnScalar expand_load(TnRewriter *rewriter, TnScalar scalar) {
     recomputer->has_failed |= !producer || !tn_is_true(scalar->operands[0]);
     if (recomputer->has_failed)
         return scalar;
-    TnIndex extents = index_extents(producer->loops);
-    TnIndex at = index_unflatten(scalar->graph, scalar->operands[1]->sym, extents.rank, extents.at);
-    for (int i = 0; i < at.rank; i++)
-        at = index_with(at, i, tn_index_simplify(scalar->graph, at.at[i]));
+    TnIndex at = index_position(producer->loops, scalar->operands[1]->sym);
     return tn_rewrite(rewriter, tn_substitute(producer->value, producer->loops, at));
 }
 
