@@ -180,6 +180,8 @@ static const char *const hopper_examples[][2] = {
      "f16[?2,64,24,23] f16[64,64,3,2] : conv_transpose2d.input $0 $1 none [1,1] [1,0] [0,0] 1 [1,1] : $2"},
     {"depthwise", "f16[2,16,9,10] f16[16,1,3,3] : conv_transpose2d.input $0 $1 none [2,1] [1,1] [1,0] 16 [1,1] : $2"},
     {"depthwise", "f16[2,24,9,10] f16[12,8,3,3] : conv2d $0 $1 none [1,2] [1,1] [1,1] 3 : $2"},
+    {"depthwise", "f32[?3,16,5,6] f32[?3,16,10,12] f32[16,1,3,3] : **convolution_backward $0 $1 $2 none [2,2] [1,1] "
+                  "[1,1] false [0,0] 16 [true,true,true] : $3 $4"},
     {"parts", "bf16[9,4096] bf16[200,4096] : linear $0 $1 none : $2"},
     {"tensor core gemv", HALF_PACKED("bf16", "1", "72", "4608", NIBBLES("15"))},
     {"tensor core gemv", HALF_PACKED("f16", "3", "8", "512", NIBBLES("5"))},

@@ -65,7 +65,9 @@ static void add_argument(Writer *writer, List *list, char *word) {
         List items = {"", ""};
         for (char *rest = NULL, *item = strtok_r(word, "[,]", &rest); item; item = strtok_r(NULL, "[,]", &rest))
             add_argument(writer, &items, item);
-        kind = strstr(items.types, "tensor") ? "list<vtensor>" : "list<int>";
+        kind = strstr(items.types, "tensor") ? "list<vtensor>"
+               : strstr(items.types, "bool") ? "list<bool>"
+                                             : "list<int>";
         tn_text_format(&writer->body, "%s = torch.prim.ListConstruct %s : (%s) -> !torch.%s\n", name, items.names,
                        items.types, kind);
     } else {

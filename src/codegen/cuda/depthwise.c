@@ -76,6 +76,8 @@ static void emit_depthwise(TnGpu *gpu) {
 }
 
 static int choose_run(TnGpuScheduler *scheduler, TnSym extent) {
+    if (sym_is_constant(extent) && extent->value > 0 && extent->value < USUAL_RUN)
+        return (int)extent->value;
     for (int length = LONGEST_RUN; length > USUAL_RUN; length--)
         if (sym_proves(sym_and(sym_divisible(extent, length), sym_gt(extent, 0))))
             return length;

@@ -170,12 +170,15 @@ void tn_gpu_pack_matmul(const void *hardware, TnPlanner *planner, TnKernel *kern
         separate_heads(kernel, attention_array(kernel));
         return;
     }
+    if (tn_gpu_plan_depthwise_gradient(planner, kernel))
+        return;
     if (!kernel->convolution && half != TN_DTYPE_NONE && half == tn_half_dtype(matmul->rhs))
         follow_larger_operand(planner, kernel);
     TnGpuGemm gemm = tn_gpu_gemm(matmul, false);
     if (tn_gpu_is_depthwise(kernel)) {
         TnIndex channels = index_concat(matmul->batch, matmul->n);
-        if (matmul->n.rank || tn_gpu_unit_loads(tn_nodes(1, &matmul->lhs), index_at(channels, -1)))
+        bool is_filter = matmul->batch.rank == 1 || kernel->convolution->kind == TN_TRANSPOSED_CONVOLUTION;
+        if (is_filter && (matmul->n.rank || tn_gpu_unit_loads(tn_nodes(1, &matmul->lhs), index_at(channels, -1))))
             replace_operands(kernel, matmul->lhs,
                              from_copy(planner, matmul->rhs, index_concat(matmul->k, channels), matmul->dot->dtype),
                              matmul->k);

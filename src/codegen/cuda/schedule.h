@@ -54,6 +54,8 @@ bool tn_gpu_is_quantised_gemv(const TnMatmul *matmul); // whether a few vectors 
 bool tn_gpu_is_depthwise(const TnKernel *kernel);
 // Whether the matmul is too thin for tiles, so that each result is a reduction.
 bool tn_gpu_is_reduction(const TnMatmul *matmul);
+// False if the matmul is none. Otherwise it becomes a map.
+bool tn_gpu_plan_depthwise_gradient(struct TnPlanner *planner, TnKernel *kernel);
 void tn_gpu_pack_matmul(const void *hardware, struct TnPlanner *planner, TnKernel *kernel);
 // Whether the kernel is attention or one of its gradients, with 16-bit operands, and heads that fit a warpgroup's
 // registers.
