@@ -194,6 +194,16 @@ static const char *const hopper_examples[][2] = {
     {"tensor core gemv", "bf16[1,512] i8[24,512] : to.dtype $1 15 false false none; linear $0 $2 none : $3"},
     {"columns from", "f16[1,4,1,16] f16[1,4,1024,16] f16[1,4,1024,16] : " BAND("1,1024", "0", "70")
                          ATTEND("$7", "false", "false") " : $8"},
+    // Some squares of the mask hide nothing, and need not be read.
+    {"unmasked if", "f16[1,4,200,8] f16[1,4,1025,8] f16[1,4,1025,8] : " BAND("200,1025", "700", "1020")
+                        ATTEND("$7", "false", "false") " : $8"},
+    {"unmasked if", "f16[2,4,130,8] f16[2,4,1024,8] f16[2,1,130,1024] : triu $2 200; *cummax $3 3; "
+                    "scaled_dot_product_attention $0 $1 $1 $4 0.0 false none false : $6"},
+    {"unmasked if", "f16[1,4,128,16] f16[1,4,1024,16] f16[1,4,1024,16] f16[1,1,128,1024] : "
+                    "sin $0; triu $3 130; *cummax $5 3; expand $6 [1,4,128,1024] false; "
+                    "***_scaled_dot_product_efficient_attention $0 $1 $2 $8 true 0.0 false none; unsqueeze $10 3; "
+                    "**_scaled_dot_product_cudnn_attention_backward $4 $4 $1 $2 $9 $13 $11 $12 $8 $11 $11 128 1024 0.0 "
+                    "false none : $14 $15 $16"},
     {"1088*", "bf16[5,1027] bf16[1027,8] : sin $0; mm $2 $1 : $3"},
 };
 

@@ -112,6 +112,7 @@ Example read_example(TnArena *arena, const char *notation) {
     List parameters = {"", ""};
     int count = 0;
     for (char *word = strtok_r(inputs, " ", &rest); word; word = strtok_r(NULL, " ", &rest), count++) {
+        ck_assert_int_lt(count, TN_COUNT_OF(example.inputs));
         example.inputs[count] = read_input(&writer, word);
         append(&writer, &parameters, tn_arena_format(arena, "%%v%d: %s", count, writer.types.items[count]), "");
     }

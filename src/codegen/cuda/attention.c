@@ -35,8 +35,8 @@ static Causality find_causality(const TnSweep *sweep) {
 }
 
 // The bounds that its mask has been given, or NULL.
-static const TnScalar *visible_columns(const TnKernel *kernel) {
-    const TnKernel *masked = kernel->attention ? kernel->producers.items[0] : kernel;
+static const TnScalar *visible_columns(const TnSweep *sweep) {
+    const TnKernel *masked = tn_sweep_masked(sweep);
     return masked->visible[0] ? masked->visible : NULL;
 }
 
@@ -51,7 +51,7 @@ static void enter_tile(TnSweep *sweep) {
     int64_t step = sweep->step, parts = gpu->schedule->parts;
     LLVMValueRef row = sweep->tile.row, zero = sweep->begin = tn_i64(emitter, 0);
     sweep->end = tn_emit_size(emitter, columns);
-    const TnScalar *visible = visible_columns(sweep->kernel);
+    const TnScalar *visible = visible_columns(sweep);
     if (visible) {
         const TnScopeFrame *outer = emitter->scope;
         tn_gpu_bind(gpu, sweep->products->gemm.left.rows, row, 1);
@@ -390,7 +390,7 @@ static bool specialise(TnGpuScheduler *scheduler, int step, TnSchedule *schedule
         !can_copy(&assumptions, &sweep))
         return false;
     Causality causality = find_causality(&sweep);
-    bool is_uneven = causality.hides_later || causality.hides_earlier || visible_columns(sweep.kernel);
+    bool is_uneven = causality.hides_later || causality.hides_earlier || visible_columns(&sweep);
     scheduler->assumptions = assumptions;
     *schedule = (TnSchedule){&algorithm.base,
                              schedule->parallel,

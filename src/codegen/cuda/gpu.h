@@ -184,6 +184,8 @@ LLVMValueRef ir_modulo(TnGpu *gpu, LLVMValueRef a, int b);
 
 // The elements at an offset expression, under the current bindings.
 TnAccess tn_gpu_access(TnGpu *gpu, TnArray array, TnScalar offset);
+// Gives them as they are stored. Where `holds`, which may be NULL, is false, it reads the start of the array.
+LLVMValueRef tn_gpu_read(TnGpu *gpu, TnArray array, TnAccess access, LLVMValueRef holds);
 // The kernel's value under the current bindings, not yet rounded to the target's dtype.
 LLVMValueRef tn_gpu_value(TnGpu *gpu);
 // Readies a write of the kernel's target under the current bindings, which tn_gpu_flush makes. Loads do not move across

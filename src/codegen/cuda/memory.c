@@ -65,11 +65,9 @@ static LLVMValueRef emit_guard(TnGpu *gpu, TnScalar guard) {
     return is_uniform(gpu, guard) ? ir_lanes(&gpu->emitter, holds, 0, 1) : holds;
 }
 
-// Where the guard fails it reads the start of the array, and gives 0.
-static LLVMValueRef load(TnGpu *gpu, TnArray array, TnScalar offset, TnScalar guard) {
+LLVMValueRef tn_gpu_read(TnGpu *gpu, TnArray array, TnAccess access, LLVMValueRef holds) {
     TnEmitter *emitter = &gpu->emitter;
-    TnAccess access = tn_gpu_access(gpu, array, offset);
-    LLVMValueRef holds = tn_is_true(guard) ? NULL : emit_guard(gpu, guard), pieces[access.lanes];
+    LLVMValueRef pieces[access.lanes];
     LLVMValueRef is_read = holds && access.lanes == 1 ? tn_any_lane(emitter, holds) : holds;
     int each = piece_lanes(access, is_read);
     for (int lane = 0; lane < access.lanes; lane += each) {
@@ -81,7 +79,15 @@ static LLVMValueRef load(TnGpu *gpu, TnArray array, TnScalar offset, TnScalar gu
         if (array != gpu->kernel->target)
             mark_invariant(emitter, pieces[lane / each]);
     }
-    LLVMValueRef value = tn_from_stored(emitter, tn_gpu_join_lanes(gpu, access.lanes / each, pieces), array->dtype);
+    return tn_gpu_join_lanes(gpu, access.lanes / each, pieces);
+}
+
+// Where the guard fails it gives 0.
+static LLVMValueRef load(TnGpu *gpu, TnArray array, TnScalar offset, TnScalar guard) {
+    TnEmitter *emitter = &gpu->emitter;
+    TnAccess access = tn_gpu_access(gpu, array, offset);
+    LLVMValueRef holds = tn_is_true(guard) ? NULL : emit_guard(gpu, guard);
+    LLVMValueRef value = tn_from_stored(emitter, tn_gpu_read(gpu, array, access, holds), array->dtype);
     return holds ? ir_select(emitter, holds, value, LLVMConstNull(LLVMTypeOf(value))) : value;
 }
 

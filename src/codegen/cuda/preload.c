@@ -1,7 +1,11 @@
 // Loads what an attention kernel's scores need besides its products, such as a mask, while those are being made.
 #include "codegen/cuda/sweep.h"
 
-enum { WARP_ROWS = 16, RUN = 4 }; // a thread reads a run of its own columns from the exchange at once
+enum {
+    WARP_ROWS = 16,
+    RUN = 4,              // a thread reads a run of its own columns from the exchange at once
+    BRANCH_REGISTERS = 8, // the assembler cannot put off the loads in a branch, to save some
+};
 
 void tn_sweep_find_preloads(TnSweep *sweep) {
     TnScalars nodes = tn_nodes(1, &sweep->mixes->value);
@@ -17,6 +21,10 @@ void tn_sweep_find_preloads(TnSweep *sweep) {
     }
 }
 
+static bool is_mask(const TnSweep *sweep, const TnPreload *preload) {
+    return preload->load == tn_sweep_masked(sweep)->mask && !preload->is_shared;
+}
+
 int tn_sweep_preload_registers(const TnSweep *sweep) {
     int registers = 0;
     for (int i = 0; i < sweep->preload_count; i++) {
@@ -25,6 +33,7 @@ int tn_sweep_preload_registers(const TnSweep *sweep) {
                          tn_gpu_unit_loads((TnScalars){&load, 1}, index_at(tn_sweep_columns(sweep), 0));
         int rows = tn_loops_used_by(load, sweep->products->gemm.left.rows).rank ? 2 : 1;
         registers += sweep->preloads[i].is_shared ? 0 : sweep->step / (is_paired ? 8 : 4) * rows;
+        registers += is_mask(sweep, &sweep->preloads[i]) ? BRANCH_REGISTERS : 0;
     }
     return registers;
 }
@@ -59,6 +68,49 @@ static void load_shared(const TnSweep *sweep, TnPreload *preload, LLVMValueRef f
     }
 }
 
+static LLVMValueRef is_tile_unmasked(const TnSweep *sweep, LLVMValueRef first_column) {
+    TnGpu *gpu = sweep->gpu;
+    const TnScopeFrame *outer = gpu->emitter.scope;
+    tn_gpu_bind(gpu, sweep->products->gemm.left.rows, sweep->tile.row, 1);
+    tn_gpu_bind(gpu, tn_sweep_columns(sweep), first_column, 1);
+    LLVMValueRef is_unmasked = tn_emit(&gpu->emitter, tn_sweep_masked(sweep)->is_unmasked);
+    tn_end_to(&gpu->emitter, outer);
+    return is_unmasked;
+}
+
+// Reading a tile of the mask takes longer than the matmuls do. Its values are locals that hold their stored bits, so
+// that nothing waits for them yet.
+static void load_mask(const TnSweep *sweep, TnPreload *preload, LLVMValueRef first_column) {
+    TnGpu *gpu = sweep->gpu;
+    TnEmitter *emitter = &gpu->emitter;
+    TnScalar load = preload->load;
+    int lanes = tn_sweep_lanes(sweep), count = sweep->step / 4;
+    LLVMTypeRef bits = LLVMIntTypeInContext(emitter->context, 8 * lanes * tn_dtype_bytes(load->array->dtype));
+    LLVMValueRef neutral = load->dtype == TN_DTYPE_BOOL ? LLVMConstAllOnes(bits) : LLVMConstNull(bits);
+    for (int i = 0; i < 2 * count; i += lanes)
+        preload->values[i / count][i % count] = ir_variable(emitter, neutral);
+    tn_begin_if(emitter, LLVMBuildNot(emitter->builder, is_tile_unmasked(sweep, first_column), ""));
+    const TnScopeFrame *outer = emitter->scope;
+    for (int row = 0; row < 2; row++) {
+        tn_sweep_bind_row(sweep, row);
+        for (int column = 0; column < count; column += lanes) {
+            tn_sweep_bind_column(sweep, first_column, column, false);
+            LLVMValueRef stored =
+                tn_gpu_read(gpu, load->array, tn_gpu_access(gpu, load->array, load->operands[1]), NULL);
+            ir_set(emitter, preload->values[row][column], LLVMBuildBitCast(emitter->builder, stored, bits, ""));
+            tn_end(emitter);
+        }
+        tn_end_to(emitter, outer);
+    }
+    tn_end(emitter);
+}
+
+static LLVMValueRef read_mask(const TnSweep *sweep, TnDtype dtype, LLVMValueRef local) {
+    TnEmitter *emitter = &sweep->gpu->emitter;
+    LLVMTypeRef stored = tn_memory_type(emitter, dtype, tn_sweep_lanes(sweep));
+    return tn_from_stored(emitter, LLVMBuildBitCast(emitter->builder, ir_get(emitter, local), stored, ""), dtype);
+}
+
 void tn_sweep_preload(TnSweep *sweep, LLVMValueRef first_column) {
     TnEmitter *emitter = &sweep->gpu->emitter;
     const TnScopeFrame *outer = emitter->scope;
@@ -66,12 +118,15 @@ void tn_sweep_preload(TnSweep *sweep, LLVMValueRef first_column) {
     for (TnPreload *preload = sweep->preloads; preload < end; preload++)
         if (preload->is_shared)
             load_shared(sweep, preload, first_column);
+    for (TnPreload *preload = sweep->preloads; preload < end; preload++)
+        if (is_mask(sweep, preload))
+            load_mask(sweep, preload, first_column);
     for (int row = 0; row < 2 && sweep->preload_count; row++) {
         tn_sweep_bind_row(sweep, row);
         for (int column = 0; column < sweep->step / 4; column += tn_sweep_lanes(sweep)) {
             tn_sweep_bind_column(sweep, first_column, column, false);
             for (TnPreload *preload = sweep->preloads; preload < end; preload++)
-                if (!preload->is_shared)
+                if (!preload->is_shared && !is_mask(sweep, preload))
                     preload->values[row][column] = tn_emit(emitter, preload->load);
             tn_end(emitter);
         }
@@ -107,7 +162,8 @@ static LLVMValueRef read_shared(const TnSweep *sweep, int number, int column) {
 void tn_sweep_provide_preloads(const TnSweep *sweep, int row, int column) {
     for (int i = 0; i < sweep->preload_count; i++) {
         const TnPreload *preload = &sweep->preloads[i];
+        LLVMValueRef value = preload->is_shared ? read_shared(sweep, i, column) : preload->values[row][column];
         tn_provide(&sweep->gpu->emitter, preload->load,
-                   preload->is_shared ? read_shared(sweep, i, column) : preload->values[row][column]);
+                   is_mask(sweep, preload) ? read_mask(sweep, preload->load->array->dtype, value) : value);
     }
 }

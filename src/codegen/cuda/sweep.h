@@ -60,6 +60,10 @@ typedef struct TnSweep {
 // Finds the kernel's parts, with tiles of `rows` by `step` scores. False if it does not have that form.
 bool tn_sweep_open(TnSweep *sweep, const TnKernel *kernel, int rows, int step);
 static inline TnIndex tn_sweep_columns(const TnSweep *sweep) { return sweep->products->gemm.right.rows; }
+// The kernel that holds what is known of the mask.
+static inline const TnKernel *tn_sweep_masked(const TnSweep *sweep) {
+    return sweep->kernel->attention ? sweep->kernel->producers.items[0] : sweep->kernel;
+}
 // Whether the node is inside one of the products.
 bool tn_sweep_serves_products(const TnSweep *sweep, TnScalar node);
 // The columns that are bound at once.

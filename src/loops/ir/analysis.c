@@ -20,13 +20,14 @@ TnScalars tn_write_nodes(const TnWrite *write) {
 
 TnScalars tn_kernel_nodes(const TnKernel *kernel) {
     TnGraph *graph = kernel->value->graph;
-    TnScalar roots[kernel->loops.rank + 6];
+    TnScalar roots[kernel->loops.rank + 7];
     int count = 0;
     for (; count < kernel->loops.rank; count++)
         roots[count] = tn_position(graph, tn_extent(graph, kernel->loops.at[count]));
     roots[count++] = kernel->axis ? tn_position(graph, tn_extent(graph, kernel->axis)) : NULL;
     roots[count++] = kernel->visible[0];
     roots[count++] = kernel->visible[1];
+    roots[count++] = kernel->is_unmasked;
     roots[count++] = kernel->when;
     roots[count++] = kernel->offset;
     roots[count++] = kernel->value;

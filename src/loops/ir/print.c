@@ -281,6 +281,11 @@ static void print_part(TnText *text, const TnKernel *whole, const TnKernel *kern
         print_operand(&printer, kernel->visible[i]);
         tn_text_add(text, i ? "\n" : "");
     }
+    if (kernel->is_unmasked) {
+        tn_text_add(text, "  unmasked if ");
+        print_operand(&printer, kernel->is_unmasked);
+        tn_text_add(text, "\n");
+    }
     tn_text_add(text, "  ");
     print_element(&printer, kernel->target, kernel->offset);
     tn_text_format(text, " %s= ", kernel->combine == TN_REPLACE ? "" : combine_name(kernel->combine));

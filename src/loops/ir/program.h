@@ -51,6 +51,8 @@ typedef struct TnKernel {
     struct TnKernel *partner;
     // If set, of attention's scores or gradient: the first column that any row sees among TN_MASK_BLOCK, and the end.
     TnScalar visible[2];
+    // If set, the load of that mask, and whether it is true, or 0 if a number, all over a square of TN_MASK_BLOCK.
+    TnScalar mask, is_unmasked;
     const TnConvolution *convolution; // that its sum of products is; may be NULL
     TnSchedule schedule;              // complete only in an original
     // What a launch passes, in order of first use; the target is the first array.

@@ -62,12 +62,17 @@ static TnSym find_divisor(const TnGraph *graph, TnSym index, TnSym loop) {
     return NULL;
 }
 
-static bool split(Nest *nest, TnScalars nodes, int position) {
-    TnGraph *graph = nest->loops.graph;
-    TnSym loop = nest->loops.at[position], divisor = NULL;
+TnSym tn_loop_divisor(TnScalars nodes, TnSym loop) {
+    TnSym divisor = NULL;
     TN_EACH (node, nodes)
         if (!divisor && (*node)->op == TN_S_INDEX)
-            divisor = find_divisor(graph, (*node)->sym, loop);
+            divisor = find_divisor((*node)->graph, (*node)->sym, loop);
+    return divisor;
+}
+
+static bool split(Nest *nest, TnScalars nodes, int position) {
+    TnGraph *graph = nest->loops.graph;
+    TnSym loop = nest->loops.at[position], divisor = tn_loop_divisor(nodes, loop);
     if (!divisor || nest->loops.rank >= TN_MAX_RANK)
         return false;
     TnSym outer = tn_loop(graph, tn_exact_quotient(tn_extent(graph, loop), divisor)), inner = tn_loop(graph, divisor);

@@ -72,6 +72,8 @@ void tn_read_tied_weights_from_panels(TnPlanner *planner);
 
 // The kernel for one of the array's writes, with layouts fixed and its loops split and merged to suit them (nest.c).
 TnKernel *tn_make_kernel(TnArray array, const TnWrite *write);
+// What an index among the nodes divides the loop by, if that also divides its extent; or NULL.
+TnSym tn_loop_divisor(TnScalars nodes, TnSym loop);
 TnScalar tn_load(TnArray array, TnIndex index, TnScalar guard);
 // The expression with each READ made a LOAD.
 TnScalar tn_fix_layouts(TnScalar value);

@@ -23,12 +23,17 @@ void tn_cuda_begin_borrowing(TnFrame *frame, const TnRunRequest *request, int64_
     borrowing->least_returned = borrowing->least_returned > LEAST_RETURNED ? borrowing->least_returned : LEAST_RETURNED;
 }
 
-// Each slot keeps its capacity, so the next run asks for that at once.
+// It keeps its capacity, so the next run asks for that at once.
+static void forget(TnStorage *storage) {
+    if (storage->is_borrowed)
+        *storage = (TnStorage){.capacity = storage->capacity};
+}
+
 void tn_cuda_end_borrowing(TnFrame *frame) {
     TnBorrowing *borrowing = &tn_cuda_of(frame->device)->borrowing;
     for (int i = 0; borrowing->request->allocator.allocate && i < frame->manifest->header->buffer_count; i++)
-        if (frame->storages[i].is_borrowed)
-            frame->storages[i] = (TnStorage){.capacity = frame->storages[i].capacity};
+        forget(&frame->storages[i]);
+    forget(&frame->scratch);
     *borrowing = (TnBorrowing){0};
 }
 
@@ -51,21 +56,30 @@ static void return_inputs(TnFrame *frame, int64_t position) {
     }
 }
 
-bool tn_cuda_reserve(TnFrame *frame, int buffer, int64_t bytes, int64_t position) {
+// `output` is negative for workspace. The inputs that served before the step at `position` may go first.
+static bool reserve(TnFrame *frame, TnStorage *storage, int64_t bytes, int output, int64_t position) {
     const TnRunRequest *request = tn_cuda_of(frame->device)->borrowing.request;
-    const TnManifestHeader *header = frame->manifest->header;
-    TnStorage *storage = &frame->storages[buffer];
-    int output = buffer - header->input_count;
-    bool is_output = output < header->output_count && request && request->placement == TN_OUTPUTS_ON_DEVICE;
-    int64_t wanted = is_output || storage->capacity < bytes ? bytes : storage->capacity;
+    int64_t wanted = output >= 0 || storage->capacity < bytes ? bytes : storage->capacity;
     if (!request || !request->allocator.allocate || (storage->data && storage->capacity >= bytes) ||
-        wanted < (is_output ? 1 : LEAST_BORROWED))
+        wanted < (output >= 0 ? 1 : LEAST_BORROWED))
         return tn_reserve(frame->device, storage, bytes);
     tn_release(frame->device, storage);
     if (request->allocator.release && wanted >= LEAST_BORROWED)
         return_inputs(frame, position);
-    void *memory = request->allocator.allocate(request->allocator.data, is_output ? output : -1, (size_t)wanted);
+    void *memory = request->allocator.allocate(request->allocator.data, output, (size_t)wanted);
     if (memory)
         *storage = (TnStorage){memory, wanted, .is_borrowed = true};
     return memory != NULL;
+}
+
+bool tn_cuda_reserve(TnFrame *frame, int buffer, int64_t bytes, int64_t position) {
+    const TnRunRequest *request = tn_cuda_of(frame->device)->borrowing.request;
+    const TnManifestHeader *header = frame->manifest->header;
+    int output = buffer - header->input_count;
+    bool is_output = output < header->output_count && request && request->placement == TN_OUTPUTS_ON_DEVICE;
+    return reserve(frame, &frame->storages[buffer], bytes, is_output ? output : -1, position);
+}
+
+bool tn_cuda_reserve_scratch(TnFrame *frame, int64_t bytes) {
+    return reserve(frame, &frame->scratch, bytes, -1, INT64_MIN);
 }

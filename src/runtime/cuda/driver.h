@@ -236,6 +236,7 @@ bool tn_cuda_run_steps(TnFrame *frame, const TnRunRequest *request, bool *uses_h
 void tn_cuda_begin_borrowing(TnFrame *frame, const TnRunRequest *request, int64_t *held);
 void tn_cuda_end_borrowing(TnFrame *frame);
 bool tn_cuda_reserve(TnFrame *frame, int buffer, int64_t bytes, int64_t position);
+bool tn_cuda_reserve_scratch(TnFrame *frame, int64_t bytes);
 
 // TnDevice's functions (transfer.c).
 

@@ -258,7 +258,7 @@ bool tn_cuda_launch(TnFrame *frame, const TnLaunch *launch) {
         return TN_FAIL(frame->error, "a kernel needs %lld blocks, more than a GPU has", (long long)launch->tasks);
     if (!cuda->kernels[launch->function].function && !tn_cuda_load_kernel(cuda, launch->function, frame->error))
         return false;
-    if (launch->scratch_bytes > 0 && !tn_reserve(frame->device, &frame->scratch, launch->scratch_bytes))
+    if (launch->scratch_bytes > 0 && !tn_cuda_reserve_scratch(frame, launch->scratch_bytes))
         return TN_FAIL(frame->error, "there is not enough GPU memory for %lld bytes of scratch",
                        (long long)launch->scratch_bytes);
     if (!enqueue(frame, launch, kernel))
