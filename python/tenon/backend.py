@@ -15,7 +15,7 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import GraphModule, Node
 
-from . import _dtypes, _tensors
+from . import _dtypes, _mistraced, _tensors
 from ._freezing import Frozen
 from ._gpu_tracing import prepare_attention, training_decompositions
 from ._graph import number_kind, target_name, value_of
@@ -322,6 +322,8 @@ def compile_graph(
         bw_compiler=functools.partial(_compile_backward, options=text),
         inference_compiler=functools.partial(_compile_frozen if freeze else _compile_plain, options=text),
         partition_fn=min_cut_rematerialization_partition,
-        decompositions=_decompositions() | (training_decompositions() if trains_on_gpu else {}),
+        decompositions=_decompositions()
+        | _mistraced.DECOMPOSITIONS
+        | (training_decompositions() if trains_on_gpu else {}),
         keep_inference_input_mutations=True,
     )(module, example_inputs)

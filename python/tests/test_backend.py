@@ -112,6 +112,27 @@ def test_an_op_falls_back_where_strides_change_its_sizes(device, dynamic):
     assert_close(torch.autograd.grad(loss, weight), torch.autograd.grad(function(*inputs), weight))
 
 
+@pytest.mark.filterwarnings("ignore::tenon.backend.FallbackWarning")
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_the_gradients_of_a_bfloat16_embedding_bag(dynamic):
+    def function(weight, scales):
+        indices, offsets = torch.tensor([1, 8, 1, 3, 0, 2]), torch.tensor([0, 2, 4])
+        return torch.nn.functional.embedding_bag(indices, weight, offsets, mode="sum", per_sample_weights=scales).sum()
+
+    inputs = [torch.randn(size, dtype=torch.bfloat16, requires_grad=True) for size in ((9, 5), 6)]
+    loss = compiled(function, dynamic=dynamic)(*inputs)
+    assert_close(torch.autograd.grad(loss, inputs), torch.autograd.grad(function(*inputs), inputs))
+
+
+def test_unique_consecutive_along_the_last_dimension():
+    def function(x):
+        return torch.unique_consecutive(x, return_inverse=True, return_counts=True, dim=-1)
+
+    x = torch.tensor([[1.0, 1, 2], [3, 3, 4]])
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        assert_close(compiled(function)(x), function(x))
+
+
 def test_sizes_that_depend_on_data(device):
     def function(x):
         return x[x > 0] * 2

@@ -95,7 +95,7 @@ def test_random_numbers_have_no_gradient():
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_kernels_are_compiled_with_their_neighbours(device, dynamic, monkeypatch):
     product, programs, bind = tenon.kernel(matmul), [], _tensors.bind
-    monkeypatch.setattr(_tensors, "bind", lambda program, *rest: programs.append(program) or bind(program, *rest))
+    monkeypatch.setattr(_tensors, "bind", lambda *given, **named: programs.append(given[0]) or bind(*given, **named))
     monkeypatch.setattr("tenon._tiles.kernel.Traced.run", None)
 
     def function(x, y):
