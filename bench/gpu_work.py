@@ -1,4 +1,4 @@
-"""The kernels and models that bench/gpu.py times. All are in bfloat16, with random weights."""
+"""The kernels and models that bench/gpu.py times. All but one are in bfloat16, with random weights."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -36,6 +36,21 @@ def normal(*shape: int) -> Tensor:
 
 def matmul(rows: int, columns: int, depth: int) -> Work:
     return Work(lambda x, w: functional.linear(x, w), [normal(rows, depth), normal(columns, depth) * depth**-0.5])
+
+
+def tf32_matmul(side: int) -> Work:
+    torch.set_float32_matmul_precision("high")
+    return Work(lambda x, w: functional.linear(x, w), [torch.randn(side, side) for _ in range(2)])
+
+
+def convolution(channels: int, side: int, window: int, stride: int = 1, groups: int = 1, trains: bool = False) -> Work:
+    tensors = normal(32, channels, side, side), normal(channels, channels // groups, window, window) / window
+    inputs = [x.contiguous(memory_format=torch.channels_last).requires_grad_(trains) for x in tensors]
+    return Work(
+        lambda x, w: functional.conv2d(x, w, stride=stride, padding=window // 2, groups=groups),
+        inputs,
+        inputs if trains else (),
+    )
 
 
 def causal(heads: int, tokens: int, width: int, trains: bool = False) -> Work:
@@ -150,6 +165,12 @@ KERNELS: dict[str, tuple[Callable[[], Work], float]] = {
     "causal_128_training": (partial(causal, 16, 4096, 128, trains=True), 0.95),
     "causal_256_training": (partial(causal, 8, 4096, 256, trains=True), 0.95),
     "one_query": (partial(one_query, 4, 32, 8, 8192), 1.0),
+    # These have no target: they are where Tenon is weakest.
+    "matmul_1500_rows": (partial(matmul, 1500, 3072, 768), 0),
+    "matmul_tf32": (partial(tf32_matmul, 4096), 0),
+    "grouped_convolution": (partial(convolution, 512, 14, 3, groups=32), 0),
+    "strided_training": (partial(convolution, 256, 112, 3, stride=2, trains=True), 0),
+    "depthwise_training": (partial(convolution, 192, 112, 7, groups=192, trains=True), 0),
 }
 MODELS: dict[str, tuple[Callable[[], Work], float]] = {
     "bert": (bert, 1.1),
