@@ -14,6 +14,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ def run(options: argparse.Namespace, folder: Path, inputs: Sequence[Tensor], *fl
     save_file({f"x_{i}": x for i, x in enumerate(inputs)}, folder / "in.safetensors")
     command = [options.tenon, "run", "--target=cuda", f"--cpu={options.gpu}", folder / "program.pt2", *flags]
     command += ["--inputs", folder / "in.safetensors", "-o", folder / "out.safetensors"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=options.timeout)
     return f"status {done.returncode}: {done.stderr.strip()[:600]}" if done.returncode else ""
 
 
@@ -190,12 +191,13 @@ def main() -> int:
     parser.add_argument("--tenon", default="build/bin/tenon")
     parser.add_argument("--gpu", default="native", help="the kind of GPU to compile for, such as sm_80")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--timeout", type=float, default=120, help="seconds after which a run counts as hung")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     names = [name for name in CHECKS if re.fullmatch(options.only, name)]
-    with multiprocessing.get_context("fork").Pool(options.jobs) as pool:
-        verdicts = pool.map(partial(check, options), names, chunksize=1)
+    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("fork")) as pool:
+        verdicts = list(pool.map(partial(check, options), names))
     print(f"{sum(verdicts)} of {len(verdicts)} match")
     return int(not verdicts or not all(verdicts))
 
