@@ -267,7 +267,18 @@ static TnShape multilabel_losses(TnCall *call) {
 }
 
 static TnShape with_total_weight_shape(TnCall *call) { return SHAPES(call, loss_shape(call), scalar_shape(call)); }
-static TnShape with_is_target_shape(TnCall *call) { return SHAPES(call, loss_shape(call), arg_shape(call, "target")); }
+
+// Given no scores, CUDA's kernel returns before it has sized its results.
+static TnShape multilabel_result(TnCall *call, TnShape shape) {
+    bool is_skipped = on_cuda(call) && holds(call, sym_eq(shape_numel(arg_shape(call, "self")), 0));
+    return is_skipped ? SHAPE(call, size_of(call, 0)) : shape;
+}
+
+static TnShape multilabel_shape(TnCall *call) { return multilabel_result(call, loss_shape(call)); }
+
+static TnShape with_is_target_shape(TnCall *call) {
+    return SHAPES(call, multilabel_shape(call), multilabel_result(call, arg_shape(call, "target")));
+}
 
 static TnShape class_backward_shape(TnCall *call) {
     require_count(call, "grad_output", shape_numel(loss_shape(call)));
@@ -477,7 +488,7 @@ static const TnOpDef rows[] = {
         RULES(LOSS_WITH(class_backward_shape, margin_dtype, FLOATS, multi_margin_losses)),
         CHECK("T[], T[2, 3], i64[2], 1, 1"), CHECK("f32[b], f32[b, c], i64[b], 1, 1, f32[c], 0"))},
     {OP("aten::multilabel_margin_loss(Tensor self, Tensor target, int reduction=1) -> Tensor",
-        RULES(LOSS(margin_dtype, FLOATS, multilabel_losses)), CHECK("T[2, 3], <i64|i32>[2, 3]"),
+        RULES(LOSS_WITH(multilabel_shape, margin_dtype, FLOATS, multilabel_losses)), CHECK("T[2, 3], <i64|i32>[2, 3]"),
         CHECK("f32[<|c|b, c>], i64[<|c|b, c>], <0|1>")),
      .saves = "self target", AUTOCAST(FLOAT32, FLOAT32)},
     {OP("aten::multilabel_margin_loss_forward(Tensor self, Tensor target, int reduction) -> (Tensor output, Tensor "
