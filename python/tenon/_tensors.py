@@ -77,7 +77,7 @@ def bind(
 ) -> Callable[..., tuple[Any, ...]]:
     """A function from the program's inputs to a tuple of its outputs.
 
-    One that `takes_list` has its inputs in a list, from which it may drop those that have served.
+    One that `takes_list` also accepts its inputs in one list, from which it may drop those that have served.
     """
     table = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
     if table is None:

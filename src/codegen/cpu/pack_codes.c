@@ -201,11 +201,6 @@ static TnScalar pack_affine(Packer *packer, Affine parts, TnDtype dtype) {
     return parts.scale ? s_mul(s_cast(value, dtype), coded->scale) : s_cast(value, dtype);
 }
 
-static void map_loops(TnRewriter *rewriter, TnIndex loops, TnIndex at) {
-    for (int i = 0; i < loops.rank; i++)
-        tn_map_put(&rewriter->symbols, loops.at[i], at.at[i]);
-}
-
 // Gives the rhs, at the matmul's own loops.
 static TnScalar pack_rhs(TnPlanner *planner, const TnMatmul *matmul, TnCodedPanels *coded, int width) {
     TnGraph *graph = matmul->k.graph;
@@ -218,8 +213,9 @@ static TnScalar pack_rhs(TnPlanner *planner, const TnMatmul *matmul, TnCodedPane
     TnSym column = sym_add(sym_mul(coded->panel, width), coded->column);
     TnSym depth[] = {coded->group, sym_add(sym_mul(coded->word, coded->word_steps), coded->step)};
     Packer packer = {planner, coded, codes_of(matmul), .is_column = tn_index(graph, sym_lt(column, count))};
-    map_loops(&packer.placing, matmul->n, index_unflatten(graph, column, matmul->n.rank, index_extents(matmul->n).at));
-    map_loops(&packer.placing, matmul->k, index_slice(index_of(graph, 2, depth), -matmul->k.rank, 2));
+    tn_map_loops(&packer.placing, matmul->n,
+                 index_unflatten(graph, column, matmul->n.rank, index_extents(matmul->n).at));
+    tn_map_loops(&packer.placing, matmul->k, index_slice(index_of(graph, 2, depth), -matmul->k.rank, 2));
     packer.code = packed_code(&packer);
     coded->value = coded->product != TN_BY_DECODING ? pack_affine(&packer, affine_parts(matmul), matmul->dot->dtype)
                                                     : pack_formula(&packer, matmul->rhs);

@@ -107,9 +107,8 @@ static TnArray attention_array(const TnKernel *kernel) {
 // Has the kernel run over `to` in place of the loops `from`, which have as many positions.
 static void replace_loops(TnKernel *kernel, TnIndex from, TnIndex to) {
     TnRewriter rewriter = {0};
-    TnIndex at = index_position(from, index_number(to)), kept = {to.graph};
-    for (int i = 0; i < from.rank; i++)
-        tn_map_put(&rewriter.symbols, from.at[i], at.at[i]);
+    tn_map_loops(&rewriter, from, index_position(from, index_number(to)));
+    TnIndex kept = {to.graph};
     for (int i = 0; i < kernel->loops.rank; i++)
         kept = kernel->loops.at[i] == from.at[0]      ? index_concat(kept, to)
                : index_has(from, kernel->loops.at[i]) ? kept

@@ -101,6 +101,11 @@ static TnScalar keep_if_untouched(TnRewriter *rewriter, TnScalar scalar) {
     return scalar;
 }
 
+void tn_map_loops(TnRewriter *rewriter, TnIndex loops, TnIndex at) {
+    for (int i = 0; i < loops.rank; i++)
+        tn_map_put(&rewriter->symbols, loops.at[i], at.at[i]);
+}
+
 TnScalar tn_substitute(TnScalar scalar, TnIndex loops, TnIndex at) {
     TnRewriter rewriter = {keep_if_untouched, .renames = true};
     for (int i = 0; i < loops.rank; i++)

@@ -21,6 +21,8 @@ struct TnRewriter {
     TnMap done;
 };
 
+// Has the rewriter put each of the loops at the matching position.
+void tn_map_loops(TnRewriter *rewriter, TnIndex loops, TnIndex at);
 TnScalar tn_rewrite(TnRewriter *rewriter, TnScalar scalar);
 // The node with its operands rewritten: for a rule that works from the leaves up.
 TnScalar tn_rewrite_operands(TnRewriter *rewriter, TnScalar scalar);

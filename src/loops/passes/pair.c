@@ -15,9 +15,7 @@ static bool has_node(TnScalars nodes, TnScalar wanted) {
 static bool map_loops(TnRewriter *rewriter, TnIndex from, TnIndex to) {
     if (index_count(from) != index_count(to))
         return false;
-    TnIndex at = index_position(from, index_number(to));
-    for (int i = 0; i < from.rank; i++)
-        tn_map_put(&rewriter->symbols, from.at[i], at.at[i]);
+    tn_map_loops(rewriter, from, index_position(from, index_number(to)));
     return true;
 }
 
